@@ -1,0 +1,33 @@
+"""Turns ordinary Python control flow into TensorFlow graphs."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from autocf.errors import AutocfError
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import autocf` does not import TensorFlow.
+_HOMES = {
+    "convert": "autocf.api.convert",
+    "do_not_convert": "autocf.api.convert",
+    "to_source": "autocf.api.convert",
+    "function": "autocf.api.function",
+    "trace_function": "autocf.api.trace",
+    "Program": "autocf.program",
+}
+
+__all__ = ["AutocfError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'autocf' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,37 @@
+"""Carries a Python exception through a graph, as the text of an `Assert`."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import weakref
+
+from autocf.errors.base import Location
+
+_CLASSES: weakref.WeakValueDictionary[str, type[BaseException]] = weakref.WeakValueDictionary()
+_CARRIED = re.compile(r"<raise (\S+?)> \w+: (.*?)\n  at ([^\n]*) </raise>", re.DOTALL)
+
+
+def envelope(kind: type[BaseException], location: Location) -> tuple[str, str]:
+    """The text that goes before and after the exception's message."""
+    key = f"{kind.__module__}.{kind.__qualname__}".replace("<locals>", "locals")
+    _CLASSES[key] = kind
+    return f"<raise {key}> {kind.__name__}: ", f"\n  at {location}: {location.text} </raise>"
+
+
+def restore(error: Exception) -> BaseException | None:
+    """The exception that a failed graph run carries, or None if the error is TensorFlow's own."""
+    found = _CARRIED.search(str(error))
+    if not found:
+        return None
+    key, message, where = found.groups()
+    kind = _CLASSES.get(key) or getattr(builtins, key.removeprefix("builtins."), None)
+    if kind is None:
+        return None
+    # The class's own constructor may want arguments that the graph did not keep.
+    restored = kind.__new__(kind)
+    restored.args = (message,) if message else ()
+    if kind.__module__.startswith("tensorflow"):
+        kind.__init__(restored, None, None, message)
+    restored.__notes__ = [f"Raised in the graph at {where}"]  # type: ignore[attr-defined]
+    return restored

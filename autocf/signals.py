@@ -1,0 +1,36 @@
+"""What converted code, the runtime and staging share: how a branch function left, and who is tracing."""
+
+from __future__ import annotations
+
+import enum
+import threading
+from typing import Any
+
+
+class Jump(enum.Enum):
+    BREAK = "break"
+    CONTINUE = "continue"
+
+
+BREAK, CONTINUE = Jump.BREAK, Jump.CONTINUE
+
+
+class Return:
+    """A `return` on its way out of branch functions."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
+
+
+# None means that the branch function fell through.
+Signal = Jump | Return | None
+
+
+class _Current(threading.local):
+    # The module `autocf.staging.operators` while this thread traces converted code, else None.
+    staged: Any = None
+
+
+current = _Current()
