@@ -1,0 +1,5 @@
+import sys
+
+from autocf.cli import main
+
+sys.exit(main())

@@ -1,0 +1,39 @@
+"""Rewrites Python's control flow into branch functions and calls of `autocf.runtime`. Imports no TensorFlow."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+
+from autocf.frontend.analysis.bindings import bindings
+from autocf.frontend.analysis.liveness import liveness
+from autocf.frontend.analysis.scopes import scopes
+from autocf.frontend.analysis.survey import survey
+from autocf.frontend.rewrites.comprehensions import comprehensions
+from autocf.frontend.rewrites.control_flow import control_flow
+from autocf.frontend.rewrites.expressions import expressions
+from autocf.frontend.rewrites.match import match
+from autocf.frontend.rewrites.targets import targets
+from autocf.passes import Sequence
+
+# Each pass takes a `Unit` and changes its tree in place.
+DATABASE = Sequence("frontend")
+for _pass in (survey, match, comprehensions, targets, scopes, liveness, bindings, expressions, control_flow):
+    DATABASE.register(_pass.__name__, _pass, "analysis" if ".analysis." in _pass.__module__ else "rewrite")
+
+_FRAMES = 12_000
+_lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def deep_stack() -> Iterator[None]:
+    """Trees are walked by recursion, and each `elif` nests one level deeper."""
+    with _lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _FRAMES))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)

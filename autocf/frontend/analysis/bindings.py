@@ -1,0 +1,59 @@
+"""Which reads may find their variable unbound: one forward walk."""
+
+from __future__ import annotations
+
+import gast
+
+from autocf.frontend.analysis.scopes import effects_of
+from autocf.frontend.nodes import Node
+from autocf.frontend.unit import Function, Unit
+
+Bound = frozenset[str]
+
+
+def bindings(unit: Unit) -> None:
+    """Marks the reads of local variables that not every path has bound."""
+    for function in unit.functions:
+        _Walk(function).block(function.node.body, frozenset(function.parameters))
+
+
+class _Walk:
+    def __init__(self, function: Function) -> None:
+        self.locals = frozenset(function.locals)
+
+    def block(self, statements: list[Node], bound: Bound) -> Bound:
+        """What is surely bound at the end: everything, if the end is never reached."""
+        for statement in statements:
+            if hasattr(statement, "facts"):
+                bound = self.statement(statement, bound)
+        return bound
+
+    def statement(self, node: Node, bound: Bound) -> Bound:
+        kind = type(node)
+        if kind is gast.While:
+            bound -= node.effects.deletes
+        for name in node.facts.loads:
+            name.maybe_unbound = name.id in self.locals and name.id not in bound
+        bound = (bound | node.facts.binds) - node.facts.deletes
+        if kind in (gast.Return, gast.Raise, gast.Break, gast.Continue):
+            return self.locals
+        if kind is gast.If:
+            return self.block(node.body, bound) & self.block(node.orelse, bound)
+        if kind in (gast.While, gast.For):
+            bound -= node.effects.deletes
+            self.block(node.body, bound | {node.target.id} if kind is gast.For else bound)
+            ended = self.block(node.orelse, bound)
+            return bound & ended if "break" in effects_of(node.body).exits else ended
+        if kind is gast.With:
+            target = node.items[0].optional_vars
+            # Few managers swallow an exception; a read after one that did fails as a NameError.
+            return self.block(node.body, bound | {target.id} if target else bound)
+        return self.guarded(node, bound) if kind is gast.Try else bound
+
+    def guarded(self, node: Node, bound: Bound) -> Bound:
+        ended = self.block(node.orelse, self.block(node.body, bound))
+        bound -= node.effects.deletes
+        for handler in node.handlers:
+            name = {handler.name.id} if handler.name else set()
+            ended &= self.block(handler.body, bound | name) - name
+        return (ended - effects_of(node.finalbody).deletes) | self.block(node.finalbody, bound)

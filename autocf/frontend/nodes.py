@@ -1,0 +1,123 @@
+"""Short ways to build and walk `gast` trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import gast
+
+Node = Any
+LOAD, STORE, PARAM = gast.Load(), gast.Store(), gast.Param()
+FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef)
+COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+_LEAVES = (gast.expr_context, gast.operator, gast.cmpop, gast.boolop, gast.unaryop)
+_BLOCK_FIELDS = ("body", "orelse", "finalbody")
+
+
+def name(identifier: str, context: Node = LOAD) -> Node:
+    return gast.Name(identifier, context, None, None)
+
+
+def literal(value: Any) -> Node:
+    if isinstance(value, tuple):
+        return tuple_of(map(literal, value))
+    return gast.Constant(value, None)
+
+
+def tuple_of(items: Iterable[Node]) -> Node:
+    return gast.Tuple(list(items), LOAD)
+
+
+def call(function: Node, *arguments: Node, **keywords: Node) -> Node:
+    return gast.Call(function, list(arguments), [gast.keyword(key, value) for key, value in keywords.items()])
+
+
+def assign(target: Node, value: Node) -> Node:
+    return gast.Assign([target], value, None)
+
+
+def parameters(*names: str) -> Node:
+    return gast.arguments([name(each, PARAM) for each in names], [], None, [], [], None, [])
+
+
+def parameter_names(arguments: Node) -> list[str]:
+    every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg)
+    return [each.id for each in every if each]
+
+
+def define(identifier: str, names: Iterable[str], body: list[Node]) -> Node:
+    return gast.FunctionDef(identifier, parameters(*names), body, [], None, None, [])
+
+
+def thunk(body: Node) -> Node:
+    return gast.Lambda(parameters(), body)
+
+
+def placed(node: Node, model: Node) -> Node:
+    """Gives a new node the position of the one it stands for, so that tracebacks show the user's line."""
+    node.generated = True
+    if hasattr(model, "lineno"):
+        node.lineno, node.col_offset = model.lineno, model.col_offset
+        node.end_lineno = model.lineno
+        node.end_col_offset = model.end_col_offset if model.end_lineno == model.lineno else model.col_offset
+    return node
+
+
+def children(node: Node) -> Iterator[Node]:
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            yield from (item for item in value if isinstance(item, gast.AST) and not isinstance(item, _LEAVES))
+        elif isinstance(value, gast.AST) and not isinstance(value, _LEAVES):
+            yield value
+
+
+def replace_children(node: Node, replace: Callable[[Node], Node]) -> Node:
+    """Replaces the expressions directly under a node; nested statements and handlers are left alone."""
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            if value and not isinstance(value[0], (gast.stmt, gast.ExceptHandler, str, gast.cmpop)):
+                value[:] = [item and replace(item) for item in value]
+        elif isinstance(value, gast.AST) and not isinstance(value, _LEAVES):
+            setattr(node, field, replace(value))
+    return node
+
+
+def blocks(statement: Node) -> list[list[Node]]:
+    """The lists of statements directly under a compound statement, in the same scope."""
+    if isinstance(statement, (*FUNCTIONS, gast.ClassDef)):
+        return []
+    clauses = getattr(statement, "handlers", None) or getattr(statement, "cases", ())
+    own = (getattr(statement, field, None) for field in _BLOCK_FIELDS)
+    return [block for block in (*own, *(clause.body for clause in clauses)) if block]
+
+
+def elif_of(statement: Node) -> Node | None:
+    orelse = statement.orelse if type(statement) is gast.If else ()
+    return orelse[0] if len(orelse) == 1 and type(orelse[0]) is gast.If else None
+
+
+def rewrite_block(block: list[Node], rewrite: Callable[[Node, list[Node]], None]) -> None:
+    """Calls `rewrite(statement, hoisted)` at every depth; what it adds to `hoisted` goes before the statement.
+
+    What an `elif` hoists goes before its `if`, so that the chain stays flat.
+    """
+    result: list[Node] = []
+    for statement in block:
+        link: Node | None = statement
+        while link is not None:
+            rewrite(link, result)
+            following = elif_of(link)
+            for inner in [link.body] if following else blocks(link):
+                rewrite_block(inner, rewrite)
+            link = following
+        result.append(statement)
+    block[:] = result
+
+
+def has_docstring(definition: Node) -> bool:
+    first = definition.body[0] if definition.body else None
+    value = getattr(first, "value", None)
+    return type(first).__name__ == "Expr" and type(value).__name__ == "Constant" and isinstance(value.value, str)

@@ -1,0 +1,113 @@
+"""Prints rewritten statements, keeping the user's comments and the text of what did not change."""
+
+from __future__ import annotations
+
+import io
+import re
+import tokenize
+
+import gast
+
+from autocf.frontend import nodes
+from autocf.frontend.nodes import Node
+
+# Source holds no NUL, so these can mark line breaks in the user's own text: one inside a string, one to indent.
+_KEPT_BREAK, _INDENTED_BREAK = "\0k", "\0i"
+_WIDTH = 100
+
+
+def column(line: str, offset: int) -> int:
+    """The tree counts columns in bytes of UTF-8."""
+    return offset if line.isascii() else len(line.encode()[:offset].decode())
+
+
+def first_line(statement: Node) -> int:
+    return min([statement.lineno, *(each.lineno for each in getattr(statement, "decorator_list", ()))])
+
+
+def _verbatim(text: str) -> Node:
+    """The printer writes a name as it is, whatever it holds."""
+    return gast.Expr(nodes.name(text))
+
+
+class Printer:
+    """Prints the statements that replace the lines `first` to `last`."""
+
+    def __init__(self, lines: list[str], first: int, last: int) -> None:
+        self.lines = lines
+        self.comments: list[tuple[int, str]] = []
+        text = "\n".join(line.lstrip() for line in lines[first - 1 : last])
+        if "#" in text:
+            tokens = tokenize.generate_tokens(io.StringIO(text + "\n").readline)
+            self.comments = [(first - 1 + t.start[0], t.string) for t in tokens if t.type == tokenize.COMMENT][::-1]
+
+    def print(self, statements: list[Node], indent: str) -> list[str]:
+        body = self.block(statements) + [_verbatim(comment) for _, comment in reversed(self.comments)]
+        printed = re.sub(r":\n\n", ":\n", gast.unparse(gast.Module(body, [])))
+        step, result = "\t" if indent.startswith("\t") else "    ", []
+        for line in printed.split("\n"):
+            code = line.lstrip(" ")
+            margin = indent + step * ((len(line) - len(code)) // 4)
+            result.append(code and margin + code.replace(_INDENTED_BREAK, "\n" + margin).replace(_KEPT_BREAK, "\n"))
+        return result
+
+    def block(self, statements: list[Node]) -> list[Node]:
+        result: list[Node] = []
+        for previous, node in zip([None, *statements], statements, strict=False):
+            if isinstance(previous, nodes.FUNCTIONS) and not isinstance(node, (*nodes.FUNCTIONS, gast.ClassDef)):
+                result.append(_verbatim(""))
+            if not hasattr(node, "lineno"):
+                node.lineno, node.end_lineno, node.generated = 0, 0, True
+            result += map(_verbatim, self.comments_before(first_line(node)))
+            if hasattr(node, "body") or type(node) is gast.Match:
+                for block in nodes.blocks(node) or [node.body]:
+                    block[:] = self.block(block)
+                result.append(node)
+            else:
+                result += self.simple(node)
+        return result
+
+    def comments_before(self, line: int) -> list[str]:
+        found = []
+        while self.comments and self.comments[-1][0] < line:
+            found.append(self.comments.pop()[1])
+        return found
+
+    def simple(self, node: Node) -> list[Node]:
+        original = not hasattr(node, "generated")
+        is_text = type(node) is gast.Expr and type(node.value) is gast.Constant
+        if original and (is_text or getattr(node, "rewritten", None) is False):
+            self.comments_before(node.end_lineno)
+            text, above = self.as_written(node), []
+        else:
+            above = self.comments_before(node.end_lineno) if original else []
+            text = _wrapped(node)
+        beside = self.comments_before(node.end_lineno + 1)
+        return [*map(_verbatim, above), _verbatim("  ".join([text, *beside]))]
+
+    def as_written(self, node: Node) -> str:
+        lines = self.lines[node.lineno - 1 : node.end_lineno]
+        lines[-1] = lines[-1][: column(lines[-1], node.end_col_offset)]
+        start = column(lines[0], node.col_offset)
+        margin, lines[0] = lines[0][:start], lines[0][start:]
+        in_string = any(mark in line for line in lines for mark in ('"""', "'''")) or any(x[-1:] == "\\" for x in lines)
+        if in_string:
+            return _KEPT_BREAK.join(lines)
+        return _INDENTED_BREAK.join([lines[0], *(line.removeprefix(margin) for line in lines[1:])])
+
+
+def _wrapped(statement: Node) -> str:
+    """The statement, with the arguments of its outermost call on lines of their own if it is long."""
+    text = gast.unparse(statement).replace("\n", _KEPT_BREAK)
+    call = getattr(statement, "value", None)
+    if len(text) <= _WIDTH or type(call) is not gast.Call or len(call.args) + len(call.keywords) < 2:
+        return text
+    rows = [f"{gast.unparse(argument)}," for argument in call.args]
+    for keyword in call.keywords:
+        if keyword.arg in ("elifs", "handlers") and type(keyword.value) is gast.Tuple:
+            rows += [f"{keyword.arg}=(", *(f"    {gast.unparse(pair)}," for pair in keyword.value.elts), "),"]
+        else:
+            rows.append(f"{gast.unparse(keyword)},")
+    call.args, call.keywords = [], []
+    wrapped = _INDENTED_BREAK.join([gast.unparse(statement)[:-1], *(f"    {row}" for row in rows), ")"])
+    return wrapped.replace("\n", _KEPT_BREAK)

@@ -1,0 +1,299 @@
+"""Expressions as calls of the runtime, where staging needs a say in them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gast
+
+from autocf.frontend import nodes
+from autocf.frontend.analysis.scopes import Effects
+from autocf.frontend.nodes import LOAD, Node
+from autocf.frontend.unit import Function, Unit
+
+_COMPARISONS = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_", gast.Eq: "eq", gast.NotEq: "ne"}
+_RUN_TIME_ATTRIBUTES = {"shape", "ndim"}
+
+
+def expressions(unit: Unit) -> None:
+    """Rewrites boolean operators, comparisons, calls, subscripts, unpacking and formatting."""
+    for function in unit.functions:
+        rewriter = _Rewriter(unit, function)
+        if not function.helper and not function.is_generator:
+            _mark_tail_calls(function.node.body, function.node.name)
+        nodes.rewrite_block(function.node.body, rewriter.statement)
+        function.changed |= rewriter.changes > 0
+
+
+def _mark_tail_calls(block: list[Node], name: str) -> None:
+    for statement in block:
+        results = [statement.value] if type(statement) is gast.Return else []
+        for result in results:
+            if type(result) is gast.IfExp:
+                results += [result.body, result.orelse]
+            elif type(result) is gast.Call:
+                result.is_tail = name == getattr(result.func, "id", getattr(result.func, "attr", None))
+        if type(statement) not in (gast.Try, gast.With):
+            for inner in nodes.blocks(statement):
+                _mark_tail_calls(inner, name)
+
+
+def _effects(node: Node) -> Effects:
+    """The walruses and yields of an expression, which a lambda cannot hold for it."""
+    effects = Effects(yields=type(node) in (gast.Yield, gast.YieldFrom))
+    if type(node) is gast.NamedExpr:
+        effects.writes.add(node.target.id)
+    for child in nodes.children(node.args if type(node) is gast.Lambda else node):
+        effects.add(_effects(child))
+    return effects
+
+
+def _pattern(target: Node) -> Any:
+    if type(target) is gast.Starred:
+        return "*"
+    if not hasattr(target, "elts"):
+        return None
+    parts = tuple(map(_pattern, target.elts))
+    return len(parts) if all(part is None for part in parts) else parts
+
+
+def _is_literal(node: Node, *kinds: type) -> bool:
+    return type(node) is gast.Constant and type(node.value) in kinds
+
+
+class _Rewriter:
+    def __init__(self, unit: Unit, function: Function) -> None:
+        self.unit, self.function = unit, function
+        self.hoisted: list[Node] = []
+        self.changes = 0
+        # Inside `print`, `raise` or the message of an `assert`.
+        self.showing = False
+
+    def operator(self, name: str, model: Node, *arguments: Node) -> Node:
+        self.changes += 1
+        return nodes.placed(self.unit.call(name, *arguments), model)
+
+    def effects(self, node: Node) -> Effects:
+        return _effects(node) if self.function.is_generator or gast.NamedExpr in self.function.kinds else Effects()
+
+    def yields(self, *parts: Node) -> bool:
+        return self.function.is_generator and any(_effects(part).yields for part in parts if part)
+
+    def later(self, node: Node, visit: Any = None) -> Node:
+        """The expression as a function of no arguments."""
+        effects = self.effects(node)
+        value = (visit or self.visit)(node)
+        if not effects.writes and not effects.yields:
+            return nodes.placed(nodes.thunk(value), node)
+        name = self.unit.names.unique("operand")
+        definition = nodes.placed(nodes.define(name, [], [gast.Return(value)]), node)
+        definition.shares = effects.writes
+        self.hoisted.append(definition)
+        return nodes.name(name)
+
+    def statement(self, node: Node, hoisted: list[Node]) -> None:
+        self.hoisted, before = hoisted, self.changes
+        self.showing = False
+        match type(node):
+            case gast.If:
+                lazy = getattr(node, "is_elif", False)
+                node.test = self.later(node.test, self.truth) if lazy else self.truth(node.test)
+                if following := nodes.elif_of(node):
+                    following.is_elif = True
+            case gast.While:
+                node.test = self.later(node.test, self.truth)
+            case gast.Try:
+                for handler in node.handlers:
+                    handler.type = handler.type and self.later(handler.type)
+            case gast.Assert if not self.yields(node.msg):
+                test = self.truth(node.test)
+                self.showing = True
+                message = [self.later(node.msg)] if node.msg else []
+                node.test, node.msg = self.operator("check", node, test, *message), None
+            case gast.Assign:
+                self.assignment(node)
+            case gast.AnnAssign:
+                node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
+            case gast.FunctionDef | gast.AsyncFunctionDef:
+                nodes.replace_children(node.args, self.visit)
+                node.decorator_list[:] = map(self.visit, node.decorator_list)
+            case gast.TypeAlias | gast.ClassDef:
+                pass
+            case kind:
+                self.showing = kind is gast.Raise
+                for target in getattr(node, "targets", [getattr(node, "target", None)]):
+                    if getattr(target, "maybe_unbound", False):
+                        hoisted.append(nodes.placed(gast.Expr(self.bound(target)), node))
+                nodes.replace_children(node, self.visit)
+        node.rewritten = self.changes > before
+
+    def assignment(self, node: Node) -> None:
+        pattern, value = _pattern(node.targets[0]), node.value
+        written_out = hasattr(value, "elts") and pattern == len(value.elts) and "*" not in map(_pattern, value.elts)
+        nodes.replace_children(node, self.visit)
+        if pattern is not None and not written_out:
+            node.value = self.operator("unpack", value, node.value, nodes.literal(pattern))
+
+    def visit(self, node: Node) -> Node:
+        method = _METHODS.get(type(node))
+        return method(self, node) if method else nodes.replace_children(node, self.visit)
+
+    def truth(self, node: Node) -> Node:
+        """An expression of which only the truth is used."""
+        if type(node) is gast.BoolOp:
+            return self.visit_BoolOp(node, tested=True)
+        return self.visit_Compare(node, tested=True) if type(node) is gast.Compare else self.visit(node)
+
+    def bound(self, name: Node) -> Node:
+        return self.operator("bound", name, nodes.thunk(nodes.name(name.id)))
+
+    def visit_Constant(self, node: Node) -> Node:
+        return node
+
+    def visit_Name(self, node: Node) -> Node:
+        return self.bound(node) if getattr(node, "maybe_unbound", False) and type(node.ctx) is gast.Load else node
+
+    def visit_BoolOp(self, node: Node, tested: bool = False) -> Node:
+        first, *rest = node.values
+        if self.yields(*rest):
+            return nodes.replace_children(node, self.visit)
+        names, visit = (("both", "either"), self.truth) if tested else (("and_", "or_"), self.visit)
+        operands = [visit(first), *(self.later(operand, visit) for operand in rest)]
+        return self.operator(names[type(node.op) is gast.Or], node, *operands)
+
+    def visit_IfExp(self, node: Node) -> Node:
+        if self.yields(node.body, node.orelse):
+            return nodes.replace_children(node, self.visit)
+        return self.operator("if_exp", node, self.truth(node.test), self.later(node.body), self.later(node.orelse))
+
+    def visit_UnaryOp(self, node: Node) -> Node:
+        if type(node.op) is gast.Not:
+            return self.operator("not_", node, self.truth(node.operand))
+        return nodes.replace_children(node, self.visit)
+
+    def visit_Compare(self, node: Node, tested: bool = False) -> Node:
+        if len(node.ops) > 1:
+            return nodes.replace_children(node, self.visit) if self.yields(node) else self.chain(node, tested)
+        kind, left, right = type(node.ops[0]), self.visit(node.left), self.visit(node.comparators[0])
+        by_literal = kind in (gast.Eq, gast.NotEq) and any(_is_literal(x, int, float, str) for x in (left, right))
+        if kind not in _COMPARISONS or by_literal:
+            node.left, node.comparators = left, [right]
+            return node
+        result = self.operator(_COMPARISONS[kind], node, left, right)
+        return self.operator("not_", node, result) if kind in (gast.IsNot, gast.NotIn) else result
+
+    def chain(self, node: Node, tested: bool) -> Node:
+        """`a < b < c` as `a < b and b < c`. A `b` that is more than a name is evaluated once, as an argument."""
+        left, middle = node.left, node.comparators[0]
+
+        def links(left: Node, middle: Node) -> Node:
+            first = nodes.placed(gast.Compare(left, node.ops[:1], [middle]), node)
+            rest = nodes.placed(gast.Compare(middle, node.ops[1:], node.comparators[1:]), node)
+            return self.visit_BoolOp(nodes.placed(gast.BoolOp(gast.And(), [first, rest]), node), tested)
+
+        if type(middle) in (gast.Name, gast.Constant) and not self.effects(node).writes:
+            return links(left, middle)
+        names = [self.unit.names.unique(stem) for stem in ("left", "middle")]
+        arguments, outer = [self.visit(left), self.visit(middle)], self.hoisted
+        writes = set().union(*(self.effects(part).writes for part in node.comparators[1:]))
+        self.hoisted = inner = []
+        result = links(*map(nodes.name, names))
+        self.hoisted = outer
+        if not writes:
+            return nodes.call(gast.Lambda(nodes.parameters(*names), result), *arguments)
+        definition = nodes.define(self.unit.names.unique("compare"), names, [*inner, gast.Return(result)])
+        definition.shares = writes
+        outer.append(nodes.placed(definition, node))
+        return nodes.call(nodes.name(definition.name), *arguments)
+
+    def visit_Call(self, node: Node) -> Node:
+        callee, was_showing = getattr(node.func, "id", None), self.showing
+        if callee == "super" and self.function.class_name:
+            if not node.args and self.function.self_name:
+                node.args = [nodes.name("__class__"), nodes.name(self.function.self_name)]
+            return nodes.replace_children(node, self.visit)
+        own = hasattr(node.func, "helper") or (self.unit.is_operator(node.func) and not hasattr(node, "crosses_border"))
+        formats = getattr(node.func, "attr", None) == "format" and _is_literal(node.func.value, str)
+        self.showing |= callee == "print"
+        nodes.replace_children(node, self.visit)
+        self.showing = was_showing
+        if self.showing and (formats or callee in ("str", "repr")):
+            node.args[:] = [x if type(x) is gast.Starred else self.operator("shown", x, x) for x in node.args]
+        if own:
+            self.changes += 1
+        else:
+            node.func = self.operator("tail" if getattr(node, "is_tail", False) else "call", node, node.func)
+        return node
+
+    def visit_keyword(self, node: Node) -> Node:
+        node.value = self.visit(node.value)
+        if node.arg is None:
+            node.value = self.operator("spread", node.value, node.value)
+        return node
+
+    def visit_Starred(self, node: Node) -> Node:
+        node.value = self.visit(node.value)
+        if type(node.ctx) is gast.Load:
+            node.value = self.operator("spread", node, node.value)
+        return node
+
+    def visit_Attribute(self, node: Node) -> Node:
+        node.value = self.visit(node.value)
+        if node.attr in _RUN_TIME_ATTRIBUTES and type(node.ctx) is gast.Load:
+            return self.operator("attr", node, node.value, nodes.literal(node.attr))
+        return node
+
+    def visit_Subscript(self, node: Node) -> Node:
+        if _is_literal(node.slice, str):
+            return nodes.replace_children(node, self.visit)
+        loads = type(node.ctx) is gast.Load
+        node.value = self.operator("at", node, self.visit(node.value)) if loads else self.place(node.value)
+        node.slice = self.visit(node.slice)
+        return node
+
+    def place(self, node: Node) -> Node:
+        """A container that is stored into. If it is a tensor, the place that holds it gets a new one."""
+        if type(node) is gast.Name:
+            unsure = [nodes.literal(True)] * getattr(node, "maybe_unbound", False)
+            return self.operator("into", node, nodes.thunk(node), *unsure)
+        if type(node) is gast.Attribute:
+            name = nodes.literal(self.function.mangle(node.attr))
+            return self.operator("into_attr", node, self.visit(node.value), name)
+        if type(node) is gast.Subscript:
+            outer, index = self.place(node.value), self.visit(node.slice)
+            if type(index) in (gast.Slice, gast.Tuple):
+                index = gast.Subscript(self.unit.operator("key"), index, LOAD)
+            return self.operator("into_item", node, outer, index)
+        return self.operator("at", node, self.visit(node))
+
+    def visit_FormattedValue(self, node: Node) -> Node:
+        nodes.replace_children(node, self.visit)
+        node.value = self.formatted(node.value)
+        return node
+
+    def visit_BinOp(self, node: Node) -> Node:
+        nodes.replace_children(node, self.visit)
+        if type(node.op) is gast.Mod and _is_literal(node.left, str):
+            node.right = self.formatted(node.right)
+        return node
+
+    def formatted(self, value: Node) -> Node:
+        return self.operator("shown" if self.showing else "text", value, value)
+
+    def visit_YieldFrom(self, node: Node) -> Node:
+        node.value = self.operator("yielding.delegate", node, self.visit(node.value))
+        return node
+
+    def visit_Lambda(self, node: Node) -> Node:
+        nodes.replace_children(node.args, self.visit)
+        effects, before = _effects(node.body), self.changes
+        if not effects.yields and not effects.writes:
+            body = self.visit(node.body)
+            node.body = self.operator("run", node, nodes.thunk(body)) if self.changes > before else body
+        return node
+
+    # Those that the comprehension pass left suspend, and stay as they are.
+    visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_Constant
+
+
+_METHODS = {getattr(gast, name[6:]): method for name, method in vars(_Rewriter).items() if name.startswith("visit_")}

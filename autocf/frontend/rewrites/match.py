@@ -1,0 +1,83 @@
+"""`match` as `if` and `elif`."""
+
+from __future__ import annotations
+
+import gast
+
+from autocf.frontend import nodes
+from autocf.frontend.nodes import STORE, Node
+from autocf.frontend.unit import Unit
+
+
+def match(unit: Unit) -> None:
+    """Turns each `match` into a chain of `if` and `elif`."""
+    for function in unit.functions:
+        if gast.Match in function.kinds:
+            function.kinds.add(gast.NamedExpr)
+            _Patterns(unit).block(function.node.body)
+
+
+def _all(tests: list[Node]) -> Node:
+    return gast.BoolOp(gast.And(), tests) if len(tests) > 1 else tests[0] if tests else nodes.literal(True)
+
+
+class _Patterns:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+
+    def block(self, statements: list[Node]) -> None:
+        for statement in statements:
+            for inner in nodes.blocks(statement):
+                self.block(inner)
+        statements[:] = [new for old in statements for new in (self.chain(old) if type(old) is gast.Match else [old])]
+
+    def chain(self, statement: Node) -> list[Node]:
+        subject = self.unit.names.unique("subject")
+        rest: list[Node] = []
+        for case in reversed(statement.cases):
+            tests = self.whole(case.pattern, (subject,)) + [case.guard] * bool(case.guard)
+            rest = [nodes.placed(gast.If(_all(tests), case.body, rest), case.pattern)] if tests else case.body
+        return [nodes.placed(nodes.assign(nodes.name(subject, STORE), statement.subject), statement), *rest]
+
+    def whole(self, pattern: Node, path: tuple[str | int, ...]) -> list[Node]:
+        """Python binds the captures only once all of the pattern has matched."""
+        captures: list[Node] = []
+        tests = self.tests(pattern, path, captures)
+        return tests + [self.unit.call("matched", *captures)] * bool(captures)
+
+    def tests(self, pattern: Node, path: tuple[str | int, ...], captures: list[Node]) -> list[Node]:
+        """`path` is a variable, and maybe a position in the parts that it holds."""
+
+        def subject() -> Node:
+            variable = nodes.name(str(path[0]))
+            return gast.Subscript(variable, nodes.literal(path[1]), nodes.LOAD) if path[1:] else variable
+
+        def parts(step: str, arguments: list[Node], patterns: list[Node]) -> list[Node]:
+            name = self.unit.names.unique("parts")
+            taken = nodes.call(self.unit.operator(step), subject(), *arguments)
+            taken.crosses_border = True
+            found = gast.NamedExpr(nodes.name(name, STORE), taken)
+            inner = [test for i, part in enumerate(patterns) for test in self.tests(part, (name, i), captures)]
+            return [gast.Compare(found, [gast.IsNot()], [nodes.literal(None)]), *inner]
+
+        match type(pattern):
+            case gast.MatchValue:
+                return [gast.Compare(subject(), [gast.Eq()], [pattern.value])]
+            case gast.MatchSingleton:
+                return [gast.Compare(subject(), [gast.Is()], [nodes.literal(pattern.value)])]
+            case gast.MatchOr:
+                return [gast.BoolOp(gast.Or(), [_all(self.whole(option, path)) for option in pattern.patterns])]
+            case gast.MatchSequence:
+                star = [nodes.literal(i) for i, part in enumerate(pattern.patterns) if type(part) is gast.MatchStar]
+                return parts("match_sequence", [nodes.literal(len(pattern.patterns)), *star], pattern.patterns)
+            case gast.MatchMapping:
+                rest = [gast.MatchAs(None, pattern.rest)] * bool(pattern.rest)
+                arguments = [nodes.tuple_of(pattern.keys), nodes.literal(bool(rest))]
+                return parts("match_mapping", arguments, pattern.patterns + rest)
+            case gast.MatchClass:
+                arguments = [pattern.cls, nodes.literal(len(pattern.patterns)), nodes.literal(tuple(pattern.kwd_attrs))]
+                return parts("match_class", arguments, pattern.patterns + pattern.kwd_patterns)
+        tests = self.tests(pattern.pattern, path, captures) if getattr(pattern, "pattern", None) else []
+        if pattern.name:
+            captures.append(gast.NamedExpr(nodes.name(pattern.name, STORE), subject()))
+        return tests

@@ -1,0 +1,6 @@
+"""Converts live functions: finds their source, rewrites it, and compiles it under the original file and lines."""
+
+from autocf.loader.compiling import Conversion, conversion_of
+from autocf.loader.libraries import add_library, is_library, is_library_module, is_opted_out
+
+__all__ = ["Conversion", "add_library", "conversion_of", "is_library", "is_library_module", "is_opted_out"]

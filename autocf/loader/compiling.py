@@ -1,0 +1,97 @@
+"""From a function to its converted code object, cached."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+import weakref
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+import gast
+
+from autocf import frontend, runtime
+from autocf.errors import AutocfError, Location
+from autocf.errors.source import NOT_CONVERTIBLE
+from autocf.frontend import nodes
+from autocf.frontend.unit import EMBEDDED, Names, Unit
+from autocf.loader.finding import FACTORY, Definition, compile_like, find_definition
+from autocf.passes import Database, Passes, Query
+
+
+class Conversion(NamedTuple):
+    """`code` fits the function's own closure, and is None where the function can stay as it is.
+
+    `obstacle` is what to tell the user if the function, which could not be converted, meets a tensor condition.
+    """
+
+    code: CodeType | None
+    obstacle: AutocfError | None = None
+
+
+_UNCHANGED = Conversion(None)
+# By identity: equal code objects may come from different files.
+_cache: dict[int, dict[Any, Conversion]] = {}
+
+
+def conversion_of(function: FunctionType, passes: Passes = None) -> Conversion:
+    code = function.__code__
+    if (known := _cache.get(id(code))) is None:
+        known = _cache[id(code)] = {}
+        weakref.finalize(code, _cache.pop, id(code), None)
+    key = Database.revision, passes and Query.of(passes)
+    if key not in known:
+        known[key] = _UNCHANGED if _uses_runtime(function) else _convert(function, passes)
+    return known[key]
+
+
+def _uses_runtime(function: FunctionType) -> bool:
+    code, names = function.__code__, function.__globals__
+    return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
+
+
+def _convert(function: FunctionType, passes: Passes) -> Conversion:
+    original = function.__code__
+    with frontend.deep_stack():
+        try:
+            definition = find_definition(function)
+        except AutocfError as obstacle:
+            return Conversion(None, obstacle.with_traceback(None))
+        tree = gast.ast_to_gast(definition.node)
+        if type(tree) is gast.Lambda:
+            result = nodes.placed(gast.Return(tree.body), tree.body)
+            tree = nodes.placed(gast.FunctionDef("<lambda>", tree.args, [result], [], None, None, []), tree)
+        unit = Unit(tree, definition.class_name, Names(definition.names), EMBEDDED)
+        unit = frontend.DATABASE.select(passes).run(unit)
+        if unit.native:
+            location = Location(original.co_filename, original.co_firstlineno)
+            return Conversion(None, NOT_CONVERTIBLE(f"the statements of {original.co_name} cannot move", location))
+        return Conversion(_compile(original, unit, definition)) if unit.changed or passes else _UNCHANGED
+
+
+def _compile(original: CodeType, unit: Unit, definition: Definition) -> CodeType:
+    if original.co_freevars:
+        # Keeps each of them free, so that the function's own closure fits.
+        unit.tree.body.insert(0, gast.Nonlocal(list(original.co_freevars)))
+    tree = ast.fix_missing_locations(gast.gast_to_ast(unit.tree))
+    own_name = getattr(original, "co_qualname", original.co_name)
+
+    def rename(qualified: str) -> str:
+        """As if no function had been put around the user's."""
+        inner = qualified.rpartition(FACTORY)[2]
+        return own_name + re.sub(r"\.<locals>\.(\w+)(?=\.<locals>)", lambda m: m[0] * (m[1] in definition.names), inner)
+
+    return _embed(compile_like(original, tree, definition.class_name), rename).replace(co_name=original.co_name)
+
+
+def _embed(constant: Any, rename: Callable[[str], str]) -> Any:
+    if isinstance(constant, CodeType):
+        code = constant.replace(co_consts=tuple(_embed(inner, rename) for inner in constant.co_consts))
+        if sys.version_info >= (3, 11):
+            return code.replace(co_qualname=rename(code.co_qualname))
+        return code
+    if isinstance(constant, str):
+        return runtime if constant == EMBEDDED else rename(constant) if FACTORY in constant else constant
+    return constant

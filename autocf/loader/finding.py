@@ -1,0 +1,129 @@
+"""Finds the definition that a code object came from, and believes it only if it compiles to the same code."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import copy
+import dis
+import functools
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from autocf.errors import Location
+from autocf.errors.source import NO_SOURCE
+from autocf.frontend.unit import Names
+
+# Instructions that depend on what else the module imports, or only pad.
+_INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG"}
+FACTORY = "<factory>"
+
+
+class Definition(NamedTuple):
+    node: Any
+    class_name: str | None
+    source: str
+    names: frozenset[str]
+
+
+def find_definition(function: FunctionType) -> Definition:
+    code = function.__code__
+    location = Location(code.co_filename, code.co_firstlineno)
+    source = _source_of(code.co_filename, function.__globals__)
+    if not source:
+        raise NO_SOURCE(f"Python has kept no source for {code.co_name}", location)
+    module, names = _parsed(source)
+    for node, class_name in _candidates(module, code, None):
+        if _same(code, compile_like(code, node, class_name)):
+            return Definition(node, class_name, source, names)
+    raise NO_SOURCE(f"the source of {code.co_name} has changed since it was loaded", location)
+
+
+def compile_like(model: CodeType, node: Any, class_name: str | None) -> CodeType:
+    """Compiles a definition with the file, free variables and private names of the model. Nothing is run."""
+    inner = copy.copy(node)
+    inner.args = copy.copy(node.args)
+    inner.args.defaults, inner.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
+    if isinstance(node, ast.Lambda):
+        inner = ast.copy_location(ast.Expr(inner), node)
+    else:
+        # Under its own name it would hide a global of that name from its body.
+        inner.name, inner.decorator_list, inner.type_params, inner.lineno = FACTORY, [], [], model.co_firstlineno
+    shell: Any = ast.parse(f"class _:\n def _({', '.join(model.co_freevars)}): pass")
+    factory = shell.body[0].body[0]
+    shell.body[0].name, factory.name, factory.body = class_name or "_", FACTORY, [inner]
+    flags = model.co_flags & __future__.annotations.compiler_flag
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SyntaxWarning)
+        code = compile(shell, model.co_filename, "exec", flags, dont_inherit=True)
+    for _ in range(3):
+        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
+    return code
+
+
+def _source_of(filename: str, module_globals: dict[str, Any]) -> str:
+    if filename == "<string>" and sys.argv[:1] == ["-c"]:
+        return sys.orig_argv[-len(sys.argv)].removeprefix("-c")
+    linecache.checkcache(filename)
+    return "".join(linecache.getlines(filename, module_globals))
+
+
+@functools.lru_cache(maxsize=16)
+def _parsed(source: str) -> tuple[ast.Module, frozenset[str]]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source), Names.in_source(source)
+    except (SyntaxError, ValueError):
+        return ast.Module([], []), frozenset()
+
+
+def _candidates(parent: Any, code: CodeType, class_name: str | None) -> Iterator[tuple[Any, str | None]]:
+    line = code.co_firstlineno
+    for node in ast.iter_child_nodes(parent):
+        first = min([getattr(node, "lineno", 0), *(each.lineno for each in getattr(node, "decorator_list", ()))])
+        if first <= line <= getattr(node, "end_lineno", line):
+            owner = parent.name if isinstance(parent, ast.ClassDef) and node in parent.body else class_name
+            is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+            if is_function and first == line and getattr(node, "name", "<lambda>") == code.co_name:
+                yield node, owner
+            yield from _candidates(node, code, owner)
+
+
+def _same(live: CodeType, fresh: CodeType) -> bool:
+    arguments = slice(live.co_argcount + live.co_kwonlyargcount)
+    if "@pytest_ar" in live.co_names:  # pytest has rewritten its asserts.
+        return live.co_varnames[arguments] == fresh.co_varnames[arguments]
+    if (live.co_names, live.co_varnames, live.co_argcount) != (fresh.co_names, fresh.co_varnames, fresh.co_argcount):
+        return False
+    return (
+        len(live.co_consts) == len(fresh.co_consts)
+        and all(map(_same_constant, live.co_consts, fresh.co_consts))
+        and (live.co_code == fresh.co_code or _instructions(live) == _instructions(fresh))
+    )
+
+
+def _same_constant(live: Any, fresh: Any) -> bool:
+    if isinstance(live, CodeType) and isinstance(fresh, CodeType):
+        return _same(live, fresh)
+    is_qualified_name = isinstance(fresh, str) and FACTORY in fresh
+    return is_qualified_name or (type(live) is type(fresh) and (live == fresh or repr(live) == repr(fresh)))
+
+
+def _instructions(code: CodeType) -> list[tuple[str, Any]]:
+    return [
+        (
+            each.opname.replace("LOAD_METHOD", "LOAD_ATTR"),
+            None
+            if each.opcode in dis.hasjrel + dis.hasjabs
+            else each.argval
+            if each.opcode in dis.hasname
+            else each.arg,
+        )
+        for each in dis.get_instructions(code)
+        if each.opname not in _INCIDENTAL
+    ]

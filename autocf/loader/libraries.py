@@ -1,0 +1,47 @@
+"""Which code is a library's, and so is never converted."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import sysconfig
+from types import FunctionType, ModuleType
+from typing import Any
+
+_LIBRARIES = {
+    *"autocf tensorflow keras tf_keras tensorflow_probability tensorflow_datasets tensorboard numpy scipy".split(),
+    *"pandas matplotlib jax jaxlib optree tree wrapt absl attr attrs google.protobuf ml_dtypes six".split(),
+    *"typing_extensions IPython ipykernel pytest _pytest hypothesis".split(),
+}
+_STANDARD = sysconfig.get_path("stdlib")
+
+
+def add_library(package: str) -> None:
+    """Leaves a package, and the modules below it, unconverted from now on."""
+    _LIBRARIES.add(package)
+    is_library_module.cache_clear()
+
+
+@functools.cache
+def is_library_module(name: str | None) -> bool:
+    parts = (name or "").split(".")
+    if any(".".join(parts[:count]) in _LIBRARIES for count in range(1, len(parts) + 1)):
+        return True
+    # A user's own `queue.py` has a standard name too.
+    file = getattr(sys.modules.get(parts[0]), "__file__", None)
+    return parts[0] in sys.stdlib_module_names and (file is None or file.startswith((_STANDARD, sys.base_prefix)))
+
+
+def is_library(thing: FunctionType | ModuleType | type) -> bool:
+    if type(thing) is FunctionType:
+        # `functools.wraps` copies `__module__`, but not the globals.
+        return is_library_module(thing.__globals__.get("__name__"))
+    return is_library_module(thing.__name__ if isinstance(thing, ModuleType) else thing.__module__)
+
+
+def is_opted_out(function: Any) -> bool:
+    """Whether `do_not_convert`, ours or AutoGraph's, made this wrapper."""
+    return type(function) is FunctionType and (
+        function.__dict__.get("autocf_opted_out") is function
+        or function.__globals__.get("__name__") == "tensorflow.python.autograph.impl.api"
+    )

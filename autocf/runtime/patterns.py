@@ -1,0 +1,63 @@
+"""The steps of `match`. Each gives the parts that the sub-patterns face, or None if the subject does not fit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+_MATCH_SELF = 1 << 22  # CPython's flag for classes such as int, whose one positional pattern faces the subject.
+_MISSING = object()
+
+
+def matched(*captures: Any) -> bool:
+    """Lets the captures of a pattern stand in a condition."""
+    return True
+
+
+def match_sequence(subject: Any, count: int, star: int | None = None) -> tuple[Any, ...] | None:
+    """`count` patterns, of which the one at `star` takes the rest."""
+    match subject:
+        case [*_] if len(subject) == count if star is None else len(subject) >= count - 1:
+            items = list(subject)
+            if star is not None:
+                end = len(items) - (count - 1 - star)
+                items[star:end] = [items[star:end]]
+            return tuple(items)
+    return None
+
+
+def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> tuple[Any, ...] | None:
+    match subject:
+        case {} if len(subject) >= len(keys):
+            values = []
+            for position, key in enumerate(keys):
+                if key in keys[:position]:
+                    raise ValueError(f"mapping pattern checks duplicate key ({key!r})")
+                if (value := subject.get(key, _MISSING)) is _MISSING:
+                    return None
+                values.append(value)
+            if with_rest:
+                values.append({key: value for key, value in dict(subject).items() if key not in keys})
+            return tuple(values)
+    return None
+
+
+def match_class(subject: Any, kind: Any, positional: int = 0, names: tuple[str, ...] = ()) -> tuple[Any, ...] | None:
+    if not isinstance(kind, type):
+        raise TypeError("called match pattern must be a class")
+    if not isinstance(subject, kind):
+        return None
+    fields = getattr(kind, "__match_args__", ()) if positional else ()
+    if type(fields) is not tuple:
+        raise TypeError(f"{kind.__name__}.__match_args__ must be a tuple (got {type(fields).__name__})")
+    matches_self = bool(positional and kind.__flags__ & _MATCH_SELF and not hasattr(kind, "__match_args__"))
+    if positional > (allowed := len(fields) + matches_self):
+        noun = "sub-pattern" if allowed == 1 else "sub-patterns"
+        raise TypeError(f"{kind.__name__}() accepts {allowed} positional {noun} ({positional} given)")
+    parts, names = [subject] * matches_self, fields[:positional] + names
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            raise TypeError(f"{kind.__name__}() got multiple sub-patterns for attribute {name!r}")
+        if (value := getattr(subject, name, _MISSING)) is _MISSING:
+            return None
+        parts.append(value)
+    return tuple(parts)

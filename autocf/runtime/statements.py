@@ -1,0 +1,97 @@
+"""Statements whose blocks became branch functions. Each returns the signal with which it was left.
+
+`dead` names the variables that a statement assigns and nothing reads afterwards, which staging need not carry.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterable, Sequence
+from sys import modules
+from typing import Any
+
+from autocf.signals import BREAK, CONTINUE, Return, Signal, current
+
+Branch = Callable[..., Any]
+Names = Sequence[str]
+Clauses = Sequence[tuple[Any, Branch]]
+
+
+def staging() -> Any:
+    """The staged operators. They import TensorFlow, so they are loaded only once the user has."""
+    return importlib.import_module("autocf.staging.operators")
+
+
+def run(body: Branch) -> Any:
+    """Runs a function's body. This is where converted code notices that TensorFlow is tracing it."""
+    if "tensorflow" in modules and not modules["tensorflow"].executing_eagerly():
+        return staging().run(body)
+    result = body()
+    return result.value if type(result) is Return else result
+
+
+def if_(test: Any, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Signal:
+    if (staged := current.staged) is not None:
+        return staged.if_(test, if_true, if_false, elifs, dead)
+    if test:
+        return if_true()
+    for elif_test, branch in elifs:
+        if elif_test():
+            return branch()
+    return if_false() if if_false else None
+
+
+def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
+    if (staged := current.staged) is not None:
+        return staged.while_(test, body, orelse, dead)
+    while test():
+        if (signal := body()) is not None and signal is not CONTINUE:
+            return None if signal is BREAK else signal
+    return orelse() if orelse else None
+
+
+def for_(items: Iterable[Any], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
+    if (staged := current.staged) is not None:
+        return staged.for_(items, body, orelse, dead)
+    for item in items:
+        if (signal := body(item)) is not None and signal is not CONTINUE:
+            return None if signal is BREAK else signal
+    return orelse() if orelse else None
+
+
+def try_(
+    body: Branch, handlers: Clauses = (), orelse: Branch | None = None, final: Branch | None = None, dead: Names = ()
+) -> Signal:
+    """A handler is a function giving its classes (None for a bare `except`) and its branch."""
+    if (staged := current.staged) is not None:
+        return staged.try_(body, handlers, orelse, final, dead)
+    try:
+        try:
+            signal = body()
+        except BaseException as error:
+            if (handler := handler_for(error, handlers)) is None:
+                raise
+            return handler(error)
+        return orelse() if orelse and signal is None else signal
+    finally:
+        if final and (override := final()) is not None:
+            return override  # noqa: B012 (the user's own `finally` left this way)
+
+
+def with_(manager: Any, body: Branch, dead: Names = ()) -> Signal:
+    if (staged := current.staged) is not None:
+        return staged.with_(manager, body, dead)
+    with manager as value:
+        return body(value)
+
+
+def handler_for(error: BaseException, handlers: Clauses) -> Branch | None:
+    return next((branch for classes, branch in handlers if classes is None or catches(classes(), error)), None)
+
+
+def catches(classes: Any, error: BaseException) -> bool:
+    """Whether `except classes` takes the error. Unlike `isinstance`, it ignores virtual subclasses."""
+    classes = classes if isinstance(classes, tuple) else (classes,)
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in classes):
+        raise TypeError("catching classes that do not inherit from BaseException is not allowed")
+    return any(kind in type(error).__mro__ for kind in classes)

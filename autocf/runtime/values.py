@@ -1,0 +1,118 @@
+"""Wrappers that give staging a look at a callee, container or operand. Outside a trace they return it as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from sys import modules
+from typing import Any
+
+from autocf.runtime.expressions import bound
+from autocf.runtime.statements import staging
+from autocf.signals import current
+
+
+def call(function: Any) -> Any:
+    return function if (staged := current.staged) is None else staged.call(function)
+
+
+def tail(function: Any) -> Any:
+    """The callee of `return f(...)` inside `f`."""
+    return function if (staged := current.staged) is None else staged.tail(function)
+
+
+def attr(owner: Any, name: str) -> Any:
+    """An attribute that a graph may know only at run time, such as `shape`."""
+    return getattr(owner, name) if (staged := current.staged) is None else staged.attr(owner, name)
+
+
+def iter_(items: Any) -> Any:
+    """The first iterable of a generator expression, which Python starts at once."""
+    return iter(items) if (staged := current.staged) is None else staged.call(iter)(items)
+
+
+def unpack(items: Any, pattern: Any) -> Any:
+    """`pattern` is the number of targets, or a tuple of None (a plain target), "*" and nested patterns."""
+    return items if (staged := current.staged) is None else staged.unpack(items, pattern)
+
+
+def spread(items: Any) -> Any:
+    """The operand of `*` or `**`."""
+    return items if (staged := current.staged) is None else staged.spread(items)
+
+
+def text(value: Any) -> Any:
+    """A value about to be formatted."""
+    return value if (staged := current.staged) is None else staged.text(value)
+
+
+def shown(value: Any) -> Any:
+    """A value about to be formatted for `print` or an exception."""
+    return value if (staged := current.staged) is None else staged.shown(value)
+
+
+class _Items:
+    """Subscripts a container through staging. A tensor cannot change, so a store gives `rebind` a new one."""
+
+    def __init__(self, container: Any, rebind: Callable[[Any], None] | None = None) -> None:
+        self.container, self.rebind = container, rebind
+
+    def __getitem__(self, index: Any) -> Any:
+        staged = current.staged
+        return self.container[index] if staged is None else staged.getitem(self.container, index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        updated = staging().setitem(self.container, index, value)
+        if updated is not self.container:
+            if self.rebind is None:
+                raise TypeError("a tensor's items can be assigned only through a name, attribute or item that holds it")
+            self.rebind(updated)
+
+    def __delitem__(self, index: Any) -> None:
+        staging().delitem(self.container, index)
+
+
+def at(container: Any) -> Any:
+    return container if current.staged is None else _Items(container)
+
+
+def _stores_natively(container: Any) -> bool:
+    return current.staged is None and ("tensorflow" not in modules or hasattr(container, "__setitem__"))
+
+
+def into(read: Callable[[], Any], maybe_unbound: bool = False) -> Any:
+    """The `x` of `x[i] = v`, given as `lambda: x`."""
+    container = bound(read) if maybe_unbound else read()
+    return container if _stores_natively(container) else _Items(container, partial(_rebind_name, read))
+
+
+def into_attr(owner: Any, name: str) -> Any:
+    """The `x.a` of `x.a[i] = v`."""
+    container = getattr(owner, name)
+    return container if _stores_natively(container) else _Items(container, partial(setattr, owner, name))
+
+
+def into_item(outer: Any, index: Any) -> Any:
+    """The `x[j]` of `x[j][i] = v`."""
+    container = outer[index]
+    return container if _stores_natively(container) else _Items(container, partial(_rebind_item, outer, index))
+
+
+def _rebind_name(read: Any, value: Any) -> None:
+    if read.__closure__:
+        read.__closure__[0].cell_contents = value
+    else:
+        read.__globals__[read.__code__.co_names[0]] = value
+
+
+def _rebind_item(outer: Any, index: Any, value: Any) -> None:
+    outer[index] = value
+
+
+class _Key:
+    def __getitem__(self, index: Any) -> Any:
+        return index
+
+
+# `key[1:2]` spells a slice outside a subscript.
+key = _Key()
