@@ -127,6 +127,8 @@ def source_of(target: Any) -> str:
 def _at_margin(text: str) -> str:
     """Takes the first line's indentation off every line that is not inside a string."""
     margin = text[: len(text) - len(text.lstrip())]
+    if not margin:
+        return text
     strings = (n for n in ast.walk(ast.parse("if 1:\n" + text)) if isinstance(n, (ast.Constant, ast.JoinedStr)))
-    inside = {line for n in strings for line in range(n.lineno - 1, (n.end_lineno or 0) - 1)} if margin else set()
+    inside = {line for n in strings for line in range(n.lineno - 1, (n.end_lineno or 0) - 1)}
     return "".join(x if i in inside else x.removeprefix(margin) for i, x in enumerate(text.splitlines(keepends=True)))

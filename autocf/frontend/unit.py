@@ -55,7 +55,10 @@ class Function:
     locals: set[str] = field(default_factory=set)
     globals: set[str] = field(default_factory=set)
     nonlocals: set[str] = field(default_factory=set)
+    # The names that inner scopes share; those whose scope may outlive the statement; the assigned parameters in those.
     captured: set[str] = field(default_factory=set)
+    escaping: set[str] = field(default_factory=set)
+    lasting_parameters: set[str] = field(default_factory=set)
     changed: bool = False
 
     @property

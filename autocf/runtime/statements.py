@@ -22,10 +22,13 @@ def staging() -> Any:
     return importlib.import_module("autocf.staging.operators")
 
 
-def run(body: Branch) -> Any:
-    """Runs a function's body. This is where converted code notices that TensorFlow is tracing it."""
+def run(body: Branch, captured: Names = ()) -> Any:
+    """Runs a function's body. This is where converted code notices that TensorFlow is tracing it.
+
+    `captured` names the parameters that the body assigns and that a closure may still read after the call.
+    """
     if "tensorflow" in modules and not modules["tensorflow"].executing_eagerly():
-        return staging().run(body)
+        return staging().run(body, captured)
     result = body()
     return result.value if type(result) is Return else result
 

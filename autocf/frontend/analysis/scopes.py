@@ -12,6 +12,7 @@ from autocf.frontend.nodes import Node
 from autocf.frontend.unit import Function, Unit
 
 _EXITS = {gast.Break: "break", gast.Continue: "continue", gast.Return: "return"}
+_SCOPES = {*nodes.FUNCTIONS, gast.Lambda, gast.ClassDef, *nodes.COMPREHENSIONS}
 
 
 @dataclass
@@ -58,6 +59,29 @@ def scopes(unit: Unit) -> None:
         effects = _Scanner(function).block(function.node.body)
         function.locals |= effects.writes | function.parameters
         function.locals -= function.globals | function.nonlocals
+        function.captured |= function.escaping
+        if kept := function.parameters & function.escaping:
+            function.lasting_parameters = kept & (effects.writes | _assigned_indirectly(function.node))
+
+
+def _assigned_indirectly(definition: Node) -> set[str]:
+    """The names that an inner function may assign, or that `name[i] = v` may bind to a new tensor."""
+    names: set[str] = set()
+    for node in gast.walk(definition):
+        if type(node) is gast.Nonlocal:
+            names.update(node.names)
+        elif type(node) is gast.Subscript and type(node.ctx) is gast.Store:
+            while type(node) is gast.Subscript:
+                node = node.value
+            names.update([node.id] if type(node) is gast.Name else [])
+    return names
+
+
+def _escaping_names(node: Node) -> set[str]:
+    """What the closures made inside a comprehension take from outside: they may outlive it."""
+    if type(node) in _SCOPES and not getattr(node, "immediate", False):
+        return _free_names(node)
+    return set().union(*map(_escaping_names, nodes.children(node)))
 
 
 def _free_names(scope: Node) -> set[str]:
@@ -78,7 +102,7 @@ def _free_names(scope: Node) -> set[str]:
             (bound if type(node.ctx) is gast.Store else mentioned).add(node.id)
         elif kind is gast.Nonlocal:
             declared.update(node.names)
-        elif kind in (*nodes.FUNCTIONS, gast.Lambda, gast.ClassDef, *nodes.COMPREHENSIONS):
+        elif kind in _SCOPES:
             mentioned |= _free_names(node)
         else:
             waiting += nodes.children(node)
@@ -149,7 +173,7 @@ class _Scanner:
                 self.nested(node)
                 self.bind(node.name)
             case gast.TypeAlias:
-                self.function.captured |= _free_names(node)
+                self.function.escaping |= _free_names(node)
                 self.bind(node.name.id)
             case _:
                 self.visit_all(nodes.children(node))
@@ -201,7 +225,8 @@ class _Scanner:
             free = _free_names(helper)
             # Its walrus targets are the enclosing function's variables.
             self.function.locals |= helper.assigns
-            self.function.captured |= helper.assigns if helper.immediate else free
+            self.function.captured |= helper.assigns
+            self.function.escaping |= free & _escaping_names(helper)
             self.facts.reads |= free - self.facts.binds
         elif type(node.ctx) is gast.Store:
             self.bind(node.id)
@@ -213,7 +238,7 @@ class _Scanner:
                 self.facts.deletes.add(node.id)
 
     def nested(self, scope: Node) -> None:
-        self.function.captured |= _free_names(scope)
+        self.function.escaping |= _free_names(scope)
         if arguments := getattr(scope, "args", None):
             self.visit_all([*arguments.defaults, *arguments.kw_defaults])
         else:

@@ -46,7 +46,8 @@ class _Rewriter:
         if function.is_generator:
             result = gast.YieldFrom(self.unit.call("yielding.run", nodes.name(name)))
         else:
-            result = self.unit.call("run", nodes.name(name))
+            lasting = tuple(map(function.mangle, sorted(function.lasting_parameters)))
+            result = self.unit.call("run", nodes.name(name), **{"captured": nodes.literal(lasting)} if lasting else {})
         definition = nodes.define(name, [], self.declare(writes - (function.locals - function.parameters), True) + body)
         node.body[start:] = [nodes.placed(definition, node), nodes.placed(gast.Return(result), node)]
 

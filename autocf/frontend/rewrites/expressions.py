@@ -244,8 +244,6 @@ class _Rewriter:
         return node
 
     def visit_Subscript(self, node: Node) -> Node:
-        if _is_literal(node.slice, str):
-            return nodes.replace_children(node, self.visit)
         loads = type(node.ctx) is gast.Load
         node.value = self.operator("at", node, self.visit(node.value)) if loads else self.place(node.value)
         node.slice = self.visit(node.slice)
