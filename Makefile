@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ENVIRONMENT := .venv/installed
+
+.PHONY: test demo lint test-frontend
+
+test: $(ENVIRONMENT)
+	$(BIN)/python -m pytest -n 2
+
+demo: $(ENVIRONMENT)
+	$(BIN)/python examples/demo.py
+
+lint: $(ENVIRONMENT)
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# The front end on another interpreter, with no TensorFlow installed: make test-frontend VERSION=3.13
+test-frontend:
+	python$(VERSION) -m venv .venv-$(VERSION)
+	.venv-$(VERSION)/bin/python -m pip install --quiet gast astunparse pytest ipython
+	.venv-$(VERSION)/bin/python -m pytest -q tests/frontend
+
+$(ENVIRONMENT): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
