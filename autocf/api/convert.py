@@ -103,7 +103,9 @@ def do_not_convert(target: Target) -> Target:
 
 def to_source(target: Callable[..., Any] | str, *, passes: Passes = None) -> str:
     """The converted Python of a function or class, or of a module's text, with the import that it needs."""
-    return convert_text(target if isinstance(target, str) else source_of(target), passes=passes)
+    if isinstance(target, str):
+        return convert_text(target, passes=passes)
+    return convert_text(source_of(target), passes=passes, whole=False)
 
 
 def source_of(target: Any) -> str:

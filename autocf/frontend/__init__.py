@@ -7,6 +7,8 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from autocf.errors import Location
+from autocf.errors.source import TOO_LARGE
 from autocf.frontend.analysis.bindings import bindings
 from autocf.frontend.analysis.liveness import liveness
 from autocf.frontend.analysis.scopes import scopes
@@ -22,18 +24,22 @@ from autocf.passes import Sequence
 DATABASE = Sequence("frontend")
 for _pass in (survey, match, comprehensions, targets, scopes, liveness, bindings, expressions, control_flow):
     DATABASE.register(_pass.__name__, _pass, "analysis" if ".analysis." in _pass.__module__ else "rewrite")
+# Only these passes say what they changed. After any other, all of the tree is printed or compiled.
+BUILT_IN = DATABASE.select().names()
 
 _FRAMES = 12_000
 _lock = threading.RLock()
 
 
 @contextlib.contextmanager
-def deep_stack() -> Iterator[None]:
-    """Trees are walked by recursion, and each `elif` nests one level deeper."""
+def within_limits(location: Location) -> Iterator[None]:
+    """Gives a deep stack, and refuses beyond it: trees are walked by recursion, and each `elif` nests deeper."""
     with _lock:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _FRAMES))
         try:
             yield
+        except (RecursionError, MemoryError):  # The parser reports its own limit as a MemoryError.
+            raise TOO_LARGE("the code nests too deeply", location) from None
         finally:
             sys.setrecursionlimit(limit)

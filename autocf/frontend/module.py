@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ import gast
 
 from autocf import frontend
 from autocf.errors import Location
-from autocf.errors.source import NO_SUCH_FUNCTION, TOO_LARGE
+from autocf.errors.source import NOT_CONVERTIBLE, TOO_LARGE
 from autocf.frontend import nodes
-from autocf.frontend.printing import Printer, column, first_line
+from autocf.frontend.printing import Printer, first_line
+from autocf.frontend.spelling import column
 from autocf.frontend.unit import Names, Unit
 from autocf.passes import Passes
 
@@ -22,50 +24,68 @@ _RUNTIME = "autocf.runtime"
 
 
 def convert_text(
-    source: str, filename: str = "<text>", passes: Passes = None, only: Collection[str] = (), as_tree: bool = False
+    source: str, filename: str = "<text>", passes: Passes = None, only: Collection[str] = (), whole: bool = True
 ) -> str:
-    """The converted module. `only` limits it to some functions or classes, by name or as `Class.method`."""
+    """The converted module.
+
+    Args:
+        only: limits it to those functions or classes that `spellings` gives these names.
+        whole: False for text cut out of a file, which need not compile by itself.
+    """
+    location = Location(filename, 1)
     if len(source) > MAX_CHARACTERS:
-        raise TOO_LARGE(f"{filename} has more than {MAX_CHARACTERS:,} characters")
+        raise TOO_LARGE(f"the file has more than {MAX_CHARACTERS:,} characters", location)
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    try:
-        with frontend.deep_stack():
-            converted = _convert(source, filename, passes, only)
-            # Branch functions nest deeper than the blocks they replace, and Python has a limit.
-            tree = (
-                _parse_output(converted, filename) if as_tree or "\t" * 30 in converted.replace("    ", "\t") else None
-            )
-            return astunparse.dump(gast.ast_to_gast(tree)) + "\n" if as_tree else converted
-    except (RecursionError, MemoryError):
-        raise TOO_LARGE(f"{filename} nests too deeply") from None
+    with frontend.within_limits(location), warnings.catch_warnings():
+        # The interpreter warns about the user's code when it runs.
+        warnings.simplefilter("ignore")
+        if whole:
+            # Errors such as a stray `break` show only when compiling.
+            compile(source, filename, "exec", dont_inherit=True)
+        converted = _convert(source, filename, passes, only)
+        if whole and converted != source:
+            _check_output(converted, location)
+    return converted
 
 
-def _parse_output(converted: str, filename: str) -> ast.Module:
+def spellings(source: str) -> set[str]:
+    """The names by which `only` can pick a part of this module."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return set().union(*(_spellings(*found) for found in _outermost_functions(ast.parse(source).body, ())))
+
+
+def tree_of(source: str, filename: str) -> str:
+    with frontend.within_limits(Location(filename, 1)):
+        return astunparse.dump(gast.parse(source)) + "\n"
+
+
+def _spellings(definition: Any, path: tuple[str, ...]) -> set[str]:
+    return {".".join((*path, definition.name)), definition.name, *path}
+
+
+def _check_output(converted: str, location: Location) -> None:
+    """The output nests deeper than the input, and Python has limits on both blocks and brackets."""
     try:
-        return ast.parse(converted, filename)
-    except IndentationError:
-        raise RecursionError from None
+        compile(converted, "<converted>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        refusal = TOO_LARGE if error.msg.startswith("too many") else NOT_CONVERTIBLE
+        raise refusal(f"the converted code would not compile: {error.msg}", location) from None
 
 
 def _convert(source: str, filename: str, passes: Passes, only: Collection[str]) -> str:
     module, lines, plan = ast.parse(source, filename), source.split("\n"), frontend.DATABASE.select(passes)
-    # Errors such as a stray `break` show only when compiling.
-    compile(source, filename, "exec", dont_inherit=True)
+    built_in = plan.names() == frontend.BUILT_IN
     taken, alias = Names.in_source(source), _runtime_alias(module)
     runtime = alias or Names(taken).shared("cf")
-    unused, changed = set(only), False
+    changed = False
     for definition, path in reversed(list(_outermost_functions(module.body, ()))):
-        spellings = {".".join((*path, definition.name)), definition.name, *path}
-        if only and spellings.isdisjoint(only):
+        if only and _spellings(definition, path).isdisjoint(only):
             continue
-        unused -= spellings
         unit = plan.run(Unit(gast.ast_to_gast(definition), path[-1] if path else None, Names(taken), runtime))
-        # A plan that stops early, or has passes of the user's, does not say what it changed.
-        if unit.changed or (passes and not unit.native):
-            _splice(lines, definition, unit.tree)
+        if unit.changed or not (built_in or unit.native):
+            _splice(lines, definition, unit.tree, keeps_text=built_in)
             changed = True
-    if unused:
-        raise NO_SUCH_FUNCTION(f"there is no function named {min(unused)!r}", Location(filename, 1))
     if changed and not alias:
         _add_import(lines, module, runtime)
     return "\n".join(lines)
@@ -91,7 +111,7 @@ def _before(lines: list[str], statement: Any) -> str:
     return line[: column(line, statement.col_offset)]
 
 
-def _splice(lines: list[str], original: Any, rewritten: Any) -> None:
+def _splice(lines: list[str], original: Any, rewritten: Any, keeps_text: bool) -> None:
     start = int(nodes.has_docstring(original) and len(original.body) > 1)
     start *= not _before(lines, original.body[start]).strip()
     before, first = _before(lines, original.body[start]), first_line(original.body[start])
@@ -100,7 +120,7 @@ def _splice(lines: list[str], original: Any, rewritten: Any) -> None:
         header, indent = [before.rstrip()], _before(lines, original) + "    "
         # What precedes the body may end a bracket or string that began on an earlier line.
         lines[first - 1] = " " * len(before.encode()) + lines[first - 1][len(before) :]
-    printed = Printer(lines, first, original.end_lineno).print(rewritten.body[start:], indent)
+    printed = Printer(lines, first, original.end_lineno, keeps_text).print(rewritten.body[start:], indent)
     lines[first - 1 : original.end_lineno] = header + printed
 
 

@@ -10,15 +10,11 @@ import gast
 
 from autocf.frontend import nodes
 from autocf.frontend.nodes import Node
+from autocf.frontend.spelling import column, unparse
 
 # Source holds no NUL, so these can mark line breaks in the user's own text: one inside a string, one to indent.
 _KEPT_BREAK, _INDENTED_BREAK = "\0k", "\0i"
 _WIDTH = 100
-
-
-def column(line: str, offset: int) -> int:
-    """The tree counts columns in bytes of UTF-8."""
-    return offset if line.isascii() else len(line.encode()[:offset].decode())
 
 
 def first_line(statement: Node) -> int:
@@ -31,10 +27,13 @@ def _verbatim(text: str) -> Node:
 
 
 class Printer:
-    """Prints the statements that replace the lines `first` to `last`."""
+    """Prints the statements that replace the lines `first` to `last`.
 
-    def __init__(self, lines: list[str], first: int, last: int) -> None:
-        self.lines = lines
+    `keeps_text` says that the passes marked each statement that they changed, so that the others can be copied.
+    """
+
+    def __init__(self, lines: list[str], first: int, last: int, keeps_text: bool) -> None:
+        self.lines, self.keeps_text = lines, keeps_text
         self.comments: list[tuple[int, str]] = []
         text = "\n".join(line.lstrip() for line in lines[first - 1 : last])
         if "#" in text:
@@ -43,7 +42,7 @@ class Printer:
 
     def print(self, statements: list[Node], indent: str) -> list[str]:
         body = self.block(statements) + [_verbatim(comment) for _, comment in reversed(self.comments)]
-        printed = re.sub(r":\n\n", ":\n", gast.unparse(gast.Module(body, [])))
+        printed = re.sub(r":\n\n", ":\n", unparse(gast.Module(body, []), self.lines))
         step, result = "\t" if indent.startswith("\t") else "    ", []
         for line in printed.split("\n"):
             code = line.lstrip(" ")
@@ -54,11 +53,14 @@ class Printer:
     def block(self, statements: list[Node]) -> list[Node]:
         result: list[Node] = []
         for previous, node in zip([None, *statements], statements, strict=False):
-            if isinstance(previous, nodes.FUNCTIONS) and not isinstance(node, (*nodes.FUNCTIONS, gast.ClassDef)):
-                result.append(_verbatim(""))
             if not hasattr(node, "lineno"):
                 node.lineno, node.end_lineno, node.generated = 0, 0, True
-            result += map(_verbatim, self.comments_before(first_line(node)))
+            comments = self.comments_before(first_line(node))
+            if previous and not isinstance(node, (*nodes.FUNCTIONS, gast.ClassDef)):
+                above = first_line(node) - len(comments) - 2
+                spaced = not hasattr(node, "generated") and not self.lines[above].strip()
+                result += [_verbatim("")] * (spaced or isinstance(previous, nodes.FUNCTIONS))
+            result += map(_verbatim, comments)
             if hasattr(node, "body") or type(node) is gast.Match:
                 for block in nodes.blocks(node) or [node.body]:
                     block[:] = self.block(block)
@@ -76,12 +78,12 @@ class Printer:
     def simple(self, node: Node) -> list[Node]:
         original = not hasattr(node, "generated")
         is_text = type(node) is gast.Expr and type(node.value) is gast.Constant
-        if original and (is_text or getattr(node, "rewritten", None) is False):
+        if original and (is_text or (self.keeps_text and getattr(node, "rewritten", None) is False)):
             self.comments_before(node.end_lineno)
             text, above = self.as_written(node), []
         else:
             above = self.comments_before(node.end_lineno) if original else []
-            text = _wrapped(node)
+            text = _wrapped(node, self.lines)
         beside = self.comments_before(node.end_lineno + 1)
         return [*map(_verbatim, above), _verbatim("  ".join([text, *beside]))]
 
@@ -96,18 +98,17 @@ class Printer:
         return _INDENTED_BREAK.join([lines[0], *(line.removeprefix(margin) for line in lines[1:])])
 
 
-def _wrapped(statement: Node) -> str:
+def _wrapped(statement: Node, lines: list[str]) -> str:
     """The statement, with the arguments of its outermost call on lines of their own if it is long."""
-    text = gast.unparse(statement).replace("\n", _KEPT_BREAK)
+    text = unparse(statement, lines)
     call = getattr(statement, "value", None)
     if len(text) <= _WIDTH or type(call) is not gast.Call or len(call.args) + len(call.keywords) < 2:
         return text
-    rows = [f"{gast.unparse(argument)}," for argument in call.args]
+    rows = [f"{unparse(argument, lines)}," for argument in call.args]
     for keyword in call.keywords:
         if keyword.arg in ("elifs", "handlers") and type(keyword.value) is gast.Tuple:
-            rows += [f"{keyword.arg}=(", *(f"    {gast.unparse(pair)}," for pair in keyword.value.elts), "),"]
+            rows += [f"{keyword.arg}=(", *(f"    {unparse(pair, lines)}," for pair in keyword.value.elts), "),"]
         else:
-            rows.append(f"{gast.unparse(keyword)},")
+            rows.append(f"{unparse(keyword, lines)},")
     call.args, call.keywords = [], []
-    wrapped = _INDENTED_BREAK.join([gast.unparse(statement)[:-1], *(f"    {row}" for row in rows), ")"])
-    return wrapped.replace("\n", _KEPT_BREAK)
+    return _INDENTED_BREAK.join([unparse(statement, lines)[:-1], *(f"    {row}" for row in rows), ")"])

@@ -79,8 +79,8 @@ class Unit:
     names: Names
     runtime: str
     functions: list[Function] = field(default_factory=list)
-    # Whether the outermost function must stay as it is, because its statements cannot move.
-    native: bool = False
+    # Why the outermost function must stay as it is, if it must.
+    native: str | None = None
 
     @property
     def changed(self) -> bool:

@@ -18,7 +18,7 @@ from autocf.errors.source import NOT_CONVERTIBLE
 from autocf.frontend import nodes
 from autocf.frontend.unit import EMBEDDED, Names, Unit
 from autocf.loader.finding import FACTORY, Definition, compile_like, find_definition
-from autocf.passes import Database, Passes, Query
+from autocf.passes import Database, PassError, Passes, Query
 
 
 class Conversion(NamedTuple):
@@ -41,9 +41,12 @@ def conversion_of(function: FunctionType, passes: Passes = None) -> Conversion:
     if (known := _cache.get(id(code))) is None:
         known = _cache[id(code)] = {}
         weakref.finalize(code, _cache.pop, id(code), None)
-    key = Database.revision, passes and Query.of(passes)
+    key = Database.revision, Query.of(passes) if passes else None
     if key not in known:
-        known[key] = _UNCHANGED if _uses_runtime(function) else _convert(function, passes)
+        try:
+            known[key] = _UNCHANGED if _uses_runtime(function) else Conversion(_convert(function, passes))
+        except AutocfError as obstacle:
+            known[key] = Conversion(None, obstacle.with_traceback(None))
     return known[key]
 
 
@@ -52,23 +55,21 @@ def _uses_runtime(function: FunctionType) -> bool:
     return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
 
 
-def _convert(function: FunctionType, passes: Passes) -> Conversion:
-    original = function.__code__
-    with frontend.deep_stack():
-        try:
-            definition = find_definition(function)
-        except AutocfError as obstacle:
-            return Conversion(None, obstacle.with_traceback(None))
+def _convert(function: FunctionType, passes: Passes) -> CodeType | None:
+    original, plan = function.__code__, frontend.DATABASE.select(passes)
+    if not set(frontend.BUILT_IN) <= set(plan.names()):
+        raise PassError("half-converted code cannot run; `autocf.to_source` shows the code after any pass")
+    location = Location(original.co_filename, original.co_firstlineno)
+    with frontend.within_limits(location):
+        definition = find_definition(function)
         tree = gast.ast_to_gast(definition.node)
         if type(tree) is gast.Lambda:
             result = nodes.placed(gast.Return(tree.body), tree.body)
             tree = nodes.placed(gast.FunctionDef("<lambda>", tree.args, [result], [], None, None, []), tree)
-        unit = Unit(tree, definition.class_name, Names(definition.names), EMBEDDED)
-        unit = frontend.DATABASE.select(passes).run(unit)
+        unit = plan.run(Unit(tree, definition.class_name, Names(definition.names), EMBEDDED))
         if unit.native:
-            location = Location(original.co_filename, original.co_firstlineno)
-            return Conversion(None, NOT_CONVERTIBLE(f"the statements of {original.co_name} cannot move", location))
-        return Conversion(_compile(original, unit, definition)) if unit.changed or passes else _UNCHANGED
+            raise NOT_CONVERTIBLE(f"{original.co_name} cannot be converted, because {unit.native}", location)
+        return _compile(original, unit, definition) if unit.changed or plan.names() != frontend.BUILT_IN else None
 
 
 def _compile(original: CodeType, unit: Unit, definition: Definition) -> CodeType:

@@ -5,9 +5,9 @@ import __future__
 
 import ast
 import copy
-import dis
 import functools
 import linecache
+import symtable
 import sys
 import warnings
 from collections.abc import Iterator
@@ -18,9 +18,8 @@ from autocf.errors import Location
 from autocf.errors.source import NO_SOURCE
 from autocf.frontend.unit import Names
 
-# Instructions that depend on what else the module imports, or only pad.
-_INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG"}
 FACTORY = "<factory>"
+_COMPARED = "co_code co_exceptiontable co_names co_varnames co_argcount co_kwonlyargcount co_posonlyargcount".split()
 
 
 class Definition(NamedTuple):
@@ -38,12 +37,13 @@ def find_definition(function: FunctionType) -> Definition:
         raise NO_SOURCE(f"Python has kept no source for {code.co_name}", location)
     module, names = _parsed(source)
     for node, class_name in _candidates(module, code, None):
-        if _same(code, compile_like(code, node, class_name)):
-            return Definition(node, class_name, source, names)
+        for unit in _compilation_units(source, module, node):
+            if _same(code, compile_like(code, node, class_name, _prelude(unit))):
+                return Definition(node, class_name, source, names)
     raise NO_SOURCE(f"the source of {code.co_name} has changed since it was loaded", location)
 
 
-def compile_like(model: CodeType, node: Any, class_name: str | None) -> CodeType:
+def compile_like(model: CodeType, node: Any, class_name: str | None, prelude: str = "") -> CodeType:
     """Compiles a definition with the file, free variables and private names of the model. Nothing is run."""
     inner = copy.copy(node)
     inner.args = copy.copy(node.args)
@@ -53,7 +53,8 @@ def compile_like(model: CodeType, node: Any, class_name: str | None) -> CodeType
     else:
         # Under its own name it would hide a global of that name from its body.
         inner.name, inner.decorator_list, inner.type_params, inner.lineno = FACTORY, [], [], model.co_firstlineno
-    shell: Any = ast.parse(f"class _:\n def _({', '.join(model.co_freevars)}): pass")
+    outer = "class _" if class_name else "def _()"
+    shell: Any = ast.parse(f"{outer}:\n def _({', '.join(model.co_freevars)}): pass\n{prelude}")
     factory = shell.body[0].body[0]
     shell.body[0].name, factory.name, factory.body = class_name or "_", FACTORY, [inner]
     flags = model.co_flags & __future__.annotations.compiler_flag
@@ -63,6 +64,25 @@ def compile_like(model: CodeType, node: Any, class_name: str | None) -> CodeType
     for _ in range(3):
         code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
     return code
+
+
+def _compilation_units(source: str, module: ast.Module, node: Any) -> Iterator[str]:
+    """A file is compiled whole, but a notebook's cell one statement at a time."""
+    yield source
+    yield next(ast.unparse(each) for each in module.body if node in ast.walk(each))
+
+
+@functools.lru_cache(maxsize=16)
+def _prelude(unit: str) -> str:
+    """What the compiler knew of the top level: a method call compiles differently on an import and on `super`."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            symbols = symtable.symtable(unit, "<unit>", "exec").get_symbols()
+    except SyntaxError:
+        return ""
+    imports = [f"import {symbol.get_name()}" for symbol in symbols if symbol.is_imported()]
+    return "\n".join(imports + [symbol.get_name() for symbol in symbols if symbol.get_name() == "super"])
 
 
 def _source_of(filename: str, module_globals: dict[str, Any]) -> str:
@@ -98,12 +118,10 @@ def _same(live: CodeType, fresh: CodeType) -> bool:
     arguments = slice(live.co_argcount + live.co_kwonlyargcount)
     if "@pytest_ar" in live.co_names:  # pytest has rewritten its asserts.
         return live.co_varnames[arguments] == fresh.co_varnames[arguments]
-    if (live.co_names, live.co_varnames, live.co_argcount) != (fresh.co_names, fresh.co_varnames, fresh.co_argcount):
-        return False
     return (
-        len(live.co_consts) == len(fresh.co_consts)
+        all(getattr(live, part, None) == getattr(fresh, part, None) for part in _COMPARED)
+        and len(live.co_consts) == len(fresh.co_consts)
         and all(map(_same_constant, live.co_consts, fresh.co_consts))
-        and (live.co_code == fresh.co_code or _instructions(live) == _instructions(fresh))
     )
 
 
@@ -112,18 +130,3 @@ def _same_constant(live: Any, fresh: Any) -> bool:
         return _same(live, fresh)
     is_qualified_name = isinstance(fresh, str) and FACTORY in fresh
     return is_qualified_name or (type(live) is type(fresh) and (live == fresh or repr(live) == repr(fresh)))
-
-
-def _instructions(code: CodeType) -> list[tuple[str, Any]]:
-    return [
-        (
-            each.opname.replace("LOAD_METHOD", "LOAD_ATTR"),
-            None
-            if each.opcode in dis.hasjrel + dis.hasjabs
-            else each.argval
-            if each.opcode in dis.hasname
-            else each.arg,
-        )
-        for each in dis.get_instructions(code)
-        if each.opname not in _INCIDENTAL
-    ]

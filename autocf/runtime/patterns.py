@@ -13,21 +13,25 @@ def matched(*captures: Any) -> bool:
     return True
 
 
-def match_sequence(subject: Any, count: int, star: int | None = None) -> tuple[Any, ...] | None:
-    """`count` patterns, of which the one at `star` takes the rest."""
+def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> tuple[Any, ...] | None:
+    """`count` patterns, of which the one at `star` takes the rest. `*_` does not look at it, however long it is."""
     match subject:
-        case [*_] if len(subject) == count if star is None else len(subject) >= count - 1:
+        case [*_] if star is None:
+            return None if len(subject) != count else tuple(subject) if count else ()
+        case [*_] if star is not None and (count == 1 or len(subject) >= count - 1):
+            after = count - 1 - star
+            if not with_rest:
+                head = [subject[index] for index in range(star)]
+                return (*head, None, *(subject[len(subject) - back] for back in range(after, 0, -1)))
             items = list(subject)
-            if star is not None:
-                end = len(items) - (count - 1 - star)
-                items[star:end] = [items[star:end]]
-            return tuple(items)
+            end = len(items) - after
+            return (*items[:star], items[star:end], *items[end:])
     return None
 
 
 def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> tuple[Any, ...] | None:
     match subject:
-        case {} if len(subject) >= len(keys):
+        case {} if not keys or len(subject) >= len(keys):
             values = []
             for position, key in enumerate(keys):
                 if key in keys[:position]:

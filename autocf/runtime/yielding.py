@@ -6,6 +6,7 @@ While a staged loop consumes the generator, staging runs each statement whole an
 from __future__ import annotations
 
 import inspect
+import types
 from collections.abc import Generator, Iterable
 from typing import Any
 
@@ -69,7 +70,19 @@ def try_(
             staged = current.staged
             if (handler := handler_for(error, handlers)) is None or (staged and staged.is_fatal(error)):
                 raise
-            return (yield from _enter(handler, error))
+            # Under `yield from`, `throw()` would bypass this frame, and with it the exception being handled.
+            steps = _enter(handler, error)
+            resume: Any = steps.send
+            sent: Any = None
+            while True:
+                try:
+                    item = resume(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = steps.send, (yield item)
+                except BaseException as thrown:
+                    resume, sent = steps.throw, thrown
         return (yield from _enter(orelse)) if signal is None else signal
     finally:
         if (override := (yield from _enter(final))) is not None:
@@ -87,6 +100,7 @@ def with_(manager: Any, body: Branch, dead: Names = ()) -> Steps:
             raise
 
 
+@types.coroutine  # Generator-based coroutines delegate to native ones.
 def delegate(items: Iterable[Any]) -> Steps:
     """The operand of `yield from`."""
     if staged := _pushing():

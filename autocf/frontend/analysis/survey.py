@@ -15,14 +15,16 @@ _SEES_FRAMES = {"_getframe", "currentframe"}
 
 def survey(unit: Unit) -> None:
     """Lists the functions whose statements can move: not async, with no `except*`, `eval` or `locals()`."""
-    _survey_function(unit, unit.tree, unit.class_name)
-    unit.native = not any(function.node is unit.tree for function in unit.functions)
+    unit.native = _survey_function(unit, unit.tree, unit.class_name)
 
 
-def _survey_function(unit: Unit, node: Node, class_name: str | None) -> None:
+def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | None:
+    """Gives the reason why the function stays as it is, if it does."""
+    if "do_not_convert" in map(_last_name, node.decorator_list):
+        return "it is marked `do_not_convert`"
     positional = node.args.posonlyargs + node.args.args
     function = Function(node, class_name, positional[0].id if class_name and positional else None)
-    movable = type(node) is gast.FunctionDef
+    obstacle = None if type(node) is gast.FunctionDef else "it is `async`"
     # Each entry says whose code it is: the function's own, that of a lambda in it, or that of a class body.
     waiting = [(statement, class_name, "own") for statement in node.body]
     while waiting:
@@ -36,22 +38,51 @@ def _survey_function(unit: Unit, node: Node, class_name: str | None) -> None:
             continue
         if place == "own" or (place == "lambda" and kind not in (gast.Yield, gast.YieldFrom)):
             function.kinds.add(kind)
-        if kind is gast.Call and place != "class":
-            if place == "own" and unit.is_operator(inner.func):
-                return  # Already converted, with all that is inside it.
-            movable = movable and not _inspects_frame(inner)
+        if kind is gast.Call and place == "own" and unit.is_operator(inner.func):
+            return "it is converted already"
+        if kind in _OBSTACLES and place != "class":
+            obstacle = obstacle or _OBSTACLES[kind](inner)
         if kind is gast.ClassDef:
             waiting += [(part, owner, place) for part in (*inner.bases, *inner.keywords, *inner.decorator_list)]
             waiting += [(statement, inner.name, "class") for statement in inner.body]
         else:
             place = "lambda" if kind is gast.Lambda and place == "own" else place
             waiting += [(child, owner, place) for child in nodes.children(inner)]
-    if movable and gast.TryStar not in function.kinds:
+    if not obstacle:
         unit.functions.append(function)
+    return obstacle
 
 
-def _inspects_frame(call: Node) -> bool:
-    if type(call.func) is gast.Name and call.func.id in _SEES_LOCALS:
-        given = [argument for argument in call.args if getattr(argument, "value", 0) is not None]
-        return len(given) <= _SEES_LOCALS[call.func.id]
-    return getattr(call.func, "attr", None) in _SEES_FRAMES or getattr(call.func, "id", None) in _SEES_FRAMES
+def _last_name(node: Node) -> str | None:
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def _inspects_frame(call: Node) -> str | None:
+    name = _last_name(call.func)
+    given = [argument for argument in call.args if getattr(argument, "value", 0) is not None]
+    if name in _SEES_FRAMES or (type(call.func) is gast.Name and len(given) <= _SEES_LOCALS.get(name or "", -1)):
+        return f"`{name}` on line {call.lineno} looks at its frame"
+    return None
+
+
+def _outlives_closing(statement: Node) -> str | None:
+    """`close()` ends each delegating generator in turn, so what follows such a handler would never run."""
+    for handler in statement.handlers:
+        classes = {_last_name(each) for each in getattr(handler.type, "elts", [handler.type])}
+        catches = handler.type is None or classes & {"GeneratorExit", "BaseException"}
+        if catches and type(handler.body[-1]) is not gast.Raise and any(map(_yields, statement.body)):
+            return f"the handler on line {handler.lineno} can swallow the `GeneratorExit` of `close()`"
+    return None
+
+
+def _yields(node: Node) -> bool:
+    if type(node) in (*nodes.FUNCTIONS, gast.Lambda):
+        return False
+    return type(node) in (gast.Yield, gast.YieldFrom) or any(map(_yields, nodes.children(node)))
+
+
+_OBSTACLES = {
+    gast.Call: _inspects_frame,
+    gast.Try: _outlives_closing,
+    gast.TryStar: lambda statement: f"the `try` on line {statement.lineno} has an `except*`",
+}

@@ -68,7 +68,10 @@ class _Patterns:
             case gast.MatchOr:
                 return [gast.BoolOp(gast.Or(), [_all(self.whole(option, path)) for option in pattern.patterns])]
             case gast.MatchSequence:
-                star = [nodes.literal(i) for i, part in enumerate(pattern.patterns) if type(part) is gast.MatchStar]
+                star = []
+                for position, part in enumerate(pattern.patterns):
+                    if type(part) is gast.MatchStar:
+                        star = [nodes.literal(position)] + [nodes.literal(False)] * (not part.name)
                 return parts("match_sequence", [nodes.literal(len(pattern.patterns)), *star], pattern.patterns)
             case gast.MatchMapping:
                 rest = [gast.MatchAs(None, pattern.rest)] * bool(pattern.rest)
