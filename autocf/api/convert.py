@@ -38,18 +38,22 @@ def convert(target: Any = None, *, passes: Passes = None) -> Any:
     if target is None:
         frontend.DATABASE.select(passes)
         return functools.partial(convert, passes=passes)
+    return _convert(target, passes)
+
+
+def _convert(target: Any, passes: Passes) -> Any:
     if isinstance(target, type):
         for name, member in list(vars(target).items()):
             if isinstance(member, (FunctionType, staticmethod, classmethod, property)):
-                setattr(target, name, convert(member, passes=passes))  # type: ignore[arg-type]
+                setattr(target, name, _convert(member, passes))
         return target
     if isinstance(target, (staticmethod, classmethod)):
-        return type(target)(convert(target.__func__, passes=passes))
+        return type(target)(_convert(target.__func__, passes))
     if isinstance(target, property):
-        parts = (part and convert(part, passes=passes) for part in (target.fget, target.fset, target.fdel))
-        return type(target)(*parts, doc=target.__doc__)  # type: ignore[misc]
+        get, put, delete = (part and _convert(part, passes) for part in (target.fget, target.fset, target.fdel))
+        return type(target)(get, put, delete, target.__doc__)
     if isinstance(target, MethodType):
-        return MethodType(convert(target.__func__, passes=passes), target.__self__)
+        return MethodType(_convert(target.__func__, passes), target.__self__)
     if not callable(target):
         raise TypeError(f"autocf.convert takes a function, method or class, not {type(target).__name__}")
     if loader.is_opted_out(target) or getattr(target, "autocf_converted", None) is target:

@@ -1,14 +1,23 @@
-"""The `autocf` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `autocf` command. Each subcommand is a module with a docstring, `EXAMPLES`, `add_arguments` and `run`.
+
+All of them are imported at start, so one that needs TensorFlow imports it inside `run`.
+"""
 
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from collections.abc import Sequence
 
 import autocf
-from autocf.cli import convert
+from autocf.cli import convert, passes
+from autocf.cli.terminal import UsageError
+from autocf.passes import PassError
 
-_COMMANDS = {"convert": convert}
+_COMMANDS = {"convert": convert, "passes": passes}
+# What a shell reports for a process that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,6 +25,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"autocf {autocf.__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
-        command.add_arguments(subparsers.add_parser(name, help=command.__doc__))
+        subparser = subparsers.add_parser(
+            name,
+            help=command.__doc__,
+            description=command.__doc__,
+            epilog=command.EXAMPLES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        command.add_arguments(subparser)
     options = parser.parse_args(arguments)
-    return _COMMANDS[options.command].run(options)
+    try:
+        status = _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except (UsageError, PassError) as error:
+        parser.exit(2, f"autocf {options.command}: error: {error}\n")
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return status

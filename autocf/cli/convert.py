@@ -3,22 +3,127 @@
 from __future__ import annotations
 
 import argparse
-import tokenize
+import contextlib
+import sys
 from pathlib import Path
 
-from autocf.frontend.module import convert_text
+from autocf import frontend
+from autocf.cli import files, terminal
+from autocf.cli.files import Job
+from autocf.cli.terminal import UsageError
+from autocf.errors import AutocfError
+from autocf.errors.source import NO_SUCH_FUNCTION
+from autocf.frontend.module import convert_text, spellings, tree_of
+from autocf.passes import PassFailed, Query
+
+EXAMPLES = """\
+examples:
+  autocf convert model.py                        print the converted file
+  autocf convert model.py -o staged.py           write it
+  autocf convert src -o build                    convert every .py file under src
+  autocf convert src -o build --check            in CI: is build up to date?
+  autocf convert model.py --only decode --diff   what changes in one function?
+  autocf convert model.py --stop-after match     the code after one pass
+
+exit status: 0 done; 1 a file failed, or --check found a change; 2 wrong arguments
+"""
+
+_BAD_FILE = (OSError, SyntaxError, ValueError, LookupError, AutocfError, PassFailed)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path)
-    parser.add_argument("-o", "--output", type=Path)
+    add = parser.add_argument
+    add("paths", nargs="*", type=Path, metavar="PATH", help="files and folders; - or nothing reads standard input")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("-o", "--output", help="a file or folder to write (default: standard output)")
+    where.add_argument("-i", "--in-place", action="store_true", help="overwrite the inputs")
+    add("--only", action="append", default=[], metavar="NAMES", help="just these: function,Class,Class.method")
+    add("--diff", action="store_true", help="write nothing, and print what would change")
+    add("--check", action="store_true", help="write nothing, and exit with 1 if anything would change")
+    add("--passes", metavar="QUERY", help="which passes to run; `autocf passes` lists them")
+    add("--stop-after", metavar="PASS", help="show the code as this pass leaves it")
+    add("--emit", choices=("source", "tree"), default="source", help="what to write (default: source)")
 
 
 def run(options: argparse.Namespace) -> int:
-    with tokenize.open(options.file) as file:
-        converted = convert_text(file.read(), str(options.file))
-    if options.output:
-        options.output.write_text(converted, encoding=file.encoding)
-    else:
-        print(converted, end="")
-    return 0
+    query = Query.of(options.passes) | Query(stop_after=options.stop_after)
+    frontend.DATABASE.select(query)
+    if options.in_place and (query.stop_after or options.emit == "tree"):
+        raise UsageError("--in-place would replace the inputs with text that does not run")
+    if not options.paths and sys.stdin.isatty():
+        raise UsageError("name a file or folder, or - for standard input")
+    jobs = files.plan_jobs(options.paths or [files.STANDARD_INPUT], options.output, options.in_place)
+    if not jobs:
+        raise UsageError(f"there is no .py file in {', '.join(map(str, options.paths))}")
+    only = {name.strip() for names in options.only for name in names.split(",")}
+    if only:
+        _require_functions(only, jobs)
+    failed = stale = 0
+    for job in terminal.with_progress(jobs):
+        try:
+            stale += _convert(job, options, query, only, titled=len(jobs) > 1)
+        except BrokenPipeError:
+            raise
+        except _BAD_FILE as error:
+            failed += 1
+            terminal.complain(_one_line(error, job))
+    if len(jobs) > 1:
+        outcome = f"{stale} would change" if options.check or options.diff else f"{len(jobs) - failed} converted"
+        terminal.tell(f"{len(jobs)} files: {outcome}, {failed} failed")
+    return int(bool(failed or (stale and options.check)))
+
+
+def _require_functions(only: set[str], jobs: list[Job]) -> None:
+    """A misspelt name stops the command before it writes. A bad file is left to be reported in its turn."""
+    known = []
+    for job in jobs:
+        with contextlib.suppress(*_BAD_FILE, RecursionError, MemoryError):
+            known.append(spellings(files.read(job.source).text))
+    if known and (missing := only.difference(*known)):
+        raise UsageError(NO_SUCH_FUNCTION(f"there is no function named {min(missing)!r}"))
+
+
+def _convert(job: Job, options: argparse.Namespace, query: Query, only: set[str], titled: bool) -> bool:
+    """Whether `--check` or `--diff` found a change."""
+    source = files.read(job.source)
+    converted = convert_text(source.text, job.name, query, only)
+    if options.emit == "tree":
+        converted = tree_of(converted, job.name)
+    # Only a string literal can hold a character that the file's own encoding lacks.
+    data = converted.encode(source.encoding, "backslashreplace")
+    if options.check or options.diff:
+        return _compare(job, source.text, data.decode(source.encoding), options)
+    if job.target is None:
+        sys.stdout.buffer.write(f"# ==> {job.name} <==\n".encode(errors="replace") * titled + data)
+        sys.stdout.buffer.write(b"\n" * titled)
+    elif job.target != job.source or converted != source.text:
+        files.write(job.target, data, job.source)
+    return False
+
+
+def _compare(job: Job, source: str, converted: str, options: argparse.Namespace) -> bool:
+    """Against the file that would be written, or else against the input."""
+    name, present = job.name, source
+    if job.target:
+        name, present = str(job.target), files.read(job.target).text if job.target.exists() else ""
+    differs = present != converted or bool(job.target and not job.target.exists())
+    if differs and options.diff:
+        terminal.show_diff(present, converted, name)
+    elif differs:
+        terminal.tell(f"would change {name}")
+    return differs
+
+
+def _one_line(error: Exception, job: Job) -> str:
+    match error:
+        case SyntaxError():
+            return ":".join(map(str, filter(None, (job.name, error.lineno, error.offset)))) + f": {error.msg}"
+        case OSError():
+            return f"{error.filename or job.name}: {error.strerror}"
+        case UnicodeDecodeError():
+            line = error.object.count(b"\n", 0, error.start) + 1
+            return f"{job.name}:{line}: not {error.encoding} text; save it as UTF-8, or add a coding line"
+        case AutocfError():
+            rows = str(error).split("\n")
+            return f"{rows[0]} {rows[-1]}"
+    return f"{job.name}: {error}"

@@ -95,7 +95,7 @@ def blocks(statement: Node) -> list[list[Node]]:
 
 
 def elif_of(statement: Node) -> Node | None:
-    orelse = statement.orelse if type(statement) is gast.If else ()
+    orelse = statement.orelse if type(statement) is gast.If else []
     return orelse[0] if len(orelse) == 1 and type(orelse[0]) is gast.If else None
 
 
@@ -119,5 +119,5 @@ def rewrite_block(block: list[Node], rewrite: Callable[[Node, list[Node]], None]
 
 def has_docstring(definition: Node) -> bool:
     first = definition.body[0] if definition.body else None
-    value = getattr(first, "value", None)
+    value: Node = getattr(first, "value", None)
     return type(first).__name__ == "Expr" and type(value).__name__ == "Constant" and isinstance(value.value, str)

@@ -101,7 +101,7 @@ class Printer:
 def _wrapped(statement: Node, lines: list[str]) -> str:
     """The statement, with the arguments of its outermost call on lines of their own if it is long."""
     text = unparse(statement, lines)
-    call = getattr(statement, "value", None)
+    call: Node = getattr(statement, "value", None)
     if len(text) <= _WIDTH or type(call) is not gast.Call or len(call.args) + len(call.keywords) < 2:
         return text
     rows = [f"{unparse(argument, lines)}," for argument in call.args]

@@ -196,7 +196,8 @@ class _Rewriter:
         names = [self.unit.names.unique(stem) for stem in ("left", "middle")]
         arguments, outer = [self.visit(left), self.visit(middle)], self.hoisted
         writes = set().union(*(self.effects(part).writes for part in node.comparators[1:]))
-        self.hoisted = inner = []
+        inner: list[Node] = []
+        self.hoisted = inner
         result = links(*map(nodes.name, names))
         self.hoisted = outer
         if not writes:
