@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import io
 import os
 import shutil
@@ -95,7 +94,7 @@ def read(path: Path) -> Source:
     if len(data) > MAX_CHARACTERS:
         raise ValueError(f"more than {MAX_CHARACTERS:,} bytes; split the file")
     encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-    return Source(importlib.util.decode_source(data), encoding.removesuffix("-sig"))
+    return Source(io.TextIOWrapper(io.BytesIO(data), encoding).read(), encoding.removesuffix("-sig"))
 
 
 @functools.cache

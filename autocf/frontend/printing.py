@@ -26,6 +26,10 @@ def _verbatim(text: str) -> Node:
     return gast.Expr(nodes.name(text))
 
 
+def _tests_signal(test: Node) -> bool:
+    return type(test) is gast.NamedExpr and type(test.value) is gast.Call
+
+
 class Printer:
     """Prints the statements that replace the lines `first` to `last`.
 
@@ -42,7 +46,9 @@ class Printer:
 
     def print(self, statements: list[Node], indent: str) -> list[str]:
         body = self.block(statements) + [_verbatim(comment) for _, comment in reversed(self.comments)]
-        printed = re.sub(r":\n\n", ":\n", unparse(gast.Module(body, []), self.lines))
+        printed = unparse(gast.Module(body, []), self.lines)
+        # The blank line before a definition goes above its comments, and not at the top of a block.
+        printed = re.sub(r"(?m)((?:^ *#.*\n)+)\n", r"\n\1", printed).replace(":\n\n", ":\n").lstrip("\n")
         step, result = "\t" if indent.startswith("\t") else "    ", []
         for line in printed.split("\n"):
             code = line.lstrip(" ")
@@ -64,6 +70,8 @@ class Printer:
             if hasattr(node, "body") or type(node) is gast.Match:
                 for block in nodes.blocks(node) or [node.body]:
                     block[:] = self.block(block)
+                if type(node) is gast.If and _tests_signal(test := node.test):
+                    node.test = nodes.name(f"{test.target.id} := {_wrapped(gast.Expr(test.value), self.lines)}")
                 result.append(node)
             else:
                 result += self.simple(node)
