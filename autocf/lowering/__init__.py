@@ -1,0 +1,1 @@
+"""Builds functional `If`, `While` and list operations from traced regions."""

@@ -1,0 +1,73 @@
+"""`If` and `While` operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.lowering.regions import Region, padding, typed
+from autocf.tf_private import tracing
+from autocf.types import Slot
+
+_INDEX = Slot(tf.int32)
+
+
+def lower_branch(
+    test: tf.Tensor,
+    regions: Sequence[Region],
+    slots: Sequence[Slot],
+    outputs: Sequence[Sequence[Any]],
+    resolve: Callable[[tf.Tensor], tf.Tensor],
+    name: str,
+) -> list[tf.Tensor]:
+    """`outputs` holds, for each region, a tensor, a Python constant or None (padding) for each slot."""
+    if not slots and not any(tracing.has_effects(region.graph) or _may_fail(region) for region in regions):
+        return []
+    for region, values in zip(regions, outputs, strict=True):
+        with region:
+            tensors = [as_tensor(value, slot) for value, slot in zip(values, slots, strict=True)]
+            # A function needs an output for its gradient to be built.
+            region.finish(tensors or [tf.constant(False)])
+    graphs = [region.graph for region in regions]
+    results = tracing.build_if(test, graphs, [list(map(resolve, tracing.captures(graph))) for graph in graphs], name)
+    return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
+
+
+def _may_fail(region: Region) -> bool:
+    return any(op.type not in ("Const", "Placeholder") for op in region.graph.get_operations())
+
+
+def as_tensor(value: Any, slot: Slot) -> tf.Tensor:
+    if value is None:
+        return padding(slot)
+    return value if isinstance(value, tf.Tensor) else tf.constant(value, slot.dtype)
+
+
+class LoopBody(Region):
+    """The body of a `While`. `index` counts its iterations, and `state` holds a placeholder for each slot."""
+
+    def __init__(self, slots: Sequence[Slot], count: tf.Tensor | None) -> None:
+        super().__init__("body")
+        self.slots, self.count = list(slots), count
+        with self:
+            # TensorFlow's own counter and bound come first; the gradient reads them.
+            self.index, self.bound, *self.state = map(self.argument, [_INDEX, _INDEX, *slots])
+
+    def lower(
+        self, initial: Sequence[Any], final: Sequence[Any], going: int | None, parallel_iterations: int, name: str
+    ) -> list[tf.Tensor]:
+        """Runs while `index < count`, if there is a count, and the slot at `going` holds, if there is one."""
+        test = Region("test")
+        with test:
+            index, bound, *state = map(test.argument, [_INDEX, _INDEX, *self.slots])
+            conditions = [] if self.count is None else [tf.less(index, bound)]
+            conditions += [] if going is None else [state[going]]
+            test.finish([tf.logical_and(*conditions) if len(conditions) > 1 else conditions[0]])
+        with self:
+            self.finish([self.index + 1, self.bound, *map(as_tensor, final, self.slots)])
+        start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
+        start += map(as_tensor, initial, self.slots)
+        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, name)
+        return [typed(result, slot) for result, slot in zip(results[2:], self.slots, strict=False)]

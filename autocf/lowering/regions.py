@@ -1,0 +1,84 @@
+"""The graph of one branch or loop body, which can be left and entered again until its outputs are known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.tf_private import tracing
+from autocf.types import Slot
+
+
+class Region:
+    def __init__(self, role: str = "branch") -> None:
+        self.graph = tracing.new_graph(role)
+        self.graph.autocf_root = root_of(tracing.default_graph())
+        self.arguments: list[tf.Tensor] = []
+        self._ordering = tracing.ControlDependencies()
+        self._entries: list[Any] = []
+        with self:
+            self._ordering.__enter__()
+
+    def __enter__(self) -> Region:
+        self._entries.append(self.graph.as_default())
+        self._entries[-1].__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._entries.pop().__exit__(None, None, None)
+
+    def argument(self, slot: Slot) -> tf.Tensor:
+        self.arguments.append(typed(tf.raw_ops.Placeholder(dtype=slot.dtype, shape=slot.shape), slot))
+        return self.arguments[-1]
+
+    def seal(self) -> None:
+        """From now on the region's tensors reach the code after it only as outputs."""
+        self.graph.autocf_sealed = True
+
+    def finish(self, outputs: Sequence[tf.Tensor]) -> None:
+        with self:
+            own: dict[int, tf.Tensor] = {}
+            for tensor in outputs:
+                passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
+                tensor = tf.identity(tensor) if passes_through or id(tensor) in own else tensor
+                own[id(tensor)] = tensor
+            if tracing.has_effects(self.graph):
+                self._ordering.__exit__(None, None, None)
+                self.graph.control_outputs.extend(self._ordering.ops_which_must_run)
+                self.graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
+        tracing.set_signature(self.graph, self.arguments, list(own.values()))
+
+
+def root_of(graph: tracing.Graph) -> tracing.Graph:
+    """The nearest enclosing graph that is not one of our regions."""
+    return getattr(graph, "autocf_root", graph)
+
+
+def is_symbolic(value: object) -> bool:
+    return isinstance(value, tracing.SymbolicTensor)
+
+
+def is_visible(tensor: tf.Tensor) -> bool:
+    return not is_symbolic(tensor) or not getattr(tensor.graph, "autocf_sealed", False)
+
+
+def typed(tensor: tf.Tensor, slot: Slot) -> tf.Tensor:
+    """Tells shape inference what we know."""
+    if slot.element:
+        tracing.shape_handle(tensor, slot.element.dtype, slot.element.shape)
+    elif tensor.shape != slot.shape:
+        tensor.set_shape(slot.shape)
+    return tensor
+
+
+def padding(slot: Slot, reserved: Any = 0) -> tf.Tensor:
+    """A value for a slot that nothing reads on this path."""
+    if slot.element:
+        return tracing.lists.tensor_list_reserve(slot.element.shape, reserved, slot.element.dtype)
+    if slot.dtype == tf.variant:
+        return tf.raw_ops.OptionalNone()
+    if slot.dtype == tf.resource:
+        return tf.raw_ops.FakeParam(dtype=slot.dtype, shape=[])
+    return tf.zeros([size or 0 for size in slot.dims or ()], slot.dtype)

@@ -1,0 +1,1 @@
+"""Runs converted code on symbolic values. `operators` is the way in; the runtime calls nothing else."""

@@ -1,0 +1,90 @@
+"""Gives the user's functions their converted code for the length of a trace.
+
+Operators, properties, constructors and libraries then enter converted code, with no wrapper in between. Converted code
+acts as the original outside a trace, so other threads are not disturbed.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import threading
+from types import CodeType, FunctionType
+from typing import Any
+
+from autocf import loader
+from autocf.staging.journal import instances
+from autocf.staging.trace import Trace, active
+
+_lock = threading.Lock()
+# For each adopted function: its own code, and the number of traces that use it.
+_adopted: dict[FunctionType, tuple[CodeType, int]] = {}
+
+
+def adopt(function: FunctionType) -> None:
+    trace = active()
+    if id(function) in trace.adopted or trace.opted_out:
+        return
+    if loader.is_library(function) or loader.is_opted_out(function):
+        # A library's decorator will call the user's function.
+        inner = function.__dict__.get("__wrapped__")
+        if inner is not None and not loader.is_opted_out(function):
+            for each in instances.functions_in(inner):
+                adopt_any(each)
+        return
+    with _lock:
+        if function in _adopted:
+            own, users = _adopted[function]
+        else:
+            own, users = function.__code__, 0
+            converted, obstacle = loader.conversion_of(function)
+            if obstacle:
+                trace.obstacles[own] = obstacle
+            function.__code__ = converted or own
+        trace.adopted[id(function)] = function
+        _adopted[function] = own, users + 1
+
+
+def adopt_any(function: Any) -> None:
+    if type(function) is FunctionType:
+        adopt(function)
+    else:
+        for inner in instances.functions_in(function):
+            adopt_any(inner)
+
+
+def adopt_class(kind: type) -> None:
+    """Adopts what Python or a library calls by itself. A plain method is adopted when converted code calls it."""
+    trace = active()
+    if id(kind) in trace.adopted or trace.opted_out or not instances.is_own(kind):
+        return
+    trace.adopted[id(kind)] = kind
+    library_calls_back = not instances.is_plain(kind) or any(map(loader.is_library, kind.__mro__[:-1]))
+    for base in filter(instances.is_own, kind.__mro__):
+        for name, member in list(vars(base).items()):
+            if library_calls_back or name.startswith("__") or type(member) is not FunctionType:
+                adopt_any(member)
+
+
+def release(trace: Trace) -> None:
+    with _lock:
+        for function in trace.adopted.values():
+            if type(function) is FunctionType:
+                own, users = _adopted.pop(function)
+                if users > 1:
+                    _adopted[function] = own, users - 1
+                else:
+                    function.__code__ = own
+
+
+def is_prelude(code: CodeType) -> bool:
+    """Whether this is our own plain Python for a builtin, which is staged as the user's is."""
+    return code.co_filename.endswith("prelude.py") and "autocf" in code.co_filename
+
+
+@functools.lru_cache(maxsize=4096)
+def globals_stored(code: CodeType) -> frozenset[str]:
+    inner = (globals_stored(constant) for constant in code.co_consts if type(constant) is CodeType)
+    if dis.opmap["STORE_GLOBAL"] not in code.co_code[::2]:
+        return frozenset().union(*inner)
+    return frozenset(each.argval for each in dis.get_instructions(code) if each.opname == "STORE_GLOBAL").union(*inner)

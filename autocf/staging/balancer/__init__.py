@@ -1,0 +1,1 @@
+"""Reconciles what the paths of a branch or loop changed."""

@@ -1,0 +1,277 @@
+"""A form is what several values have in common: the tensors that carry any of them, and how to make it again.
+
+Forms compare by value, which is how a loop knows that its state has settled.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors import Location
+from autocf.lowering.regions import is_symbolic
+from autocf.staging.journal import containers
+from autocf.staging.journal.snapshot import View
+from autocf.staging.trace import active, here
+from autocf.staging.values.choice import Choice, Missing
+from autocf.staging.values.weak import Weak, tensor_of
+from autocf.tf_private import tracing
+from autocf.types import WEAK_DTYPES, Slot
+
+# A tensor, a Python constant, or None for padding.
+Leaf = Any
+FLAG = Slot(tf.bool)
+
+
+class Form:
+    @functools.cached_property
+    def slots(self) -> list[Slot]:
+        return [slot for part in self.parts() for slot in part.slots]
+
+    def parts(self) -> Iterable[Form]:
+        return ()
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        raise NotImplementedError
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        """With `frozen`, the objects made are copies of ones that live on elsewhere, and must not be changed."""
+        raise NotImplementedError
+
+    def build_copy(self, leaves: Iterator[Leaf]) -> Any:
+        return self.build(leaves, frozen=True)
+
+    def held(self) -> list[Any]:
+        """The Python objects that it stands for by identity."""
+        return [each for part in self.parts() for each in part.held()]
+
+    def __str__(self) -> str:
+        return type(self).__name__
+
+
+@dataclass(eq=False)
+class Same(Form):
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Same and is_same(self.value, other.value)
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        return []
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        return self.value
+
+    def held(self) -> list[Any]:
+        return [self.value]
+
+    def __str__(self) -> str:
+        if type(self.value) is Missing:
+            return "unbound"
+        return repr(self.value) if isinstance(self.value, (str, int, float, type(None))) else type(self.value).__name__
+
+
+CONSTANTS = (int, bool, str, bytes, complex, range, Location, type(FLAG.dtype), type(FLAG.shape), type([].append))
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, (float, np.generic)):
+        # Tells 0.0 from -0.0, and takes NaN for itself.
+        return repr(a) == repr(b)
+    return type(a) in CONSTANTS and repr(a) == repr(b) and (a == b or type(a) is tf.TensorShape)
+
+
+@dataclass
+class TensorForm(Form):
+    slot: Slot
+    # A Python number or array stands for it on some path.
+    mixed: bool = False
+    model: Any = field(default=None, compare=False)
+
+    @functools.cached_property
+    def slots(self) -> list[Slot]:
+        return [self.slot]
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        if type(value) is Weak:
+            return [Weak(active().resolve(value.tensor), value.kind, value.bits).settled(self.slot.dtype)]
+        if isinstance(value, tf.Tensor):
+            return [active().resolve(value)]
+        return [value if type(value) is bool else tf.constant(value, self.slot.dtype)]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        tensor = tf.convert_to_tensor(next(leaves))
+        if self.slot.dtype in (tf.variant, tf.resource) and is_symbolic(tensor) and tensor is not self.model:
+            tracing.copy_handle_data(self.model, tensor)
+        if self.mixed:
+            active().mixed[id(tensor)] = tensor
+        return tensor
+
+    def __str__(self) -> str:
+        return str(self.slot)
+
+
+@dataclass
+class NumberForm(Form):
+    kind: type
+    bits: int = 63
+    least: int | None = None
+    # An int on some path, though a float here.
+    mixed: bool = False
+
+    @functools.cached_property
+    def slots(self) -> list[Slot]:
+        return [Slot(WEAK_DTYPES[self.kind])]
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        if type(value) is Weak:
+            value = Weak(active().resolve(value.tensor), value.kind)
+        return [value if type(value) is bool else tensor_of(value, WEAK_DTYPES[self.kind])]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        leaf = next(leaves)
+        number = leaf if isinstance(leaf, bool) else Weak(leaf, self.kind, self.bits, self.least)
+        if self.mixed:
+            active().mixed[id(number)] = number
+        return number
+
+    def __str__(self) -> str:
+        return self.kind.__name__
+
+
+@dataclass
+class RecordForm(Form):
+    """An immutable value, taken part by part. `maker` knows its kind."""
+
+    maker: Any
+    fields: list[Form]
+
+    def parts(self) -> Iterable[Form]:
+        return self.fields
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        pairs = zip(self.fields, self.maker.parts(value), strict=True)
+        return [leaf for form, part in pairs for leaf in form.flatten(part, view)]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        return self.maker.make([form.build(leaves, frozen) for form in self.fields])
+
+    def __str__(self) -> str:
+        return f"{self.maker.name}({', '.join(map(str, self.fields))})"
+
+
+@dataclass
+class FieldsForm(Form):
+    """The contents of a cell, dict or object. A field that some paths lack holds a choice."""
+
+    fields: dict[Any, Form]
+    missing: Missing
+
+    def parts(self) -> Iterable[Form]:
+        return self.fields.values()
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        return [leaf for name, form in self.fields.items() for leaf in form.flatten(value.get(name, self.missing), view)]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        built = ((name, form.build(leaves, frozen)) for name, form in self.fields.items())
+        return {name: value for name, value in built if value is not self.missing}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}: {form}" if name != "" else str(form) for name, form in self.fields.items())
+
+
+@dataclass
+class ObjectForm(Form):
+    """A mutable object, taken by value."""
+
+    kind: type
+    contents: Form
+    shared: bool
+    model: Any = field(compare=False)
+
+    def parts(self) -> Iterable[Form]:
+        return [self.contents]
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        return self.contents.flatten(view.contents(value), view)
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        frozen = frozen or self.shared
+        made = containers.kind_of(self.kind).blank(self.model)  # type: ignore[union-attr, misc]
+        containers.write(made, self.contents.build(leaves, frozen))
+        if frozen:
+            freeze(made)
+        return made
+
+    def __str__(self) -> str:
+        return f"{self.kind.__name__}({self.contents})"
+
+
+def freeze(container: Any, contents: Any = None) -> None:
+    if not isinstance(container, BaseException):
+        active().frozen[id(container)] = container, containers.read(container) if contents is None else contents, here()
+
+
+@dataclass
+class ChoiceForm(Form):
+    """Values of different kinds. Each option but the last has a flag."""
+
+    options: list[Form]
+    # Gives the position of the option that a value belongs to.
+    sort: Any = dataclasses.field(compare=False)
+    origin: Location | None = field(compare=False)
+
+    @functools.cached_property
+    def slots(self) -> list[Slot]:
+        return [FLAG] * (len(self.options) - 1) + [slot for form in self.options for slot in form.slots]
+
+    def parts(self) -> Iterable[Form]:
+        return self.options
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        trace, groups = active(), list[list[Any]]([] for _ in self.options)
+        for test, option in value.autocf_options if type(value) is Choice else [(True, value)]:
+            groups[self.sort(option, view)].append((trace.resolve(test), option))
+        flags = [trace.registry.any(test for test, _ in group) for group in groups[:-1]]
+        return flags + [leaf for pair in zip(self.options, groups, strict=True) for leaf in select(*pair, view)]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        registry = active().registry
+        flags = [next(leaves) for _ in self.options[1:]]
+        values = [form.build(leaves, frozen) for form in self.options]
+        if len(values) == 1:
+            return values[0]
+        flags.append(registry.not_(registry.any(flags)))
+        return Choice([pair for pair in zip(flags, values, strict=True) if pair[0] is not False], self.origin)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.options))
+
+
+def select(form: Form, options: list[tuple[Any, Any]], view: View) -> list[Leaf]:
+    """The leaves of whichever of several options of one form is chosen."""
+    if not options:
+        return [None] * len(form.slots)
+    leaves = form.flatten(options[-1][1], view)
+    for test, option in options[:-1]:
+        pairs = zip(form.flatten(option, view), leaves, strict=True)
+        leaves = [_pick(test, a, b) if a is not None and b is not None else b if a is None else a for a, b in pairs]
+    return leaves
+
+
+def _pick(test: Any, a: Leaf, b: Leaf) -> Leaf:
+    if a is b:
+        return a
+    a, b = tf.convert_to_tensor(a), tf.convert_to_tensor(b)
+    if a.shape.is_fully_defined() and a.shape == b.shape and a.dtype not in (tf.variant, tf.resource):
+        return tf.where(test, a, b)
+    return tf.cond(tf.convert_to_tensor(test), lambda: a, lambda: b)

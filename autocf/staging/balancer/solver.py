@@ -1,0 +1,244 @@
+"""Finds the form of a set of values: one for each path of a branch, or for each trace of a loop's body."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors import Location
+from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
+from autocf.lowering.regions import Region, is_visible
+from autocf.staging.balancer import forms, marks, runs
+from autocf.staging.balancer.forms import ChoiceForm, FieldsForm, Form, NumberForm, RecordForm, Same, TensorForm
+from autocf.staging.balancer.records import Maker, function_maker, maker_of
+from autocf.staging.journal.containers import Hidden, kind_of
+from autocf.staging.journal.snapshot import View
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Choice, Stale
+from autocf.staging.values.run import Run, has_run
+from autocf.staging.values.weak import Weak, bits_of, kind_of as number_kind, least_of
+from autocf.types import Slot, fits, join_shapes
+
+_DEEPEST = 40
+
+
+class Example(NamedTuple):
+    value: Any
+    view: View
+
+
+@dataclass(frozen=True)
+class Solver:
+    location: Location | None
+    # Set for a loop, where no object born in the body can keep its identity.
+    trips: runs.Trips | None = None
+    # Gives up on constant strings and tuple lengths, for a loop that has not settled.
+    widens: bool = False
+    # For the items of a run.
+    packs: bool = False
+    path: tuple[Any, ...] = ()
+    # The objects born on a path that keep their identity, and so need their contents carried.
+    kept: list[Example] = field(default_factory=list)
+
+    def at(self, step: Any) -> Solver:
+        if len(self.path) > _DEEPEST:
+            raise refusal(UNSETTLED_LOOP, "a structure that a tensor decides is nested too deeply", self.location)
+        return replace(self, path=(*self.path, step))
+
+    def form(self, examples: Sequence[Example]) -> Form:
+        first, view = examples[0]
+        if all(value is first for value, _ in examples) and self._is_outside(first, view):
+            return Same(first)
+        options = [Example(x, view) for value, view in examples for x in _options(value)]
+        sort, groups = self._sorter(options), dict[Hashable, list[Example]]()
+        for option in options:
+            groups.setdefault(sort(*option), []).append(option)
+        if len(groups) == 1 and len(options) == len(examples) and not any(type(x) is Choice for x, _ in examples):
+            return self._group(*groups.popitem())
+        position = {key: number for number, key in enumerate(groups)}
+        parts = [self.at(number)._group(key, group) for number, (key, group) in enumerate(groups.items())]
+        origin = next((x.autocf_origin for x, _ in examples if type(x) is Choice and not self.trips), self.location)
+        return ChoiceForm(parts, lambda value, view: position[sort(value, view)], origin)
+
+    def contents(self, container: Any, examples: Sequence[Example]) -> Form:
+        """The form of what a mutable object holds."""
+        if type(examples[0].value) is Hidden:
+            raise refusal(HIDDEN_STATE, f"a {type(container).__name__} depends on a tensor", self.location)
+        if type(examples[0].value) is tuple:
+            return self._sequence(examples)
+        missing, names = kind_of(type(container)).missing, {n: None for value, _ in examples for n in value}  # type: ignore
+        if isinstance(container, dict) and any([n for n in names if n in x] != list(x) for x, _ in examples):
+            raise refusal(HIDDEN_STATE, "the order of a dict's keys depends on a tensor", self.location)
+        found = {n: self.at(n).form([Example(x.get(n, missing), view) for x, view in examples]) for n in names}
+        return FieldsForm(found, missing)
+
+    def elements(self, examples: Sequence[Example]) -> Form:
+        """The one form of all the items of some lists."""
+        items = [
+            Example(sample(item.form) if type(item) is Run else item, view) for held, view in examples for item in held
+        ]
+        return replace(self.at("*"), packs=True).form(items)
+
+    def _sequence(self, examples: Sequence[Example]) -> Form:
+        lists = [value for value, _ in examples]
+        if stale := next((item for items in lists for item in items if type(item) is Stale), None):
+            return Same((stale,))
+        if len(set(map(len, lists))) == 1 and not any(map(has_run, lists)):
+            return self._record(maker_of(lists[0]), examples)  # type: ignore[arg-type]
+        first = lists[0]
+        if all(len(items) == len(first) and all(map(lambda a, b: a is b, items, first)) for items in lists):
+            if all(self._is_outside(item, examples[0].view) for item in first):
+                return Same(first)
+        element = self.elements(examples)
+        if self.packs:
+            return runs.RunForm(element, runs.moves(lists))
+        return runs.across_loop(element, lists, self.trips, self.path) if self.trips else runs.across_branches(element, lists)
+
+    def _record(self, maker: Maker, examples: Sequence[Example]) -> Form:
+        columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
+        return RecordForm(maker, [self.at(number).form(column) for number, column in enumerate(columns)])
+
+    def _is_outside(self, value: Any, view: View) -> bool:
+        """Whether the value can be used as it is after the region."""
+        if type(value) is Weak:
+            return is_visible(value.tensor)
+        if isinstance(value, tf.Tensor):
+            return is_visible(value)
+        return view.is_old(value) and not (self.packs and type(value) in (Choice, Run))
+
+    def _sorter(self, options: list[Example]) -> Any:
+        """Gives a function that names the group of a value. The values of a group share their tensors."""
+        shapes: dict[tf.DType, bool] = {}
+        by_family: dict[Hashable, dict[int, bool]] = {}
+        for value, view in options:
+            if isinstance(value, tf.Tensor):
+                shapes[value.dtype] = shapes.get(value.dtype, True) and value.shape.rank == 0
+            elif (family := _object_family(value, view)) is not None:
+                by_family.setdefault(family, {})[id(value)] = view.is_old(value)
+        scalars = [dtype for dtype, is_scalar in shapes.items() if is_scalar]
+        by_identity = {
+            id(value)
+            for value, view in options
+            if (family := _object_family(value, view)) and not self._goes_by_value(value, view, by_family[family])
+        }
+
+        def sort(value: Any, view: View) -> Hashable:
+            kind = type(value)
+            if isinstance(value, tf.Tensor):
+                return "tensor", value.dtype
+            if kind in (Weak, bool, int, float):
+                takers = [dtype for dtype in scalars if fits(number_kind(value), dtype) and _holds(dtype, value)]
+                return ("tensor", takers[0]) if len(takers) == 1 else ("number", number_kind(value) is bool)
+            if kind in (str, bytes) and (tf.string in scalars or self.widens) and not maker_of(value):
+                return "tensor", tf.string
+            if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
+                repeats = (self.trips or self.packs) and (self.widens or not view.is_old(value))
+                if repeats or tf.as_dtype(value.dtype) in shapes:
+                    return "tensor", tf.as_dtype(value.dtype)
+            if kind is tuple and (self.widens or has_run(value)):
+                return "tuple", None
+            if (maker := maker_of(value)) and (isinstance(value, tuple) or not view.is_old(value) or _is_data(value)):
+                return "record", maker
+            if id(value) not in by_identity and (family := _object_family(value, view)):
+                return "object", family
+            return "same", (kind, repr(value)) if kind in forms.CONSTANTS or kind is float else id(value)
+
+        return sort
+
+    def _goes_by_value(self, value: Any, view: View, peers: dict[int, bool]) -> bool:
+        """`peers` says, for each object of its family, whether it is older than the region."""
+        if not view.is_old(value):
+            alone = len(peers) == 1 and type(value) is not types.FunctionType
+            return bool(self.trips or self.packs) or not (alone or view.is_shared(value))
+        worthwhile = not all(peers.values()) or (self.packs and len(peers) > 1)
+        return worthwhile and type(value) is not types.FunctionType and not view.is_shared(value)
+
+    def _group(self, key: Any, group: list[Example]) -> Form:
+        (family, detail), (first, view) = key, group[0]
+        values = [value for value, _ in group]
+        is_constant = type(first) is not Weak and not isinstance(first, tf.Tensor) and family in ("number", "tensor")
+        if all(forms.is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
+            return Same(first)
+        if family == "tensor":
+            return self._tensor(detail, group)
+        if family == "number":
+            return self._number(values)
+        if family == "tuple":
+            return self._sequence(group)
+        if family == "record":
+            return self._record(detail, group)
+        if family == "same":
+            self.kept.extend(example for example in group if not example.view.is_old(example.value))
+            return Same(first)
+        if type(first) is types.FunctionType:
+            return self._record(function_maker(first), group)
+        shared = [each for each in group if not each.view.is_old(each.value) and each.view.is_shared(each.value)]
+        for value, view in shared:
+            forms.freeze(value, view.contents(value))
+        contents = self.contents(first, [Example(view.contents(value), view) for value, view in group])
+        return forms.ObjectForm(type(first), contents, bool(shared) and not self.packs, first)
+
+    def _tensor(self, dtype: tf.DType, group: list[Example]) -> Form:
+        values, mixed = [value for value, _ in group], active().mixed
+        tensors = [value for value in values if isinstance(value, tf.Tensor)]
+        dims = join_shapes(tf.TensorShape(getattr(value, "shape", ())) for value in values)
+        is_mixed = len(tensors) < len(values) or any(id(tensor) in mixed for tensor in tensors)
+        form = TensorForm(Slot(dtype, dims), is_mixed, tensors[-1] if tensors else None)
+        if not any(map(marks.has_marks, tensors)):
+            return form
+        return marks.MarkedForm(form, self.at("marks").form([Example(marks.of(value), view) for value, view in group]))
+
+    def _number(self, values: list[Any]) -> Form:
+        kinds, leasts = set(map(number_kind, values)), list(map(least_of, values))
+        if kinds == {bool}:
+            return NumberForm(bool, 1, 0)
+        least = None if None in leasts else min(leasts)  # type: ignore[type-var]
+        is_mixed = len(kinds) > 1 or any(id(value) in active().mixed for value in values)
+        if float in kinds:
+            return NumberForm(float, 63, least, is_mixed)
+        bits = max(map(bits_of, values))
+        # Two sizes only, so that a loop settles soon.
+        return NumberForm(int, (31 if bits <= 31 else 63) if self.trips or self.packs else bits, least)
+
+
+def _options(value: Any) -> list[Any]:
+    return [option for _, option in value.autocf_options] if type(value) is Choice else [value]
+
+
+def _holds(dtype: tf.DType, number: Any) -> bool:
+    return type(number) is not int or not dtype.is_integer or dtype.min <= number <= dtype.max
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, (tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType))
+
+
+def _object_family(value: Any, view: View) -> Hashable | None:
+    """Mutable objects of one family can be joined field by field."""
+    kind = type(value)
+    if kind is types.FunctionType:
+        return value.__code__
+    if (container := kind_of(kind)) is None or container.blank is None:
+        return None
+    contents = view.contents(value)
+    if kind is tf.TensorArray:
+        return (kind, value.dtype) if contents else None
+    if type(contents) is not dict or kind is types.CellType:
+        return kind, getattr(value, "maxlen", None)
+    if isinstance(value, dict):
+        return kind, tuple(contents), getattr(value, "default_factory", None)
+    return kind, frozenset(contents), contents.get("autocf_location")
+
+
+def sample(form: Form) -> Any:
+    """A value of the form, made of tensors that belong to no graph that will run."""
+    if "sample" not in vars(form):
+        with Region() as scratch:
+            vars(form)["sample"] = form.build(map(scratch.argument, form.slots))
+        scratch.seal()
+    return vars(form)["sample"]

@@ -1,0 +1,1 @@
+"""Where staged values meet builtins, containers and libraries."""

@@ -1,0 +1,1 @@
+"""Branches, loops, exits, exceptions and generators under a tensor."""

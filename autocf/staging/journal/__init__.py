@@ -1,0 +1,1 @@
+"""Finds and undoes what a region changed."""

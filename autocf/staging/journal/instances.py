@@ -1,0 +1,140 @@
+"""The attributes of objects and classes, less what a library keeps for itself."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import types
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.loader import is_library
+
+_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "tensorflow_probability", "sonnet")
+_CLOSED_MODULES = ("logging", "threading", "_thread", "typing", "abc", "unittest", "_pytest", "pandas", "re", "autocf")
+_CLOSED_CLASSES = (types.ModuleType, types.FunctionType, types.MethodType, enum.Enum, tuple, str, bytes, int, float)
+# Private state of a Keras layer that its user's code changes and reads through public methods.
+_SHARED_WITH_LIBRARY = frozenset({"_losses"})
+
+
+def is_framework(kind: Any) -> bool:
+    return (getattr(kind, "__module__", None) or "").partition(".")[0] in _FRAMEWORKS[:4]
+
+
+def is_variable(value: Any) -> bool:
+    kind = type(value)
+    return isinstance(value, tf.Variable) or (is_framework(kind) and kind.__name__ in ("Variable", "KerasVariable"))
+
+
+@functools.lru_cache(maxsize=2048)
+def is_own(kind: type) -> bool:
+    """Whether the class is the user's, or one of ours that stands in for the user's code."""
+    return not is_library(kind) or "autocf_is_own" in vars(kind)
+
+
+@functools.lru_cache(maxsize=2048)
+def is_open(kind: type) -> bool:
+    if issubclass(kind, (*_CLOSED_CLASSES, tf.Tensor, tf.Variable, tf.TensorArray, tf.__internal__.CompositeTensor)):
+        return False
+    if is_own(kind):
+        return True
+    if is_framework(kind):
+        return issubclass(kind, tf.Module) or any(base.__name__ == "Layer" for base in kind.__mro__)
+    return kind.__module__.partition(".")[0] not in _CLOSED_MODULES and kind.__dictoffset__ != 0
+
+
+@functools.lru_cache(maxsize=2048)
+def is_plain(kind: type) -> bool:
+    """Whether its attributes are all there is to such an object."""
+    if kind is types.SimpleNamespace or issubclass(kind, BaseException):
+        return not hasattr(kind, "__del__")
+    bases = (base for base in kind.__mro__[:-1] if base.__module__ not in ("abc", "typing", "collections.abc"))
+    return all(map(is_own, bases)) and not hasattr(kind, "__del__")
+
+
+def names_in(code: types.CodeType) -> frozenset[str]:
+    inner = (names_in(constant) for constant in code.co_consts if type(constant) is types.CodeType)
+    return frozenset(code.co_names).union(*inner, (c for c in code.co_consts if type(c) is str and c.isidentifier()))
+
+
+def functions_in(member: Any) -> list[Any]:
+    if isinstance(member, property):
+        return [part for part in (member.fget, member.fset, member.fdel) if part]
+    if isinstance(member, (staticmethod, classmethod)):
+        return [member.__func__]
+    if isinstance(member, (functools.cached_property, functools.partialmethod)):
+        return [member.func]
+    if type(member) is types.FunctionType:
+        return [member]
+    # Decorators made with `wrapt` or `functools.lru_cache`.
+    return [member.__wrapped__] if type(member).__name__.lower().endswith("wrapper") and callable(member) else []
+
+
+@functools.lru_cache(maxsize=2048)
+def _layout(kind: type) -> tuple[dict[str, Any], frozenset[str] | None]:
+    """The slots of a class, and for one built on a framework, the private names that its user's methods mention."""
+    own = [base for base in kind.__mro__ if is_own(base)]
+    slots = {n: m for base in own for n, m in vars(base).items() if type(m) is types.MemberDescriptorType}
+    if issubclass(kind, BaseException):
+        slots["args"] = BaseException.args
+    if not any(map(is_framework, kind.__mro__)):
+        return slots, None
+    methods = (f for base in own for member in vars(base).values() for f in functions_in(member))
+    return slots, _SHARED_WITH_LIBRARY.union(*(names_in(f.__code__) for f in methods if hasattr(f, "__code__")))
+
+
+def _attributes(instance: Any) -> dict[str, Any]:
+    return object.__getattribute__(instance, "__dict__") if type(instance).__dictoffset__ else {}
+
+
+def read(instance: Any) -> dict[str, Any]:
+    slots, private = _layout(type(instance))
+    attributes = _attributes(instance)
+    fields = dict(attributes) if private is None else {n: v for n, v in attributes.items() if n[0] != "_" or n in private}
+    for name, slot in slots.items():
+        try:
+            fields[name] = slot.__get__(instance)
+        except AttributeError:
+            pass
+    return fields
+
+
+def write(instance: Any, fields: dict[str, Any]) -> None:
+    slots, attributes = _layout(type(instance))[0], _attributes(instance)
+    for name in read(instance).keys() - fields.keys():
+        if name in slots:
+            slots[name].__delete__(instance)
+        else:
+            del attributes[name]
+    for name, value in fields.items():
+        if name in slots:
+            slots[name].__set__(instance, value)
+        else:
+            attributes[name] = value
+
+
+def blank(model: Any) -> Any:
+    kind = type(model)
+    return next(base for base in kind.__mro__ if not is_own(base)).__new__(kind)
+
+
+def inner_layers(instance: Any) -> list[Any]:
+    """The layers that a framework's object keeps in private, such as those of a `Sequential`."""
+    if _layout(type(instance))[1] is None:
+        return []
+    held = (_attributes(instance).get(name, ()) for name in ("_layers", "_self_tracked_trackables"))
+    return [layer for layers in held for layer in layers]
+
+
+def read_class(kind: type) -> dict[str, Any]:
+    return {n: m for n, m in vars(kind).items() if not n.startswith(("__", "_abc"))} if is_own(kind) else {}
+
+
+def write_class(kind: type, fields: dict[str, Any]) -> None:
+    now = read_class(kind)
+    for name in now.keys() - fields.keys():
+        delattr(kind, name)
+    for name, value in fields.items():
+        if name not in now or now[name] is not value:
+            setattr(kind, name, value)

@@ -1,0 +1,182 @@
+"""The state that a region can reach, as it was on entry; and each path's view of what became of it."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import types
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.lowering.regions import is_symbolic
+from autocf.staging.journal import containers, instances
+from autocf.staging.journal.containers import Contents, kind_of, same_contents, values_in
+from autocf.staging.journal.reach import Places, Reach, parts_of
+from autocf.staging.trace import active, frames, is_users
+from autocf.staging.values.choice import narrow
+from autocf.staging.values.weak import Staged
+
+
+class Snapshot(Reach):
+    """What is not in it was born in the region."""
+
+    def __init__(self, roots: Iterable[Any], dead: Collection[int] = ()) -> None:
+        """`dead` holds the ids of the places that nothing reads after the region."""
+        trace = active()
+        self.roots, self.dead = [*roots, *trace.sinks], set(dead)
+        super().__init__(self.roots)
+        self._variables_made = trace.variables_made
+
+    def __enter__(self) -> Snapshot:
+        active().snapshots.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        active().snapshots.remove(self)
+
+    def changes(self) -> Places:
+        now = ((key, container, containers.read(container)) for key, (container, _) in self.places.items())
+        return {key: (each, contents) for key, each, contents in now if not same_contents(contents, self.places[key][1])}
+
+    def restore(self) -> None:
+        for key in self.changes():
+            containers.write(*self.places[key])
+
+    def picture(self, payload: Any, overlay: Places | None = None) -> Places:
+        """All that it takes to be on the current path: the places that changed, and the objects born on the way.
+
+        `overlay` holds the further writes of a path that leads on from here.
+        """
+        overlay = overlay or {}
+        changed = self._without_setup(self.changes()) | {k: v for k, v in overlay.items() if k in self.places}
+        writes = {key: (each, _narrowed(now)) for key, (each, now) in changed.items() if key not in self.dead}
+        held = [value for _, contents in writes.values() for value in values_in(contents)]
+        return Reach([payload, *held], overlay, self.seen).places | writes
+
+    def _without_setup(self, changed: Places) -> Places:
+        """Making variables and layers happens once, with the flags that guard it, and is never undone."""
+        trace = active()
+        made_variables = trace.variables_made != self._variables_made
+        for key, (container, now) in list(changed.items()):
+            before = self.places[key][1]
+            if type(now) is tuple and same_contents(now[: len(before)], before):
+                kept: Contents = now if all(map(self._is_new_model, now[len(before) :])) else before
+            elif type(now) is dict:
+                new = {name: value for name, value in now.items() if name not in before or before[name] is not value}
+                setup = {name: value for name, value in new.items() if self._is_new_model(value)}
+                is_built = new.get("built") is True and hasattr(container, "build")
+                if is_built or (made_variables and (setup or key in trace.snapshots[0].seen)):
+                    unset = (name for name in new if is_built or any(before.get(name) is x for x in (None, False)))
+                    setup |= {name: new[name] for name in unset if not is_staged(new[name])}
+                kept = before | setup if setup else before
+            else:
+                continue
+            if kept is not before:
+                for snapshot in {self, *trace.snapshots}:
+                    snapshot._commit(key, before, kept)
+                if same_contents(now, kept):
+                    del changed[key]
+        return changed
+
+    def _is_new_model(self, value: Any) -> bool:
+        if id(value) in self.seen or isinstance(value, (Staged, tf.Tensor, int, float, str)):
+            return False
+        if isinstance(value, (list, tuple, dict)):
+            return bool(value) and all(map(self._is_new_model, value.values() if isinstance(value, dict) else value))
+        is_model = instances.is_variable(value) or isinstance(value, tf.Module)
+        return is_model or any(instances.is_framework(b) and b.__name__ == "KerasSaveable" for b in type(value).__mro__)
+
+    def _commit(self, key: int, before: Contents, kept: Contents) -> None:
+        if key not in self.places:
+            return
+        container, own = self.places[key]
+        if type(kept) is dict:
+            kept = own | {name: value for name, value in kept.items() if name not in before or before[name] is not value}
+        self.places[key] = container, kept
+        self.extend(values_in(kept))
+
+    @functools.cached_property
+    def holders(self) -> dict[int, list[int]]:
+        """For each object, the ids of all that hold it anywhere in the call. A frame's own variable counts as 0."""
+        holders: dict[int, list[int]] = collections.defaultdict(list)
+        variables = list(frame_variables())
+        world = Reach([*self.roots, *(value for _, _, value in variables)], self.places)
+        in_cells = collections.Counter()  # type: ignore[var-annotated]
+        for key, (container, contents) in world.places.items():
+            for value in values_in(contents):
+                in_cells[world.names.get(key), id(value)] += type(container) is types.CellType
+                for held in mutables_in(value):
+                    holders[id(held)].append(key)
+        for frame, name, value in variables:
+            if name in frame.f_code.co_cellvars and in_cells[name, id(value)] > 0:
+                in_cells[name, id(value)] -= 1
+            elif name not in frame.f_code.co_freevars:
+                for held in mutables_in(value) if type(value) is not types.FunctionType else ():
+                    holders[id(held)].append(0)
+        return holders
+
+
+class View:
+    """The objects of one path, as that path left them."""
+
+    def __init__(self, snapshot: Snapshot, writes: Places, payload: Any = None) -> None:
+        self.snapshot, self.writes, self.payload = snapshot, writes, payload
+
+    def contents(self, container: Any) -> Contents:
+        known = self.writes.get(id(container)) or self.snapshot.places.get(id(container))
+        return known[1] if known else containers.read(container)
+
+    def is_old(self, value: Any) -> bool:
+        return id(value) in self.snapshot.seen
+
+    def is_shared(self, value: Any) -> bool:
+        """Whether a copy of the object could be told from the object."""
+        count = self._references[id(value)]
+        if self.is_old(value):
+            if id(value) in active().snapshots[0].seen:
+                return True
+            holders = self.snapshot.holders.get(id(value), ())
+            count += sum(key not in self.writes and key not in self.snapshot.dead for key in holders)
+        return count > 1
+
+    @functools.cached_property
+    def _references(self) -> collections.Counter[int]:
+        values = [self.payload, *(value for _, contents in self.writes.values() for value in values_in(contents))]
+        return collections.Counter(id(held) for value in values for held in mutables_in(value))
+
+
+def mutables_in(value: Any) -> Iterator[Any]:
+    """The value if it is mutable, else the mutable objects that it holds directly."""
+    if type(value) is types.FunctionType:
+        yield value
+        yield from value.__closure__ or ()
+    elif kind_of(type(value)) is not None:
+        yield value
+    elif not isinstance(value, (tf.Tensor, int, float, str)):
+        for part in parts_of(value):
+            yield from mutables_in(part)
+
+
+def frame_variables(below: types.FrameType | None = None) -> Iterator[tuple[types.FrameType, str, Any]]:
+    """The variables of the user's frames, from here up to a frame or the root of the trace."""
+    from autocf.staging.adoption import is_prelude
+
+    for frame in frames():
+        if frame is below or frame is active().root:
+            return
+        if is_users(frame) or is_prelude(frame.f_code):
+            yield from ((frame, name, value) for name, value in frame.f_locals.items())
+
+
+def is_staged(value: Any) -> bool:
+    if isinstance(value, (list, tuple, dict)):
+        return any(map(is_staged, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Staged) or is_symbolic(value)
+
+
+def _narrowed(contents: Contents) -> Contents:
+    if type(contents) is dict:
+        return {name: narrow(value) for name, value in contents.items()}
+    return tuple(map(narrow, contents)) if type(contents) is tuple else contents

@@ -1,0 +1,1 @@
+"""The three staged values: weak numbers, choices and runs."""

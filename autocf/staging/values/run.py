@@ -1,0 +1,92 @@
+"""A stretch of list whose length depends on a tensor. It stands inside the user's own list, as one item."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import deque
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import RUN_TIME_LENGTH
+from autocf.staging.trace import refusal
+from autocf.staging.values.weak import Staged
+from autocf.tf_private import tracing
+
+SEQUENCES = (list, tuple, deque)
+
+
+@dataclasses.dataclass(frozen=True)
+class Extent:
+    """What is known of where a run stops, and how far its buffers reach.
+
+    Inside a loop the numbers count from where the run stopped when the iteration began, and `origin` names that run.
+    """
+
+    fewest: int | None
+    most: int | None
+    capacity: int | None = None
+    origin: Any = None
+
+    def moved(self, count: int) -> Extent:
+        fewest, most = (None if bound is None else bound + count for bound in (self.fewest, self.most))
+        return dataclasses.replace(self, fewest=fewest, most=most)
+
+    def has_room(self, count: int) -> bool:
+        return self.most is not None and self.capacity is not None and self.most + count <= self.capacity
+
+
+class Run(Staged):
+    """The items from `start` to `stop` of one buffer for each slot of `form`."""
+
+    __slots__ = ("form", "buffers", "start", "stop", "extent")
+
+    def __init__(self, form: Any, buffers: list[tf.Tensor], start: Any, stop: Any, extent: Extent) -> None:
+        self.form, self.buffers, self.start, self.stop, self.extent = form, buffers, start, stop, extent
+
+    def describe(self) -> str:
+        return "a list whose length depends on a tensor"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("_", "is_tensor_like", "autocf_")):
+            raise AttributeError(name)
+        _refuse()
+
+    @property
+    def starts_at_zero(self) -> bool:
+        return isinstance(self.start, int) and self.start == 0
+
+    @property
+    def count(self) -> Any:
+        """A Python int where the length is known after all, else an int32 scalar."""
+        if not self.starts_at_zero:
+            return self.stop - self.start
+        extent = self.extent
+        return extent.most if extent.origin is None and extent.most == extent.fewest is not None else self.stop
+
+    def item(self, position: Any) -> Any:
+        """`position` counts from the run's start, and is in range."""
+        index = position if self.starts_at_zero else self.start + position
+        leaves = (
+            tracing.lists.tensor_list_get_item(buffer, index, slot.dtype, slot.shape)
+            for buffer, slot in zip(self.buffers, self.form.slots, strict=True)
+        )
+        return self.form.build_copy(leaves)
+
+    def trimmed(self, front: Any = 0, back: Any = 0) -> Run:
+        extent = self.extent.moved(-back) if isinstance(back, int) else dataclasses.replace(self.extent, fewest=None)
+        start = self.start if isinstance(front, int) and not front else self.start + front
+        return Run(self.form, self.buffers, start, self.stop - back, extent)
+
+
+def has_run(items: Any) -> bool:
+    return isinstance(items, SEQUENCES) and any(type(item) is Run for item in items)
+
+
+def _refuse(*args: Any, **kwargs: Any) -> Any:
+    raise refusal(RUN_TIME_LENGTH, "a list whose length depends on a tensor is used where its items must be known")
+
+
+for _name in "eq ne lt le gt ge add radd sub rsub mul rmul truediv rtruediv bool array".split():
+    setattr(Run, f"__{_name}__", _refuse)
+tf.register_tensor_conversion_function(Run, _refuse)

@@ -1,0 +1,139 @@
+"""A Python number that depends on a tensor."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import MISMATCH, NEEDS_VALUE
+from autocf.staging.trace import active, local, refusal
+from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
+
+NUMBERS = (bool, int, float)
+
+
+class Staged:
+    """Base of the values that stand for what only the run will know. Python cannot read them, and is told so."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise refusal(NEEDS_VALUE, f"Python needs the value of {self.describe()}, which only the run will know")
+
+    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse  # type: ignore[assignment]
+    __format__ = __str__ = __reduce_ex__ = _refuse
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>"
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self
+
+
+class Weak(Staged):
+    """Keeps Python's arithmetic, and takes the dtype of a tensor that it meets.
+
+    For an integer, `bits` estimates the magnitude, so that most arithmetic needs no overflow check, and `least` is 1
+    or 0 if it is known to be positive or not negative. `tensor` is int32 while no arithmetic has needed more.
+    """
+
+    __slots__ = ("tensor", "kind", "bits", "least")
+    shape = tf.TensorShape([])
+
+    def __init__(self, tensor: tf.Tensor, kind: type, bits: int = 63, least: int | None = None) -> None:
+        self.tensor, self.kind, self.least = tensor, kind, least
+        self.bits = 1 if kind is bool else min(bits, 31 if tensor.dtype == tf.int32 else 63)
+
+    def describe(self) -> str:
+        return f"{'an' if self.kind is int else 'a'} {self.kind.__name__} that depends on a tensor"
+
+    @property
+    def dtype(self) -> tf.DType:
+        return DEFAULT_DTYPES[self.kind]
+
+    @property
+    def real(self) -> Weak:
+        return self
+
+    def is_integer(self) -> Any:
+        return self.kind is not float or Weak(tf.equal(tf.floor(self.tensor) - self.tensor, 0), bool)
+
+    def to(self, dtype: tf.DType) -> tf.Tensor:
+        return self.tensor if self.tensor.dtype == dtype else tf.cast(self.tensor, dtype)
+
+    def settled(self, dtype: tf.DType | None = None) -> tf.Tensor:
+        """The tensor that `tf.convert_to_tensor` makes of a Python number."""
+        dtype = dtype or self.dtype
+        if not fits(self.kind, dtype) and not (self.kind is bool and dtype.is_numeric):
+            raise refusal(MISMATCH, f"{self.describe()} meets a tensor of {dtype.name}, and would lose its value")
+        if self.kind is int and dtype.is_integer and dtype.size < 8 and self.bits >= 8 * dtype.size:
+            wide = self.to(tf.int64)
+            require((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}")
+        return self.to(dtype)
+
+
+def require(condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError) -> None:
+    """A run-time check that no handler can take."""
+    from autocf.errors.raised import envelope
+    from autocf.staging.trace import here
+
+    location = here()
+    before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
+    tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)])
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (Weak, *NUMBERS)) and not isinstance(value, np.generic)
+
+
+def kind_of(number: Any) -> type:
+    return number.kind if type(number) is Weak else next(kind for kind in NUMBERS if isinstance(number, kind))
+
+
+def bits_of(number: Any) -> int:
+    return number.bits if type(number) is Weak else int(number).bit_length()
+
+
+def least_of(number: Any) -> int | None:
+    return number.least if type(number) is Weak else 1 if number > 0 else 0 if number == 0 else None
+
+
+def tensor_of(number: Any, dtype: tf.DType) -> tf.Tensor:
+    if type(number) is Weak:
+        return number.to(dtype)
+    if dtype == tf.int64 and bits_of(number) > 63 and number != -(2**63):
+        raise refusal(NEEDS_VALUE, f"{number} meets an integer that depends on a tensor, and does not fit 64 bits")
+    return tf.constant(float(number) if dtype.is_floating else number if dtype.is_bool else int(number), dtype)
+
+
+def weak_bool(predicate: Any) -> Any:
+    if not isinstance(predicate, bool) and local.trace:
+        predicate = active().registry.decide(predicate)
+    return predicate if isinstance(predicate, bool) else Weak(predicate, bool)
+
+
+def weaken(scalar: tf.Tensor) -> Weak:
+    """The Python number that eager code would read from a scalar."""
+    dtype = scalar.dtype
+    if dtype.is_bool:
+        return Weak(scalar, bool)
+    if dtype.is_integer:
+        narrow = dtype.size < 4 or dtype == tf.int32
+        return Weak(tf.cast(scalar, tf.int32 if narrow else tf.int64), int, 8 * dtype.size - (not dtype.is_unsigned))
+    return Weak(tf.cast(tf.stop_gradient(scalar), WEAK_DTYPES[float]), float)
+
+
+def _convert(value: Weak, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False) -> tf.Tensor:
+    return value.settled(dtype)
+
+
+tf.register_tensor_conversion_function(Weak, _convert)

@@ -1,0 +1,1 @@
+"""Every use of TensorFlow's private API, each with a test."""

@@ -1,0 +1,92 @@
+"""What staging and lowering need of TensorFlow's private API."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import auto_control_deps, errors_impl
+from tensorflow.python.ops import (
+    cond_v2,
+    control_flow_util,
+    control_flow_util_v2,
+    handle_data_util,
+    list_ops,
+    tensor_array_ops,
+    while_v2,
+)
+
+Graph = Any
+ControlDependencies = auto_control_deps.AutomaticControlDependencies
+InaccessibleTensorError = errors_impl.InaccessibleTensorError
+SymbolicTensor = tf.__internal__.SymbolicTensor
+copy_handle_data = handle_data_util.copy_handle_data
+lists = list_ops
+
+_GRAPHS = {
+    "branch": control_flow_util_v2.CondBranchFuncGraph,
+    "test": control_flow_util_v2.WhileCondFuncGraph,
+    "body": control_flow_util_v2.WhileBodyFuncGraph,
+}
+
+
+def default_graph() -> Graph:
+    return tf.compat.v1.get_default_graph()
+
+
+def new_graph(role: str) -> Graph:
+    name = control_flow_util_v2.unique_fn_name("", role)
+    return _GRAPHS[role](name, collections=default_graph()._collections)
+
+
+def has_effects(graph: Graph) -> bool:
+    return any(op._is_stateful for op in graph.get_operations())
+
+
+def set_signature(graph: Graph, arguments: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> None:
+    graph.inputs = [*arguments, *graph.internal_captures, *graph.deferred_internal_captures]
+    graph.outputs, graph.structured_outputs = list(outputs), list(outputs)
+    graph.variables = list(graph._watched_variables)
+
+
+def captures(graph: Graph) -> list[tf.Tensor]:
+    return [*graph.external_captures, *graph.deferred_external_captures]
+
+
+def build_if(test: tf.Tensor, graphs: Sequence[Graph], inputs: Sequence[list[tf.Tensor]], name: str) -> list[tf.Tensor]:
+    return list(cond_v2._build_cond(test, *graphs, *inputs, building_gradient=False, add_identities=False, name=name))
+
+
+def build_while(initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str) -> Any:
+    """The body has captured all that the test has, first and in the same order."""
+    passed_on = [*body.internal_captures, *body.deferred_internal_captures]
+    body.outputs.extend(passed_on)
+    with test.as_default():
+        while_v2._duplicate_body_captures_in_cond(test, captures(body)[len(test.external_captures) :])
+    shapes = [tensor.shape for tensor in body.inputs]
+    with tf.control_dependencies([*test.function_captures.control, *body.function_captures.control]):
+        state = [*initial, *captures(body)]
+        return while_v2._build_while_op(state, test, body, shapes, parallel_iterations, name, len(body.outputs))
+
+
+def in_xla_context() -> bool:
+    return bool(control_flow_util.GraphOrParentsInXlaContext(default_graph()))
+
+
+def array_implementation(array: tf.TensorArray) -> Any:
+    """The object that holds a TensorArray's flow, or None for an eager one."""
+    return array._implementation if isinstance(array._implementation, tensor_array_ops._GraphTensorArrayV2) else None
+
+
+def copy_array(array: tf.TensorArray) -> tf.TensorArray:
+    return tensor_array_ops.build_ta_with_new_flow(array, array.flow)
+
+
+def set_flow(array: tf.TensorArray, flow: tf.Tensor) -> None:
+    array._implementation._flow = flow
+
+
+def shape_handle(handle: tf.Tensor, dtype: tf.DType, element_shape: tf.TensorShape) -> None:
+    """Tells shape inference what a list holds, which it forgets across branches and loops."""
+    list_ops._set_handle_data(handle, element_shape, dtype)
