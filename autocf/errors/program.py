@@ -1,0 +1,15 @@
+"""Refusals about programs."""
+
+from autocf.errors.base import Refusal
+
+SHARED_ARGUMENT = Refusal(
+    "shared-argument", "pass a separate tensor, or a `tf.TensorSpec`, for each name: `tf.identity(x)` makes one."
+)
+CAPTURED_TENSOR = Refusal(
+    "captured-tensor", "pass it as an argument, or freeze its present value with `allow_constants=True`."
+)
+CAPTURED_STATE = Refusal(
+    "captured-state", "pass its value as an argument and return the new value, or use `autocf.function`."
+)
+PROGRAM_VERSION = Refusal("program-version", "trace the function again, or load it with the autocf that saved it.")
+NO_CODE = Refusal("no-code", "build the dataset, or call the compiled function, outside the program.")

@@ -1,0 +1,149 @@
+"""Keeps every check under XLA, which drops them all.
+
+A compiled region carries a status. Once that is not `FINE` its loops stop, its variables get their old values back,
+and whoever called it runs the original on the executor, which gives TensorFlow's own error or its own answer.
+"""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from autocf.optimize import guards
+from autocf.optimize.counting import counted
+from autocf.program import Builder, Operation, Region, Trait, Value, constant, find, operators, traits
+from autocf.program.ir import branching
+
+# Statuses combine by their maximum. One above `FAILED` is the room that a list needs.
+FINE, DOUBTFUL, FAILED = 0, 1, 2
+_FINE = constant(FINE, tf.int32)
+# A loop of at most this many iterations may run on after a failure, and so need not test the status.
+_SHORT = 4096
+
+
+class NotCompilable(Exception):
+    """Its text says what keeps a region out of XLA."""
+
+
+def require(builder: Builder, holds: Value, room: Value | None = None) -> None:
+    """Adds a check. With `room`, a failure asks for that much room in lists."""
+    builder.call(_assertion, holds, room or holds)
+    if room:
+        builder.add(builder.operations.pop().noting("_asks_for_room", b=True))
+
+
+def _assertion(holds: tf.Tensor, detail: tf.Tensor) -> tf.Operation:
+    return tf.raw_ops.Assert(condition=holds, data=[detail])
+
+
+def with_status(region: Region) -> Region:
+    """The region with no checks, and with the status as one more output."""
+    work = Builder()
+    status = _carry(work, region, _FINE)
+    written = [] if status is _FINE else _written_variables(region)
+    builder = Builder()
+    before = [builder.call(_read, handle, _held_dtype(handle)) for handle in written]
+    builder.operations += work.operations
+    for handle, old in zip(written, before, strict=True):
+        builder.call(_restore, handle, old, status)
+    return builder.region(region.inputs, (*region.outputs, status))
+
+
+def _carry(builder: Builder, region: Region, status: Value) -> Value:
+    for operation in region.operations:
+        if operation.kind == "While":
+            status = _loop(builder, operation, status)
+        elif operation.regions:
+            status = _branch(builder, operation, status)
+        else:
+            status = _step(builder, operation, status)
+    return status
+
+
+def _step(builder: Builder, operation: Operation, status: Value) -> Value:
+    if doubt := guards.doubt(operation):
+        status = builder.call(_unless, builder.call(*doubt), status, DOUBTFUL)
+    if holds := guards.condition(builder, operation):
+        code = operation.inputs[1] if "_asks_for_room" in operation.attributes else FAILED
+        status = builder.call(_unless, holds, status, code)
+    if operation.kind not in operators.CHECKS:
+        builder.add(operation.but(pinned=False) if operation.pinned else operation)
+    elif operation.outputs:
+        builder.add(Operation("Identity", operation.inputs, operation.outputs, {"T": operation.attributes["T"]}))
+    return status
+
+
+def _branch(builder: Builder, branch: Operation, status: Value) -> Value:
+    regions = []
+    for region in branch.regions:
+        inner = Builder(builder)
+        result = _carry(inner, region, status)
+        regions.append(inner.region((), (*region.outputs, result)))
+    if all(region.outputs[-1] is status for region in regions):
+        builder.add(branch.but(regions=[region.returning(region.outputs[:-1]) for region in regions]))
+        return status
+    joined = branching(branch.kind, branch.inputs[0], regions, branch.name)
+    return builder.add(joined.but(outputs=[*branch.outputs, status.like()]))[-1]
+
+
+def _loop(builder: Builder, loop: Operation, status: Value) -> Value:
+    if _has_checks(loop.regions[0]):
+        return _carry(builder, _tested_in_body(loop), status)
+    test, body = loop.regions
+    trips = count.trips if (count := counted(loop)) else None
+    is_short = trips is not None and trips <= _SHORT and not traits(body) & Trait.LOOPS
+    if not _has_checks(body) and (status is _FINE or is_short):
+        builder.add(loop)
+        return status
+    in_test, in_body, inner = status.like(), status.like(), Builder(builder)
+    result = _carry(inner, body, in_body)
+    body = inner.region((*body.inputs, in_body), (*body.outputs, result))
+    inner = Builder(builder)
+    inner.operations += test.operations
+    goes_on = test.outputs[0] if is_short else inner.call(_while_fine, test.outputs[0], in_test)
+    regions = [inner.region((*test.inputs, in_test), [goes_on]), body]
+    return builder.add(loop.but(inputs=[*loop.inputs, status], outputs=[*loop.outputs, status.like()], regions=regions))[-1]
+
+
+def _has_checks(region: Region) -> bool:
+    return any(guards.is_guarded(operation) for operation in region.walk() if not operation.regions)
+
+
+def _tested_in_body(loop: Operation) -> Region:
+    """A test has no output for the status. So it runs before the loop and at the end of the body."""
+    test, body = loop.regions
+    before, inner = Builder(), Builder()
+    (first,) = before.inline(test, loop.inputs)
+    inner.operations += body.operations
+    (again,) = inner.inline(test, body.outputs)
+    flag = first.like()
+    regions = [Region((*test.inputs, flag), (), (flag,)), inner.region((*body.inputs, first.like()), (*body.outputs, again))]
+    before.add(loop.but(inputs=[*loop.inputs, first], outputs=[*loop.outputs, first.like()], regions=regions))
+    return before.region((), ())
+
+
+def _written_variables(region: Region) -> list[Value]:
+    writes = (step for step in find(region, Trait.WRITES) if not step.regions)
+    return list(dict.fromkeys(value for step in writes for value in step.inputs if value.dtype == tf.resource))
+
+
+def _held_dtype(handle: Value) -> tf.DType:
+    if not handle.element:
+        raise NotCompilable("it writes a resource that could not be put back after a failed check")
+    return handle.element.dtype
+
+
+def _unless(holds: tf.Tensor, status: tf.Tensor, code: tf.Tensor | int) -> tf.Tensor:
+    return tf.where(holds, status, tf.maximum(status, code))
+
+
+def _while_fine(goes_on: tf.Tensor, status: tf.Tensor) -> tf.Tensor:
+    return goes_on & tf.equal(status, FINE)
+
+
+def _read(handle: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
+
+
+def _restore(handle: tf.Tensor, old: tf.Tensor, status: tf.Tensor) -> tf.Operation:
+    value = tf.where(tf.equal(status, FINE), _read(handle, old.dtype), old)
+    return tf.raw_ops.AssignVariableOp(resource=handle, value=value)

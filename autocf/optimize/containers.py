@@ -1,0 +1,236 @@
+"""Finds what lists and optionals hold. Gradients of loops and branches keep their intermediates in these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import tensorflow as tf
+
+from autocf.optimize.counting import counted
+from autocf.optimize.folding import Answer
+from autocf.program import Builder, Operation, Program, Region, Value, constant, operators, rewrite
+from autocf.program.ir import Shape, meet_shapes
+
+_KEEP_LAYOUT = {"AddN", "Identity", "ZerosLike"}
+_WRITES = {"TensorListSetItem": 2, "TensorListPushBack": 1}
+_READS = {"TensorListGetItem": 0, "TensorListPopBack": 1}
+
+
+@dataclass(eq=False)
+class Family:
+    """Containers that flow into one another, or the tensors that they hold in one place.
+
+    Attributes:
+        kind: "list", "optional" or "tensor"; "unknown" once something else touches it.
+        slots: what a container holds: one family for a list's elements, one for each component of an optional.
+        written: for tensors, the shape of each that is put in. `declared` holds those that TensorFlow enforces.
+        lengths: for a list, the length of each that is made; None where that is not a constant.
+        pushes: the most elements that may be added to it; None if there is no constant bound.
+    """
+
+    kind: str = ""
+    dtype: tf.DType | None = None
+    slots: list[Family] = field(default_factory=list)
+    written: set[Shape] = field(default_factory=set)
+    declared: set[Shape] = field(default_factory=set)
+    lengths: set[int | None] = field(default_factory=set)
+    pushes: int | None = 0
+    resized: bool = False
+    merged: Family | None = None
+
+    @property
+    def root(self) -> Family:
+        family = self
+        while family.merged:
+            family = family.merged
+        return family
+
+    @property
+    def shape(self) -> Shape:
+        """Of the tensors, if they all have the same static one."""
+        for shapes in (self.declared, self.written):
+            if len(shapes) == 1 and (shape := next(iter(shapes))) is not None and None not in shape:
+                return shape
+        return None
+
+    @property
+    def length(self) -> int | None:
+        return next(iter(self.lengths)) if len(self.lengths) == 1 and not self.resized else None
+
+    @property
+    def capacity(self) -> int | None:
+        return None if None in self.lengths or self.pushes is None else max(self.lengths, default=0) + self.pushes  # type: ignore[type-var, operator]
+
+    def slot(self, position: int = 0) -> Family:
+        self.slots += [Family() for _ in range(position + 1 - len(self.slots))]
+        return self.slots[position].root
+
+    def become(self, kind: str) -> Family:
+        self.kind = kind if self.kind in ("", kind) else "unknown"
+        return self
+
+    def unite(self, other: Family) -> None:
+        one, other = self.root, other.root
+        if one is other:
+            return
+        other.merged = one
+        if other.kind:
+            one.become(other.kind)
+        one.dtype, one.resized = one.dtype or other.dtype, one.resized or other.resized
+        one.written |= other.written
+        one.declared |= other.declared
+        one.lengths |= other.lengths
+        one.add_pushes(other.pushes)
+        for position, slot in enumerate(other.slots):
+            one.root.slot(position).unite(slot)
+
+    def add_pushes(self, count: int | None) -> None:
+        self.pushes = None if count is None or self.pushes is None else self.pushes + count
+
+
+class Families:
+    """The family of each container in a region."""
+
+    def __init__(self, region: Region) -> None:
+        self._of: dict[Value, Family] = {}
+        for value in (*region.inputs, *region.captures):
+            self._spoil(value)
+        self._visit(region, 1)
+        for family in list(self._of.values()):
+            self._spread(family.root)
+
+    def __getitem__(self, value: Value) -> Family:
+        return self._of.setdefault(value, Family()).root
+
+    def _spoil(self, value: Value) -> None:
+        if value.dtype == tf.variant:
+            self[value].become("unknown")
+
+    def _spread(self, family: Family) -> None:
+        """Nothing is known of what an unknown container holds."""
+        for slot in family.slots:
+            if family.kind == "unknown" and slot.root.kind != "unknown":
+                self._spread(slot.root.become("unknown"))
+
+    def _flow(self, *groups: tuple[Value, ...]) -> None:
+        for first, *others in zip(*groups, strict=True):
+            for other in others if first.dtype == tf.variant else ():
+                self[first].unite(self[other])
+
+    def _visit(self, region: Region, times: int | None) -> None:
+        for operation in region.operations:
+            kind, regions, inner_times = operation.kind, operation.regions, times
+            if kind == "While":
+                self._flow(operation.inputs, operation.outputs, *(x.inputs for x in regions), regions[1].outputs)
+                trips = count.trips if (count := counted(operation)) else None
+                inner_times = None if times is None or trips is None else times * trips
+            elif regions and not operation.original:
+                self._flow(operation.outputs, *(x.outputs for x in regions))
+            elif kind in _KEEP_LAYOUT:
+                self._flow(operation.outputs, *((value,) for value in operation.inputs))
+            elif kind.startswith("Optional") and kind in operators.CONTAINERS:
+                self._optional(operation)
+            elif kind in operators.CONTAINERS:
+                self._list(operation, times)
+            else:
+                for value in (*operation.inputs, *operation.outputs):
+                    self._spoil(value)
+            for inner in regions:
+                self._visit(inner, inner_times)
+
+    def _hold(self, slot: Family, value: Value, *, written: bool) -> None:
+        if value.dtype == tf.variant:
+            slot.unite(self[value])
+            return
+        slot.become("tensor").dtype = value.dtype
+        if written:
+            slot.written.add(value.shape)
+
+    def _optional(self, operation: Operation) -> None:
+        reads = operation.kind == "OptionalGetValue"
+        (optional,), parts = (operation.inputs, operation.outputs) if reads else (operation.outputs, operation.inputs)
+        self[optional].become("optional")
+        for position, part in enumerate(parts):
+            self._hold(self[optional].slot(position), part, written=not reads)
+
+    def _list(self, operation: Operation, times: int | None) -> None:
+        kind, inputs, outputs = operation.kind, operation.inputs, operation.outputs
+        makes = kind in ("EmptyTensorList", "TensorListFromTensor", "TensorListReserve")
+        if kind in (*_WRITES, "TensorListPopBack", "TensorListResize"):
+            self._flow(inputs[:1], outputs[:1])
+        family = self[outputs[0] if makes else inputs[0]].become("list")
+        if kind in _WRITES:
+            self._hold(family.slot(), inputs[_WRITES[kind]], written=True)
+        elif kind in _READS:
+            self._hold(family.slot(), outputs[_READS[kind]], written=False)
+        elif kind == "TensorListFromTensor":
+            shape = inputs[0].shape
+            self._hold(family.slot(), Value(inputs[0].dtype, shape[1:] if shape else None), written=True)
+            family.slot().declared.add(_declared(inputs[1]))
+            family.lengths.add(shape[0] if shape else None)
+        elif makes:
+            family.lengths.add(_integer(inputs[1]) if kind == "TensorListReserve" else 0)
+            if operation["element_dtype"] != tf.variant:
+                self._hold(family.slot(), Value(operation["element_dtype"], None), written=False)
+                family.slot().declared.add(_declared(inputs[0]))
+        elif kind == "TensorListResize":
+            family.lengths.add(_integer(inputs[1]))
+        family = family.root
+        if kind == "TensorListPushBack" or grows(operation):
+            family.add_pushes(times)
+        if kind in ("TensorListPushBack", "TensorListPopBack", "TensorListResize") or grows(operation):
+            family.resized = True
+
+
+def grows(operation: Operation) -> bool:
+    name = "resize_if_index_out_of_bounds"
+    return name in operation.attributes and operation[name]
+
+
+def _integer(value: Value) -> int | None:
+    return None if value.constant is None else int(value.constant)
+
+
+def _declared(shape: Value) -> Shape:
+    if shape.constant is None or shape.shape == ():
+        return None
+    return tuple(None if size < 0 else int(size) for size in shape.constant)
+
+
+def element_types(program: Program) -> Program:
+    """Gives what is read from lists and optionals the shape of what was put in."""
+    return program.with_body(with_element_types(program.body))
+
+
+def with_element_types(region: Region) -> Region:
+    if not any(operation.kind in operators.CONTAINERS for operation in region.walk()):
+        return region
+    families = Families(region)
+
+    def typed(builder: Builder, operation: Operation) -> Answer:
+        kind = operation.kind
+        if kind not in operators.CONTAINERS or not operation.inputs or operation.inputs[0].dtype != tf.variant:
+            return None
+        family = families[operation.inputs[0]]
+        shapes = [slot.root.shape if slot.root.kind == "tensor" else None for slot in family.slots]
+        if family.kind not in ("list", "optional") or not shapes:
+            return None
+        if kind == "TensorListLength" and family.length is not None:
+            return [constant(family.length, tf.int32)]
+        if kind == "TensorListElementShape" and shapes[0] is not None:
+            return [constant(shapes[0], operation.outputs[0].dtype)]
+        if kind == "TensorListStack":
+            shapes = [None if shapes[0] is None else (family.length, *shapes[0])]
+        elif kind in _READS:
+            shapes = [None] * _READS[kind] + shapes
+        elif kind != "OptionalGetValue":
+            return None
+        outputs = [_sharpened(value, shape) for value, shape in zip(operation.outputs, shapes, strict=False)]
+        return None if tuple(outputs) == operation.outputs else builder.add(operation.but(outputs=outputs))
+
+    return rewrite(region, typed)
+
+
+def _sharpened(value: Value, shape: Shape) -> Value:
+    shape = meet_shapes(value.shape, shape)
+    return value if shape == value.shape else Value(value.dtype, shape)

@@ -1,0 +1,53 @@
+"""Runs both sides of a cheap branch, and picks the results."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from autocf.optimize.branches import is_plain_if
+from autocf.optimize.costs import work
+from autocf.optimize.folding import Answer
+from autocf.optimize.slices import read_at, write_at
+from autocf.program import Builder, Operation, Region, Trait, Value, traits
+
+# About what a branch itself costs under XLA, in the units of `work`.
+_CHEAP = 4096
+
+
+def selects(builder: Builder, operation: Operation) -> Answer:
+    """Turns cheap, pure branches into selects. Under XLA nothing traps, so a failure only has to go unreported."""
+    if traits(operation) & (Trait.WRITES | Trait.RANDOM | Trait.LOOPS) or not can_select(operation):
+        return None
+    return selected(builder, operation) if sum(map(work, operation.regions)) <= _CHEAP else None
+
+
+def can_select(operation: Operation) -> bool:
+    return is_plain_if(operation) and all(x.is_static and x.dtype not in (tf.variant, tf.resource) for x in operation.outputs)
+
+
+def selected(builder: Builder, branch: Operation) -> list[Value]:
+    sides = [builder.inline(Region((), region.operations, region.outputs)) for region in branch.regions]
+    return [_select(builder, branch.inputs[0], *pair) for pair in zip(*sides, strict=True)]
+
+
+def _select(builder: Builder, predicate: Value, then: Value, otherwise: Value) -> Value:
+    """A write on one side picks the element, since picking the whole buffer would copy it."""
+    if then is otherwise:
+        return then
+    first, second = (builder.source(side, "XlaDynamicUpdateSlice") for side in (then, otherwise))
+    if first and second and first.inputs[0] is second.inputs[0] and first.inputs[1].shape == second.inputs[1].shape:
+        parts = [_select(builder, predicate, a, b) for a, b in zip(first.inputs, second.inputs, strict=True)]
+        return builder.call(write_at, *parts)
+    for write, other, order in ((first, otherwise, 1), (second, then, -1)):
+        if write and _writes_into(builder, write, other):
+            base, update, start = write.inputs
+            base = _select(builder, predicate, *(base, other)[::order])
+            old = builder.call(read_at, base, start, update.shape)
+            return builder.call(write_at, base, builder.call(tf.where, predicate, *(update, old)[::order]), start)
+    return builder.call(tf.where, predicate, then, otherwise)
+
+
+def _writes_into(builder: Builder, write: Operation | None, buffer: Value) -> bool:
+    while write and write.inputs[0] is not buffer:
+        write = builder.source(write.inputs[0], "XlaDynamicUpdateSlice")
+    return write is not None

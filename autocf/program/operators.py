@@ -1,0 +1,74 @@
+"""What is known of TensorFlow's operations. One that is not listed may fail, and stays out of XLA.
+
+An operation is listed only if XLA computes what TensorFlow's own kernel does, on every input that passes its check
+in `optimize.checks`. tests/optimize/test_operators.py compares the two.
+"""
+
+from __future__ import annotations
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Each element of the result follows from the same element of the inputs, which broadcast.
+ELEMENTWISE = _names("""
+    Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Identity Invert IsFinite
+    IsInf IsNan LeakyRelu Lgamma Log Log1p LogicalNot Neg OnesLike Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid
+    Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square StopGradient Tan Tanh ZerosLike
+    Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual LeftShift
+    Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod Mul MulNoNan NotEqual Pow RealDiv RightShift SelectV2
+    SquaredDifference Sub TruncateDiv TruncateMod Xdivy Xlogy
+    AddN EluGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad SoftplusGrad SqrtGrad
+    TanhGrad
+""")
+REDUCTIONS = _names("All Any ArgMax ArgMin Max Mean Min Prod Sum")
+PRODUCTS = _names("BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
+DIVISIONS = _names("Div FloorDiv FloorMod Mod TruncateDiv TruncateMod")
+SCATTERS = _names("TensorScatterAdd TensorScatterSub TensorScatterUpdate")
+
+# Whether these fail follows from the shapes, and from the inputs at these positions, which XLA needs as constants.
+STRUCTURAL: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(ELEMENTWISE | PRODUCTS, ()),
+    **dict.fromkeys(REDUCTIONS, (1,)),
+    **dict.fromkeys(_names("BiasAdd BiasAddGrad Bitcast IdentityN L2Loss LogSoftmax Pack Rank Select Shape"), ()),
+    **dict.fromkeys(_names("ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),
+    **dict.fromkeys(_names("BroadcastTo Cumprod Cumsum ExpandDims OneHot Pad PadV2 Reshape ReverseV2 Tile"), (1,)),
+    **dict.fromkeys(_names("TopKV2 Transpose"), (1,)),
+    **dict.fromkeys(_names("MatrixBandPart Roll SplitV"), (1, 2)),
+    **dict.fromkeys(_names("Fill Split"), (0,)),
+    "ConcatV2": (-1,),
+    "MatrixDiagPartV3": (1,),
+    "MatrixDiagV3": (1, 2, 3),
+    "MatrixSetDiagV3": (2,),
+    "Range": (0, 1, 2),
+    "XlaDynamicSlice": (2,),
+    "XlaDynamicUpdateSlice": (),
+}
+# These can also fail on the values in their other inputs.
+CHECKED: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(SCATTERS | _names("Assert CheckNumerics EnsureShape GatherNd ResourceGather"), ()),
+    "GatherV2": (2,),
+    "ScatterNd": (2,),
+    "Slice": (2,),
+    "SparseSoftmaxCrossEntropyWithLogits": (),
+    "StridedSlice": (3,),
+    "StridedSliceGrad": (0, 3),
+    "UnsortedSegmentSum": (2,),
+}
+# `optimize.buffers` takes these out before XLA sees them.
+CONTAINERS = _names("""
+    EmptyTensorList TensorListElementShape TensorListFromTensor TensorListGetItem TensorListLength TensorListPopBack
+    TensorListPushBack TensorListReserve TensorListResize TensorListSetItem TensorListStack
+    OptionalFromValue OptionalGetValue OptionalNone
+""")
+
+VARIABLE_READS = _names("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
+VARIABLE_WRITES = _names("AssignAddVariableOp AssignSubVariableOp AssignVariableOp")
+CHECKS = _names("Assert CheckNumerics CheckNumericsV2")
+# Of those that TensorFlow calls stateful, these may go if nothing reads them.
+DRAWS = _names("""
+    Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 RandomShuffle
+    RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal
+""")
+RANDOM_WORDS = "Random", "Rng", "Multinomial", "TruncatedNormal", "StatefulUniform", "StatefulStandardNormal"

@@ -1,0 +1,102 @@
+"""A program as text, and the names that its values get there and in code."""
+
+from __future__ import annotations
+
+import collections
+import keyword
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.program.ir import Operation, Region, Value, decode
+from autocf.tf_private import execution
+
+_REGION_NAMES = {"If": ("then", "else"), "While": ("test", "body"), "Compiled": ("xla", "executor"), "Xla": ("xla",)}
+
+
+class Names:
+    """Gives each value an identifier of its own."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.of: dict[Value, str] = {}
+        self._taken = set(taken)
+        self._counts: collections.Counter[str] = collections.Counter()
+
+    def fresh(self, hint: str) -> str:
+        name = stem = re.sub(r"\W", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"V\d$", "", hint))).lower()
+        while name in self._taken or keyword.iskeyword(name):
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem]}"
+        self._taken.add(name)
+        return name
+
+    def define(self, values: Sequence[Value], hint: str) -> list[str]:
+        self.of.update((value, self.fresh(hint)) for value in values)
+        return [self.of[value] for value in values]
+
+    def define_parameters(self, values: Sequence[Value], parameters: Mapping[str, Any]) -> dict[str, list[Value]]:
+        """Names the inputs after their keywords, and says which belong to each."""
+        self._taken.update(parameters)
+        rest, groups = list(values), {}
+        for name, specs in parameters.items():
+            count = len(tf.nest.flatten(specs, expand_composites=True))
+            groups[name], rest = rest[:count], rest[count:]
+            if isinstance(specs, tf.TensorSpec):
+                self.of[groups[name][0]] = name
+            else:
+                self.define(groups[name], name)
+        self.define(rest, "input")
+        return groups
+
+
+def stated_attributes(operation: Operation) -> dict[str, Any]:
+    """Those that follow neither from the inputs nor from a default, as Python values."""
+    if operation.regions:
+        return {}
+    definition = execution.op_def(operation.kind)
+    implied = {name for x in definition.input_arg for name in (x.type_attr, x.number_attr, x.type_list_attr)}
+    return {
+        attribute.name: decode(value)
+        for attribute in definition.attr
+        if attribute.name not in implied and (value := operation.attributes.get(attribute.name)) is not None
+        if not attribute.HasField("default_value") or value != attribute.default_value
+    }
+
+
+def listing(name: str, body: Region, parameters: Mapping[str, Any], constants: Sequence[Value]) -> str:
+    names = Names()
+    names.define_parameters(body.inputs, parameters)
+    lines = [f"program {name}({_typed(body.inputs, names)}):"]
+    for value in constants:
+        names.of[value] = names.fresh("c")
+        text = " ".join(np.array2string(value.constant, separator=", ", threshold=8).split())
+        lines.append(f"  {_typed([value], names)} = {text}")
+    return "\n".join([*lines, *_lines(body, names, "  ", "return")])
+
+
+def _lines(region: Region, names: Names, indent: str, ending: str) -> Iterator[str]:
+    for operation in region.operations:
+        arguments = [names.of[value] for value in operation.inputs]
+        arguments += [f"{key}={_brief(value)}" for key, value in stated_attributes(operation).items()]
+        names.define(operation.outputs, operation.kind)
+        targets = f"{_typed(operation.outputs, names)} = " if operation.outputs else ""
+        yield f"{indent}{targets}{operation.kind}({', '.join(arguments)})"
+        labels = _REGION_NAMES.get(operation.kind) or [f"case {i}" for i in range(len(operation.regions))]
+        for label, inner in zip(labels, operation.regions, strict=False):
+            names.define(inner.inputs, "state")
+            yield f"{indent}  {label}({_typed(inner.inputs, names)}):" if inner.inputs else f"{indent}  {label}:"
+            yield from _lines(inner, names, indent + "    ", "yield")
+    yield f"{indent}{ending} {', '.join(names.of[value] for value in region.outputs)}".rstrip()
+
+
+def _typed(values: Sequence[Value], names: Names) -> str:
+    return ", ".join(f"{names.of[value]}: {value}" for value in values)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value))}]"
+    return getattr(value, "name", None) or repr(value)

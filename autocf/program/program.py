@@ -1,0 +1,138 @@
+"""A traced function as data."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.program import PROGRAM_VERSION
+from autocf.errors.raised import restore
+from autocf.program.code import as_code
+from autocf.program.ir import Operation, Region, Value
+from autocf.program.printing import listing
+from autocf.program.writing import Writer
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Program:
+    """Constants, inputs and operations in order, with nested regions for branches and loops.
+
+    Attributes:
+        body: the operations. Its inputs and outputs are the tensors of `parameters` and `result`, flattened.
+        parameters: for each keyword, its structure with a `tf.TypeSpec` for each tensor.
+        result: the structure of the result, likewise.
+        fixed: the Python arguments that it was traced with.
+        library: the `FunctionDef`s that operations name, such as those of a dataset.
+        jit_compile: as in `autocf.function`: True for XLA whole, False for none, None for where it pays.
+    """
+
+    name: str
+    body: Region
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    result: Any = None
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    library: Mapping[str, Any] = field(default_factory=dict)
+    jit_compile: bool | None = None
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        return self.body.inputs
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        return self.body.operations
+
+    @property
+    def constants(self) -> tuple[Value, ...]:
+        """Those of every region, in order of first use."""
+        regions = [self.body, *(region for operation in self.body.walk() for region in operation.regions)]
+        used = [value for operation in self.body.walk() for value in operation.inputs]
+        used += [value for region in regions for value in region.outputs]
+        return tuple(value for value in dict.fromkeys(used) if value.constant is not None)
+
+    def with_body(self, body: Region) -> Program:
+        """The same program if the body is its own, which tells a database that a pass did not fire."""
+        return self if body is self.body else replace(self, body=body)
+
+    def as_code(self, name: str | None = None) -> str:
+        """Python that defines the function `name` and needs only TensorFlow."""
+        return as_code(name or self.name, self.body, self.parameters, self.result)
+
+    def __str__(self) -> str:
+        return listing(self.name, self.body, self.parameters, self.constants)
+
+    def __repr__(self) -> str:
+        return f"<Program {self.name}({', '.join(self.parameters)})>"
+
+    def __call__(self, /, **arguments: Any) -> Any:
+        self._check_names(arguments)
+        tensors = [t for name, specs in self.parameters.items() for t in self._tensors(name, specs, arguments[name])]
+        try:
+            outputs = iter(self._function(*tensors))
+        except tf.errors.OpError as error:
+            raise restore(error) or error from None
+        leaves = tf.nest.flatten(self.result, expand_composites=True)
+        leaves = [next(outputs) if isinstance(leaf, tf.TensorSpec) else leaf for leaf in leaves]
+        return tf.nest.pack_sequence_as(self.result, leaves, expand_composites=True)
+
+    def _check_names(self, arguments: Mapping[str, Any]) -> None:
+        if missing := [name for name in self.parameters if name not in arguments]:
+            raise TypeError(f"{self.name}() is missing the argument {', '.join(map(repr, missing))}")
+        if extra := [name for name in arguments if name not in self.parameters and name not in self.fixed]:
+            raise TypeError(f"{self.name}() has no argument {', '.join(map(repr, extra))}")
+        for name, value in self.fixed.items():
+            if tf.is_tensor(given := arguments.get(name, value)) or given != value:
+                raise TypeError(f"{self.name}() was traced with {name}={value!r}, and cannot take {given!r}")
+
+    def _tensors(self, name: str, specs: Any, given: Any) -> list[Any]:
+        tensors = []
+        try:
+            for spec, leaf in zip(tf.nest.flatten(specs), tf.__internal__.nest.flatten_up_to(specs, given), strict=True):
+                leaf = tf.convert_to_tensor(leaf, spec.dtype) if isinstance(spec, tf.TensorSpec) else leaf
+                if not spec.is_compatible_with(leaf):
+                    raise ValueError(f"it is a {tf.type_spec_from_value(leaf)}")
+                tensors += tf.nest.flatten(leaf, expand_composites=True)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"the argument {name!r} of {self.name}() must fit {specs}: {error}") from None
+        return tensors
+
+    @cached_property
+    def _function(self) -> Any:
+        writer = Writer()
+        main = writer.function(self.body)
+        graph = tf.compat.v1.GraphDef()
+        graph.library.function.extend([*self.library.values(), *writer.functions])
+        names = [argument.name for argument in main.signature.input_arg]
+        for argument in main.signature.input_arg:
+            graph.node.add(name=argument.name, op="Placeholder").attr["dtype"].type = argument.type
+        call = graph.node.add(name="call", op="StatefulPartitionedCall", input=names)
+        call.attr["f"].func.name = main.signature.name
+        for attribute, arguments in (("Tin", main.signature.input_arg), ("Tout", main.signature.output_arg)):
+            call.attr[attribute].list.MergeFrom(type(call.attr[attribute].list)(type=[x.type for x in arguments]))
+        shapes = [value.shape for value in self.body.outputs]
+
+        def imported(*tensors: Any) -> list[Any]:
+            feeds = dict(zip(names, tensors, strict=True))
+            (node,) = tf.graph_util.import_graph_def(graph, feeds, ["call"])
+            with tf.control_dependencies([node]):
+                tf.compat.v1.get_default_graph().control_outputs.append(node)
+                return [tf.ensure_shape(tensor, shape) for tensor, shape in zip(node.outputs, shapes, strict=True)]
+
+        return tf.function(imported, [tf.TensorSpec(x.shape, x.dtype) for x in self.inputs], autograph=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled twice, so that the version is read before anything whose layout may have changed.
+        return _load, (FORMAT_VERSION, pickle.dumps({part.name: getattr(self, part.name) for part in fields(self)}))
+
+
+def _load(version: int, contents: bytes) -> Program:
+    if version != FORMAT_VERSION:
+        raise PROGRAM_VERSION(f"this program was saved in format {version}, and this autocf reads {FORMAT_VERSION}")
+    return Program(**pickle.loads(contents))

@@ -1,0 +1,172 @@
+"""Writes a region as TensorFlow functions."""
+
+from __future__ import annotations
+
+import functools
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.program.building import count_of
+from autocf.program.ir import Operation, Region, Value, constant
+from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
+from autocf.tf_private import execution
+
+AttrValue = tf.compat.v1.AttrValue
+
+
+class Writer:
+    """Collects in `functions` a `FunctionDef` for each region, inner ones first."""
+
+    def __init__(self) -> None:
+        self.functions: list[Any] = []
+        self._prefix = f"autocf_{uuid.uuid4().hex[:12]}"
+
+    def function(self, region: Region, captures: Sequence[Value] = (), *, xla: bool = False, **how: bool) -> Any:
+        """The function of the region's inputs, then its captures.
+
+        Args:
+            xla: compile it whole.
+            forwards: also return the captures, as a loop's body must.
+            inside_xla: it is a region of a compiled function.
+        """
+        definition = execution.FunctionDef()
+        body = _Body(self, definition, xla or how.get("inside_xla", False))
+        for value in (*region.inputs, *captures):
+            body.argument(value)
+        for operation in region.operations:
+            body.operation(operation)
+        for value in (*region.outputs, *(captures if how.get("forwards") else ())):
+            body.result(value)
+        definition.signature.name = f"{self._prefix}_{len(self.functions)}"
+        definition.signature.is_stateful = _is_stateful(region)
+        if xla:
+            definition.attr["_XlaMustCompile"].b = definition.attr["_noinline"].b = True
+        self.functions.append(definition)
+        return definition
+
+
+class _Body:
+    def __init__(self, writer: Writer, definition: Any, xla: bool) -> None:
+        self.writer, self.definition, self.xla = writer, definition, xla
+        self.names: dict[Value, str] = {}
+        self.last_effect: list[str] = []
+        self.last_check: list[str] = []
+        self.reads: list[str] = []
+
+    def argument(self, value: Value) -> None:
+        position = len(self.definition.signature.input_arg)
+        self.names[value] = name = f"in{position}"
+        self.definition.signature.input_arg.add(name=name, type=value.dtype.as_datatype_enum)
+        if not self.xla:
+            self.definition.arg_attr[position].attr["_output_shapes"].list.shape.append(_shape(value.shape))
+
+    def result(self, value: Value) -> None:
+        name = f"out{len(self.definition.signature.output_arg)}"
+        self.definition.signature.output_arg.add(name=name, type=value.dtype.as_datatype_enum)
+        self.definition.ret[name] = self.tensor(value)
+
+    def tensor(self, value: Value) -> str:
+        if value not in self.names:
+            if value.constant is None:
+                raise ValueError(f"a value of type {value} is used outside the region that defines it")
+            node = self.node("Const", "constant")
+            node.attr["dtype"].type = value.dtype.as_datatype_enum
+            node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value.constant, value.dtype, value.shape))
+            self.names[value] = f"{node.name}:output:0"
+        return self.names[value]
+
+    def node(self, kind: str, name: str) -> Any:
+        return self.definition.node_def.add(op=kind, name=f"{name or kind}_{len(self.definition.node_def)}")
+
+    def operation(self, operation: Operation) -> None:
+        if operation.kind == "While" and not operation.inputs:
+            operation = _with_idle_state(operation)
+        captures = list(dict.fromkeys(value for region in operation.regions for value in region.captures))
+        inputs = [self.tensor(value) for value in (*operation.inputs, *captures)]
+        node = self.node(operation.kind, operation.name)
+        node.device = operation.device
+        node.input.extend(inputs)
+        for name, attribute in operation.attributes.items():
+            node.attr[name].CopyFrom(attribute)
+        if operation.regions:
+            self.regions(node, operation, captures)
+        self.order(node, traits(operation))
+        self.names.update(zip(operation.outputs, _output_names(node), strict=False))
+
+    def regions(self, node: Any, operation: Operation, captures: list[Value]) -> None:
+        def write(region: Region, **how: bool) -> str:
+            return self.writer.function(region, captures, inside_xla=self.xla, **how).signature.name
+
+        kind, regions, results = operation.kind, operation.regions, list(operation.outputs)
+        attributes = node.attr
+        if kind == "While":
+            results += captures
+            attributes["cond"].func.name = write(regions[0])
+            attributes["body"].func.name = write(regions[1], forwards=True)
+            attributes["T"].CopyFrom(_types(results))
+        else:
+            attributes["Tin"].CopyFrom(_types(captures))
+            attributes["Tout"].CopyFrom(_types(results))
+        if kind == "Xla":
+            node.op = "StatefulPartitionedCall" if _is_stateful(operation) else "PartitionedCall"
+            attributes["f"].func.name, attributes["_XlaMustCompile"].b = write(regions[0], xla=True), True
+            return
+        if kind == "If":
+            attributes["Tcond"].type = operation.inputs[0].dtype.as_datatype_enum
+            attributes["then_branch"].func.name, attributes["else_branch"].func.name = map(write, regions)
+        elif kind == "Case":
+            for region in regions:
+                attributes["branches"].list.func.add(name=write(region))
+        node.op = kind if _is_stateful(operation) else f"Stateless{kind}"
+        attributes["output_shapes"].CopyFrom(AttrValue(list={"shape": [_shape(value.shape) for value in results]}))
+        if not self.xla:
+            attributes["_lower_using_switch_merge"].b = True
+
+    def order(self, node: Any, has: Trait) -> None:
+        """Effects happen in order, and what could fail or hang waits for the checks before it."""
+        if has & EFFECT:
+            awaited = [*self.last_effect, *(self.reads if has & Trait.WRITES else ())]
+            self.last_effect = [node.name]
+            if has & Trait.WRITES:
+                self.reads = []
+            if has & Trait.CHECKS:
+                self.last_check = [node.name]
+        elif has & Trait.READS:
+            awaited = self.last_effect
+        else:
+            awaited = self.last_check if has & (Trait.FALLIBLE | Trait.LOOPS) else []
+        if has & Trait.READS and not has & Trait.WRITES:
+            self.reads.append(node.name)
+        if has & (EFFECT | STATEFUL):
+            # Whatever waits for this function, such as the next iteration, then waits for the node too.
+            self.definition.signature.control_output.append(name := f"effect{len(self.definition.control_ret)}")
+            self.definition.control_ret[name] = node.name
+        node.input.extend(f"^{name}" for name in dict.fromkeys(awaited))
+
+
+def _with_idle_state(loop: Operation) -> Operation:
+    """The executor orders iterations by their first variable, so a loop needs one."""
+    idle, (test, body) = Value(tf.int32, ()), loop.regions
+    regions = [Region((idle,), test.operations, test.outputs), Region((idle,), body.operations, (idle,))]
+    return loop.but(inputs=[constant(0, tf.int32)], outputs=[idle.like()], regions=regions)
+
+
+def _is_stateful(subject: Operation | Region) -> bool:
+    return bool(traits(subject) & (STATEFUL | EFFECT))
+
+
+def _types(values: Sequence[Value]) -> Any:
+    return AttrValue(list={"type": [value.dtype.as_datatype_enum for value in values]})
+
+
+@functools.lru_cache(256)
+def _shape(shape: Any) -> Any:
+    return tf.TensorShape(shape).as_proto()
+
+
+def _output_names(node: Any) -> list[str]:
+    arguments = execution.op_def(node.op).output_arg
+    return [f"{node.name}:{arg.name}:{i}" for arg in arguments for i in range(count_of(arg, node.attr))]
