@@ -38,10 +38,11 @@ def if_(test: Any, if_true: Branch, if_false: Branch | None = None, elifs: Claus
         return staged.if_(test, if_true, if_false, elifs, dead)
     if test:
         return if_true()
-    for elif_test, branch in elifs:
-        if elif_test():
-            return branch()
-    return if_false() if if_false else None
+    if elifs:  # Cheaper than a loop over nothing.
+        for elif_test, branch in elifs:
+            if elif_test():
+                return branch()
+    return None if if_false is None else if_false()
 
 
 def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
@@ -50,7 +51,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names
     while test():
         if (signal := body()) is not None and signal is not CONTINUE:
             return None if signal is BREAK else signal
-    return orelse() if orelse else None
+    return None if orelse is None else orelse()
 
 
 def for_(items: Iterable[Any], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
@@ -59,7 +60,7 @@ def for_(items: Iterable[Any], body: Branch, orelse: Branch | None = None, dead:
     for item in items:
         if (signal := body(item)) is not None and signal is not CONTINUE:
             return None if signal is BREAK else signal
-    return orelse() if orelse else None
+    return None if orelse is None else orelse()
 
 
 def try_(
@@ -89,12 +90,17 @@ def with_(manager: Any, body: Branch, dead: Names = ()) -> Signal:
 
 
 def handler_for(error: BaseException, handlers: Clauses) -> Branch | None:
-    return next((branch for classes, branch in handlers if classes is None or catches(classes(), error)), None)
+    for classes, branch in handlers:
+        if classes is None or catches(classes(), error):
+            return branch
+    return None
 
 
 def catches(classes: Any, error: BaseException) -> bool:
     """Whether `except classes` takes the error. Unlike `isinstance`, it ignores virtual subclasses."""
-    classes = classes if isinstance(classes, tuple) else (classes,)
-    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in classes):
-        raise TypeError("catching classes that do not inherit from BaseException is not allowed")
-    return any(kind in type(error).__mro__ for kind in classes)
+    caught = False
+    for kind in classes if isinstance(classes, tuple) else (classes,):
+        if not (isinstance(kind, type) and issubclass(kind, BaseException)):
+            raise TypeError("catching classes that do not inherit from BaseException is not allowed")
+        caught = caught or kind in type(error).__mro__
+    return caught

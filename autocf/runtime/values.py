@@ -77,25 +77,31 @@ def at(container: Any) -> Any:
 
 
 def _stores_natively(container: Any) -> bool:
-    return current.staged is None and ("tensorflow" not in modules or hasattr(container, "__setitem__"))
+    return current.staged is None and hasattr(container, "__setitem__")
 
 
 def into(read: Callable[[], Any], maybe_unbound: bool = False) -> Any:
     """The `x` of `x[i] = v`, given as `lambda: x`."""
     container = bound(read) if maybe_unbound else read()
-    return container if _stores_natively(container) else _Items(container, partial(_rebind_name, read))
+    if "tensorflow" not in modules or _stores_natively(container):
+        return container
+    return _Items(container, partial(_rebind_name, read))
 
 
 def into_attr(owner: Any, name: str) -> Any:
     """The `x.a` of `x.a[i] = v`."""
     container = getattr(owner, name)
-    return container if _stores_natively(container) else _Items(container, partial(setattr, owner, name))
+    if "tensorflow" not in modules or _stores_natively(container):
+        return container
+    return _Items(container, partial(setattr, owner, name))
 
 
 def into_item(outer: Any, index: Any) -> Any:
     """The `x[j]` of `x[j][i] = v`."""
     container = outer[index]
-    return container if _stores_natively(container) else _Items(container, partial(_rebind_item, outer, index))
+    if "tensorflow" not in modules or _stores_natively(container):
+        return container
+    return _Items(container, partial(_rebind_item, outer, index))
 
 
 def _rebind_name(read: Any, value: Any) -> None:
