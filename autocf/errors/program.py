@@ -12,4 +12,7 @@ CAPTURED_STATE = Refusal(
     "captured-state", "pass its value as an argument and return the new value, or use `autocf.function`."
 )
 PROGRAM_VERSION = Refusal("program-version", "trace the function again, or load it with the autocf that saved it.")
+NOT_COMPILABLE = Refusal(
+    "not-compilable", "leave out `jit_compile=True`, so that autocf compiles just the regions that XLA can take."
+)
 NO_CODE = Refusal("no-code", "build the dataset, or call the compiled function, outside the program.")

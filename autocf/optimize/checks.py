@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from autocf.optimize import guards
 from autocf.optimize.counting import counted
-from autocf.program import Builder, Operation, Region, Trait, Value, constant, find, operators, traits
+from autocf.program import Builder, Operation, Region, Trait, Value, constant, find, operators, prune, rewrite, traits
 from autocf.program.ir import branching
 
 # Statuses combine by their maximum. One above `FAILED` is the room that a list needs.
@@ -23,12 +23,25 @@ _SHORT = 4096
 class NotCompilable(Exception):
     """Its text says what keeps a region out of XLA."""
 
+    operation: Operation | None = None
 
-def require(builder: Builder, holds: Value, room: Value | None = None) -> None:
-    """Adds a check. With `room`, a failure asks for that much room in lists."""
-    builder.call(_assertion, holds, room or holds)
-    if room:
-        builder.add(builder.operations.pop().noting("_asks_for_room", b=True))
+
+def require(builder: Builder, holds: Value, status: Value | int = FAILED) -> None:
+    """Adds a check, with the status that its failure gives."""
+    builder.call(_assertion, holds, status if isinstance(status, Value) else constant(status, tf.int32))
+    builder.add(builder.operations.pop().noting("_gives_status", b=True))
+
+
+def without_messages(region: Region) -> Region:
+    """Less what only goes into the text of a failed check. The executor makes that, when the original runs."""
+
+    def bare(builder: Builder, operation: Operation) -> tuple[()] | None:
+        if operation.kind != "Assert" or "_gives_status" in operation.attributes:
+            return None
+        require(builder, operation.inputs[0])
+        return ()
+
+    return prune(rewrite(region, bare)) if traits(region) & Trait.CHECKS else prune(region)
 
 
 def _assertion(holds: tf.Tensor, detail: tf.Tensor) -> tf.Operation:
@@ -63,7 +76,7 @@ def _step(builder: Builder, operation: Operation, status: Value) -> Value:
     if doubt := guards.doubt(operation):
         status = builder.call(_unless, builder.call(*doubt), status, DOUBTFUL)
     if holds := guards.condition(builder, operation):
-        code = operation.inputs[1] if "_asks_for_room" in operation.attributes else FAILED
+        code = operation.inputs[1] if "_gives_status" in operation.attributes else FAILED
         status = builder.call(_unless, holds, status, code)
     if operation.kind not in operators.CHECKS:
         builder.add(operation.but(pinned=False) if operation.pinned else operation)

@@ -11,6 +11,7 @@ from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Program, Region, Value, constant, operators, rewrite
 from autocf.program.ir import Shape, meet_shapes
 
+MAKERS = "EmptyTensorList", "TensorListFromTensor", "TensorListReserve"
 _KEEP_LAYOUT = {"AddN", "Identity", "ZerosLike"}
 _WRITES = {"TensorListSetItem": 2, "TensorListPushBack": 1}
 _READS = {"TensorListGetItem": 0, "TensorListPopBack": 1}
@@ -36,6 +37,7 @@ class Family:
     lengths: set[int | None] = field(default_factory=set)
     pushes: int | None = 0
     resized: bool = False
+    shrinks: bool = False
     merged: Family | None = None
 
     @property
@@ -77,6 +79,7 @@ class Family:
         if other.kind:
             one.become(other.kind)
         one.dtype, one.resized = one.dtype or other.dtype, one.resized or other.resized
+        one.shrinks |= other.shrinks
         one.written |= other.written
         one.declared |= other.declared
         one.lengths |= other.lengths
@@ -155,7 +158,7 @@ class Families:
 
     def _list(self, operation: Operation, times: int | None) -> None:
         kind, inputs, outputs = operation.kind, operation.inputs, operation.outputs
-        makes = kind in ("EmptyTensorList", "TensorListFromTensor", "TensorListReserve")
+        makes = kind in MAKERS
         if kind in (*_WRITES, "TensorListPopBack", "TensorListResize"):
             self._flow(inputs[:1], outputs[:1])
         family = self[outputs[0] if makes else inputs[0]].become("list")
@@ -180,6 +183,7 @@ class Families:
             family.add_pushes(times)
         if kind in ("TensorListPushBack", "TensorListPopBack", "TensorListResize") or grows(operation):
             family.resized = True
+        family.shrinks |= kind in ("TensorListPopBack", "TensorListResize")
 
 
 def grows(operation: Operation) -> bool:

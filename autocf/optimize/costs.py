@@ -7,6 +7,11 @@ from autocf.program import Operation, Region, operators
 # What one operation costs before it touches an element.
 _OVERHEAD = 16
 _UNKNOWN = 1 << 30
+# In nanoseconds: what the executor spends on each operation, and what XLA loses on each element of these.
+_SAVED = 2000
+_SLOW = dict.fromkeys(["Acos", "Asin", "Atan", "Atan2", "Cos", "Lgamma", "Pow", "Sin", "Tan"], 2)
+# For more than this many, `top_k` is a sort.
+_FEW_LARGEST = 64
 
 
 def work(subject: Operation | Region) -> int:
@@ -25,6 +30,22 @@ def work(subject: Operation | Region) -> int:
     if subject.kind in operators.PRODUCTS:
         return _OVERHEAD + max(*sizes, multiplications(subject) // 16)
     return _OVERHEAD + max(sizes, default=0)
+
+
+def slower_under_xla(region: Region) -> Operation | None:
+    """The worst of the operations that XLA runs slowly, if they cost more than it saves on the others."""
+    steps = list(region.walk())
+    losses = {step: _loss(step) for step in steps}
+    return max(steps, key=losses.__getitem__) if sum(losses.values()) > _SAVED * len(steps) else None
+
+
+def _loss(step: Operation) -> float:
+    """About how many nanoseconds more it takes under XLA than on the executor."""
+    if step.kind == "TopKV2" and (step.inputs[1].constant or 0) > _FEW_LARGEST:
+        return 80 * (step.inputs[0].size or 0)
+    if step.kind in _SLOW or step.kind in operators.CONVOLUTIONS:
+        return _SLOW.get(step.kind, 20) * (step.outputs[0].size or 0)
+    return 0
 
 
 def multiplications(product: Operation) -> int:

@@ -12,6 +12,7 @@ from autocf.program import Builder, Operation, Region, Trait, Value, traits
 
 # About what a branch itself costs under XLA, in the units of `work`.
 _CHEAP = 4096
+_WRITE = "XlaDynamicUpdateSlice"
 
 
 def selects(builder: Builder, operation: Operation) -> Answer:
@@ -22,7 +23,14 @@ def selects(builder: Builder, operation: Operation) -> Answer:
 
 
 def can_select(operation: Operation) -> bool:
-    return is_plain_if(operation) and all(x.is_static and x.dtype not in (tf.variant, tf.resource) for x in operation.outputs)
+    if not is_plain_if(operation) or any(x.dtype in (tf.variant, tf.resource) for x in operation.outputs):
+        return False
+    scope, (then, otherwise) = Builder(), operation.regions
+    scope.producers = {**then.producers, **otherwise.producers}
+    return all(
+        output.is_static or a is b or _writes_into(scope, scope.source(a, _WRITE), b) or _writes_into(scope, scope.source(b, _WRITE), a)
+        for output, a, b in zip(operation.outputs, then.outputs, otherwise.outputs, strict=True)
+    )
 
 
 def selected(builder: Builder, branch: Operation) -> list[Value]:
@@ -34,7 +42,7 @@ def _select(builder: Builder, predicate: Value, then: Value, otherwise: Value) -
     """A write on one side picks the element, since picking the whole buffer would copy it."""
     if then is otherwise:
         return then
-    first, second = (builder.source(side, "XlaDynamicUpdateSlice") for side in (then, otherwise))
+    first, second = (builder.source(side, _WRITE) for side in (then, otherwise))
     if first and second and first.inputs[0] is second.inputs[0] and first.inputs[1].shape == second.inputs[1].shape:
         parts = [_select(builder, predicate, a, b) for a, b in zip(first.inputs, second.inputs, strict=True)]
         return builder.call(write_at, *parts)
@@ -49,5 +57,5 @@ def _select(builder: Builder, predicate: Value, then: Value, otherwise: Value) -
 
 def _writes_into(builder: Builder, write: Operation | None, buffer: Value) -> bool:
     while write and write.inputs[0] is not buffer:
-        write = builder.source(write.inputs[0], "XlaDynamicUpdateSlice")
+        write = builder.source(write.inputs[0], _WRITE)
     return write is not None

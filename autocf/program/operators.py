@@ -24,12 +24,13 @@ ELEMENTWISE = _names("""
 """)
 REDUCTIONS = _names("All Any ArgMax ArgMin Max Mean Min Prod Sum")
 PRODUCTS = _names("BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
+CONVOLUTIONS = _names("AvgPool Conv2D DepthwiseConv2dNative MaxPool")
 DIVISIONS = _names("Div FloorDiv FloorMod Mod TruncateDiv TruncateMod")
 SCATTERS = _names("TensorScatterAdd TensorScatterSub TensorScatterUpdate")
 
 # Whether these fail follows from the shapes, and from the inputs at these positions, which XLA needs as constants.
 STRUCTURAL: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(ELEMENTWISE | PRODUCTS, ()),
+    **dict.fromkeys(ELEMENTWISE | PRODUCTS | CONVOLUTIONS, ()),
     **dict.fromkeys(REDUCTIONS, (1,)),
     **dict.fromkeys(_names("BiasAdd BiasAddGrad Bitcast IdentityN L2Loss LogSoftmax Pack Rank Select Shape"), ()),
     **dict.fromkeys(_names("ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),

@@ -1,0 +1,67 @@
+"""The passes on a `Program`, and the plan of what XLA compiles. A direct call runs `DATABASE` once for each trace."""
+
+from __future__ import annotations
+
+from autocf.optimize import batching, branches, containers, folding, hoisting, indexing, loop_state, planning, selects
+from autocf.passes import OPTIONAL, FixedPoint, Sequence, Sweep
+from autocf.program import Builder, Operation, Program, prune, rewrite
+from autocf.program.rewriting import Rule
+
+__all__ = ["DATABASE", "TIDY", "everywhere"]
+
+# The tag of passes whose work TensorFlow also does. If only these fire, the portable graph runs as it is.
+TIDY = "tidy"
+
+
+def everywhere(program: Program, rule: Rule) -> Program:
+    """The walk of a `Sweep` over programs."""
+    return program.with_body(rewrite(program.body, rule))
+
+
+def _inside_xla(program: Program, rule: Rule) -> Program:
+    def swept(builder: Builder, operation: Operation) -> folding.Answer:
+        if operation.kind != "Compiled" or (region := rewrite(operation.regions[0], rule)) is operation.regions[0]:
+            return None
+        return builder.add(operation.but(regions=[prune(region)]))
+
+    return everywhere(program, swept)
+
+
+def _pruned(program: Program) -> Program:
+    """Drops operations, results of branches and state of loops that nothing needs."""
+    return program.with_body(prune(program.body))
+
+
+_NODES = Sweep("nodes", everywhere)
+_NODES.register("known-shapes", folding.known_shapes, TIDY)
+_NODES.register("constants", folding.constants, TIDY)
+_NODES.register("identities", folding.identities, TIDY)
+_NODES.register("constant-predicates", branches.constant_predicates, TIDY)
+_NODES.register("agreeing-outputs", branches.agreeing_outputs)
+_NODES.register("merged-branches", branches.merged_branches)
+_NODES.register("unchanged-state", loop_state.unchanged_state)
+_NODES.register("equal-counters", loop_state.equal_counters)
+_NODES.register("final-index", loop_state.final_index)
+_NODES.register("invariants", hoisting.invariants)
+_NODES.register("indices-in-range", indexing.indices_in_range)
+_NODES.register("common-subexpressions", folding.common_subexpressions, TIDY)
+
+_SIMPLIFY = FixedPoint("simplify")
+_SIMPLIFY.register("nodes", _NODES)
+_SIMPLIFY.register("element-types", containers.element_types)
+_SIMPLIFY.register("dead-code", _pruned, TIDY, role="cleanup")
+
+_LOOPS = Sweep("loops", everywhere)
+_LOOPS.register("batching", batching.batched)
+
+_KERNELS = Sweep("kernels", _inside_xla)
+_KERNELS.register("selects", selects.selects)
+
+DATABASE = Sequence("optimizer")
+DATABASE.register("simplify", _SIMPLIFY, OPTIONAL)
+DATABASE.register("loops", _LOOPS, OPTIONAL)
+DATABASE.register("simplify-batches", _SIMPLIFY, OPTIONAL)
+DATABASE.register("whole", planning.whole)
+DATABASE.register("xla", planning.automatic, OPTIONAL)
+DATABASE.register("kernels", _KERNELS, OPTIONAL)
+DATABASE.register("switches", branches.switches, OPTIONAL)

@@ -1,0 +1,249 @@
+"""Turns lists and optionals into plain tensors, since XLA's own lists drop what does not fit.
+
+A list becomes its length and a buffer for each tensor of an element. An optional becomes the tensors that it holds.
+A buffer has the list's constant bound as its capacity, or else the `room` that the region is given.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from autocf.optimize.checks import DOUBTFUL, NotCompilable, require
+from autocf.optimize.containers import Families, Family, grows
+from autocf.optimize.slices import read_row, write_at, write_row
+from autocf.program import Builder, Operation, Region, Value, constant, operators
+
+# A bound that needs more elements than this is taken for a safety limit, which the list will not come near.
+_RESERVED = 1 << 24
+_ZERO = constant(0, tf.int32)
+
+
+class Buffers:
+    """Lowers the containers of one region.
+
+    Attributes:
+        room: the capacity of lists that have no constant bound, as an input of the lowered region.
+        row_size: the elements that one more place in all those lists takes; 0 if there are none.
+    """
+
+    def __init__(self, region: Region) -> None:
+        self.families, self.room, self.row_size = Families(region), Value(tf.int32, ()), 0
+        self._parts: dict[Value, list[Value]] = {}
+        self._layouts: dict[Family, list[Value]] = {}
+        self._loops = 0
+
+    def region(self, region: Region) -> Region:
+        builder = Builder()
+        inputs = self._define(region.inputs)
+        for operation in region.operations:
+            try:
+                self._operation(builder, operation)
+            except NotCompilable as error:
+                error.operation = error.operation or operation
+                raise
+        return builder.region(inputs, self._flat(region.outputs))
+
+    def layout(self, family: Family) -> list[Value]:
+        """The type of each tensor that stands for one of the family."""
+        if family not in self._layouts:
+            self._layouts[family] = self._layout(family)
+        return self._layouts[family]
+
+    def _layout(self, family: Family) -> list[Value]:
+        if family.kind == "unknown":
+            raise NotCompilable("a list, a dataset or an iterator is used in a way that has no form as a buffer")
+        if family.kind == "tensor":
+            if family.shape is None:
+                raise NotCompilable("the elements of a list have no one static shape")
+            return [Value(family.dtype, family.shape)]
+        held = [part for slot in family.slots for part in self.layout(slot.root)]
+        if family.kind != "list":
+            return held
+        if not all(part.is_static for part in held):
+            raise NotCompilable("a list holds lists that have no constant bound")
+        capacity, size = family.capacity, sum(part.size or 0 for part in held)
+        if capacity is None or (family.length is None and capacity * size > _RESERVED):
+            capacity, self.row_size = None, self.row_size + max(size, 1)
+        places = None if capacity is None else max(capacity, 1)
+        return [_ZERO.like(), *(Value(part.dtype, (places, *(part.shape or ()))) for part in held)]
+
+    def _flat(self, values: Sequence[Value]) -> list[Value]:
+        return [part for value in values for part in self._parts.get(value, [value])]
+
+    def _define(self, values: Sequence[Value]) -> list[Value]:
+        for value in values:
+            if value.dtype == tf.variant:
+                self._parts[value] = [part.like() for part in self.layout(self.families[value])]
+        return self._flat(values)
+
+    def _operation(self, builder: Builder, operation: Operation) -> None:
+        kind, values = operation.kind, (*operation.inputs, *operation.outputs)
+        if operation.regions:
+            self._loops += kind == "While"
+            regions = [self.region(region) for region in operation.regions]
+            self._loops -= kind == "While"
+            outputs = self._define(operation.outputs)
+            builder.add(operation.but(inputs=self._flat(operation.inputs), outputs=outputs, regions=regions))
+        elif kind in operators.CONTAINERS or any(value.dtype == tf.variant for value in values):
+            family = self.families[next(value for value in values if value.dtype == tf.variant)]
+            if kind in ("OptionalFromValue", "TensorListFromTensor"):
+                family = self.families[operation.outputs[0]]
+            self.layout(family)
+            lower = self._list if "TensorList" in kind else self._whole
+            self._parts.update(zip(operation.outputs, lower(builder, operation, family), strict=True))
+        else:
+            builder.add(operation.but(inputs=self._flat(operation.inputs)))
+
+    def _zeros(self, builder: Builder, family: Family) -> list[Value]:
+        room = [_ZERO if part.is_static else self.room for part in self.layout(family)]
+        return [builder.call(_zeros, n, x.shape, x.dtype) for n, x in zip(room, self.layout(family), strict=True)]
+
+    def _held(self, slot: Family, value: Value) -> list[Value]:
+        parts = self._flat([value])
+        if [part.shape for part in parts] != [part.shape for part in self.layout(slot)]:
+            raise NotCompilable("the elements of a list have no one static shape")
+        return parts
+
+    def _whole(self, builder: Builder, operation: Operation, family: Family) -> list[list[Value]]:
+        """What works on an optional, or on a container as a whole."""
+        kind, inputs = operation.kind, operation.inputs
+        if kind == "OptionalNone":
+            return [self._zeros(builder, family)]
+        if kind == "OptionalFromValue":
+            given = [part for i, value in enumerate(inputs) for part in self._held(family.slot(i), value)]
+            return [given + self._zeros(builder, family)[len(given) :]]
+        if kind == "OptionalGetValue":
+            parts = iter(self._parts[inputs[0]])
+            return [[next(parts) for _ in self.layout(family.slot(i))] for i in range(len(operation.outputs))]
+        if kind == "Identity":
+            return [self._parts[inputs[0]]]
+        results = []
+        for is_length, *terms in zip(_lengths(family), *(self._parts[value] for value in inputs), strict=True):
+            if kind == "ZerosLike":
+                results.append(terms[0] if is_length else builder.call(tf.zeros_like, terms[0]))
+            else:
+                results.append(builder.call(_largest if is_length or terms[0].dtype == tf.bool else _sum, *terms))
+        return [results]
+
+    def _list(self, builder: Builder, operation: Operation, family: Family) -> list[list[Value]]:
+        kind, inputs = operation.kind, self._flat(operation.inputs)
+        if operation.inputs[0].dtype != tf.variant or kind == "TensorListFromTensor":
+            return [self._made(builder, operation, family, inputs)]
+        length, *buffers = self._parts[operation.inputs[0]]
+        others = self._flat(operation.inputs[1:])
+        if kind == "TensorListLength":
+            return [[length]]
+        if kind == "TensorListElementShape":
+            return [[constant(self._only(buffers).shape[1:], operation.outputs[0].dtype)]]  # type: ignore[index]
+        if kind == "TensorListGetItem":
+            require(builder, builder.call(_is_index, others[0], length))
+            return [[builder.call(read_row, buffer, others[0]) for buffer in buffers]]
+        if kind == "TensorListPopBack":
+            last = builder.call(tf.subtract, length, 1)
+            require(builder, builder.call(tf.greater, length, 0))
+            return [[last, *buffers], [builder.call(read_row, buffer, last) for buffer in buffers]]
+        if kind == "TensorListStack":
+            return [[self._stacked(builder, operation, length, self._only(buffers))]]
+        if kind == "TensorListResize":
+            self._fit(builder, others[0], buffers)
+            if self._loops:
+                # What a shorter list left behind is cleared only outside loops, where that is cheap.
+                require(builder, builder.call(tf.less_equal, others[0], length), DOUBTFUL)
+                return [[others[0], *buffers]]
+            return [[others[0], *(builder.call(_cleared_from, buffer, length) for buffer in buffers)]]
+        item = self._held(family.slot(), operation.inputs[-1])
+        index = length if kind == "TensorListPushBack" else others[0]
+        if kind == "TensorListPushBack" or grows(operation):
+            if grows(operation):
+                require(builder, builder.call(_may_append, index, length, family.shrinks), DOUBTFUL)
+            length = builder.call(_past, index, length)
+            self._fit(builder, length, buffers)
+        else:
+            require(builder, builder.call(_is_index, index, length))
+        return [[length, *(builder.call(write_row, x, index, part) for x, part in zip(buffers, item, strict=True))]]
+
+    def _made(self, builder: Builder, operation: Operation, family: Family, inputs: list[Value]) -> list[Value]:
+        length, *buffers = self._zeros(builder, family)
+        if operation.kind == "TensorListReserve":
+            length = inputs[1]
+        elif operation.kind == "TensorListFromTensor":
+            rows, buffer = inputs[0], self._only(buffers)
+            if not (rows.is_static and rows.shape and buffer.is_static):
+                raise NotCompilable("a list is made from a tensor, and has no constant bound")
+            length = constant(rows.shape[0], tf.int32)
+            buffers = [rows if rows.shape == buffer.shape else builder.call(_at_start, buffer, rows)]
+        self._fit(builder, length, buffers)
+        return [length, *buffers]
+
+    def _stacked(self, builder: Builder, stack: Operation, length: Value, buffer: Value) -> Value:
+        rows = stack["num_elements"] if stack["num_elements"] >= 0 else (stack.outputs[0].shape or [None])[0]
+        if rows is None:
+            return builder.call(first_rows, buffer, length)
+        require(builder, builder.call(tf.equal, length, rows))
+        if (buffer.shape[0] or -1) < rows:  # type: ignore[index]
+            raise NotCompilable("a list with no constant bound is stacked to a constant length")
+        return builder.call(first_rows, buffer, constant(rows, tf.int32))
+
+    def _fit(self, builder: Builder, length: Value, buffers: list[Value]) -> None:
+        require(builder, builder.call(tf.greater_equal, length, 0))
+        if buffers and buffers[0].is_static:
+            require(builder, builder.call(tf.less_equal, length, buffers[0].shape[0]), DOUBTFUL)  # type: ignore[index]
+        elif buffers:
+            require(builder, builder.call(tf.less_equal, length, self.room), length)
+
+    def _only(self, buffers: list[Value]) -> Value:
+        if len(buffers) != 1:
+            raise NotCompilable("a list that holds containers is used as a tensor")
+        return buffers[0]
+
+
+def first_rows(buffer: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    return buffer[:length]
+
+
+def _lengths(family: Family) -> list[bool]:
+    """For each tensor of the layout, whether it holds lengths."""
+    held = [flag for slot in family.slots for flag in _lengths(slot.root)]
+    return {"tensor": [False], "list": [True, *held]}.get(family.kind, held)
+
+
+def _zeros(room: tf.Tensor, shape: tuple[int | None, ...], dtype: tf.DType) -> tf.Tensor:
+    zero = tf.zeros([], dtype)
+    if None not in shape:
+        return tf.fill(shape, zero) if math.prod(shape) > 1 else tf.zeros(shape, dtype)  # type: ignore[arg-type]
+    return tf.fill([room, *shape[1:]], zero)
+
+
+def _at_start(buffer: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    return write_at(buffer, rows, tf.constant([0] * buffer.shape.rank))
+
+
+def _cleared_from(buffer: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    kept = tf.reshape(tf.range(tf.shape(buffer)[0]) < length, [-1] + [1] * (buffer.shape.rank - 1))
+    return tf.ensure_shape(tf.where(kept, buffer, tf.zeros([], buffer.dtype)), buffer.shape)
+
+
+def _is_index(index: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    return (index >= 0) & (index < length)
+
+
+def _may_append(index: tf.Tensor, length: tf.Tensor, shrinks: bool) -> tf.Tensor:
+    """A gap would show what was there before the list shrank."""
+    return (index >= 0) & (index <= (length if shrinks else tf.int32.max - 1))
+
+
+def _past(index: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(length, index + 1)
+
+
+def _sum(*terms: tf.Tensor) -> tf.Tensor:
+    return tf.add_n(terms)
+
+
+def _largest(first: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+    for other in others:
+        first = first | other if first.dtype == tf.bool else tf.maximum(first, other)
+    return first

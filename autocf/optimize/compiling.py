@@ -1,0 +1,97 @@
+"""Makes a `Compiled` operation of a run of operations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from autocf.optimize import branches, folding
+from autocf.optimize.buffers import Buffers, first_rows
+from autocf.optimize.checks import NotCompilable, with_status, without_messages
+from autocf.optimize.containers import with_element_types
+from autocf.optimize.padding import with_padded_inputs
+from autocf.optimize.subscripts import dynamic_slices
+from autocf.program import Builder, Operation, Region, Value, constant, prune, rewrite
+
+# In elements: what lists with no bound get at first, and the most before the executor takes over.
+_FIRST_ROOM, _MOST_ROOM = 1 << 14, 1 << 28
+_ROUNDS = 8
+
+
+def compile_region(builder: Builder, region: Region) -> list[Value]:
+    """Adds what computes the outputs of a region with no inputs, by XLA. Adds nothing if it raises `NotCompilable`."""
+    lean = prepared(region)
+    buffers, head = Buffers(lean), Builder()
+    original = _with_stacked_lists(region, lean, buffers)
+    lowered = settled(with_status(settled(buffers.region(lean))))
+    lowered = prune(with_padded_inputs(lowered, head))
+    for operation in head.operations:
+        builder.add(operation)
+    inputs = [value for value in dict.fromkeys([*original.captures, *lowered.captures]) if value is not buffers.room]
+    pairs = zip(lowered.outputs, original.outputs, strict=False)
+    outputs = [Value(new.dtype, new.shape if new.shape == old.shape else old.shape) for new, old in pairs]
+    compiled = Operation("Compiled", tuple(inputs), tuple(outputs), original=_closed(original, inputs))
+    if buffers.room in lowered.captures:
+        room = [max(_FIRST_ROOM // buffers.row_size, 16), max(_MOST_ROOM // buffers.row_size, 16)]
+        compiled, inputs = compiled.noting("room", list={"i": room}), [*inputs, buffers.room]
+    results = iter(builder.add(compiled.but(regions=[_closed(lowered, inputs)])))
+    return [
+        builder.call(_as_list, next(results), next(results)) if value.dtype == tf.variant else next(results)
+        for value in region.outputs
+    ]
+
+
+def prepared(region: Region) -> Region:
+    """The work that XLA would be given, still with its checks and lists."""
+    lean = without_messages(region)
+    sliced = rewrite(lean, dynamic_slices)
+    return lean if sliced is lean else settled(sliced)
+
+
+def settled(region: Region) -> Region:
+    """With every shape and constant that XLA needs worked out, whichever optional passes ran."""
+    for _ in range(_ROUNDS):
+        before, region = region, prune(rewrite(with_element_types(region), _known))
+        if region is before:
+            break
+    return region
+
+
+def _known(builder: Builder, operation: Operation) -> folding.Answer:
+    rules = folding.known_shapes, folding.constants, folding.identities, branches.constant_predicates
+    return next((answer for rule in rules if (answer := rule(builder, operation)) is not None), None)
+
+
+def _with_stacked_lists(region: Region, lean: Region, buffers: Buffers) -> Region:
+    """Gives each list among the outputs as a length and a tensor, like the lowered region."""
+    builder, outputs = Builder(), []
+    builder.operations += region.operations
+    for value, twin in zip(region.outputs, lean.outputs, strict=True):
+        if value.dtype != tf.variant:
+            outputs.append(value)
+            continue
+        family = buffers.families[twin]
+        if family.kind != "list" or family.slot().kind != "tensor":
+            raise NotCompilable("what it keeps for a gradient is used by code that is not compiled")
+        (element,) = buffers.layout(family.slot())
+        outputs += builder.call(_length_and_rows, value, constant(element.shape, tf.int32), element.dtype)
+    return builder.region((), outputs)
+
+
+def _closed(region: Region, captures: Sequence[Value]) -> Region:
+    """The region as a function of what it captures."""
+    inputs = [value.like() for value in captures]
+    closed = rewrite(region, replacements=dict(zip(captures, inputs, strict=True)))
+    return Region.of(inputs, closed.operations, closed.outputs)
+
+
+def _length_and_rows(items: tf.Tensor, shape: tf.Tensor, dtype: tf.DType) -> list[tf.Tensor]:
+    rows = tf.raw_ops.TensorListStack(input_handle=items, element_shape=shape, element_dtype=dtype)
+    rows.set_shape([None, *tf.get_static_value(shape)])
+    return [tf.raw_ops.TensorListLength(input_handle=items), rows]
+
+
+def _as_list(length: tf.Tensor, buffer: tf.Tensor) -> tf.Tensor:
+    shape = tf.constant(buffer.shape[1:], tf.int32)
+    return tf.raw_ops.TensorListFromTensor(tensor=first_rows(buffer, length), element_shape=shape)

@@ -1,0 +1,179 @@
+"""The XLA plan: which runs of operations are compiled. It follows from the program alone, never from timing."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from autocf.errors import Location
+from autocf.errors.program import NOT_COMPILABLE
+from autocf.optimize import costs, folding
+from autocf.optimize.checks import NotCompilable, without_messages
+from autocf.optimize.compiling import compile_region, prepared, settled
+from autocf.optimize.containers import MAKERS
+from autocf.optimize.padding import reads_by_row
+from autocf.program import Builder, Operation, Program, Region, Trait, Value, operators, prune, rewrite, traits
+from autocf.program.traits import EFFECT, why_foreign
+
+# With no loop, fewer operations gain too little, and more take too long to compile.
+_FEWEST, _MOST = 8, 2000
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where a loop, or a whole function that has none, runs."""
+
+    what: str
+    location: Location | None
+    compiled: bool
+    reason: str
+
+    def __str__(self) -> str:
+        place = f" at {self.location}" if self.location else ""
+        return f"{self.what}{place}: {'XLA' if self.compiled else 'executor'}, {self.reason}"
+
+
+def whole(program: Program) -> Program:
+    """Compiles all of a function with jit_compile=True, and keeps its checks."""
+    if not program.jit_compile:
+        return program
+    body, builder = settled(program.body), Builder()
+    try:
+        outputs = compile_region(builder, Region((), body.operations, body.outputs))
+    except NotCompilable as error:
+        raise NOT_COMPILABLE(str(error), error.operation and error.operation.location) from None
+    return program.with_body(builder.region(body.inputs, outputs))
+
+
+def automatic(program: Program) -> Program:
+    """Compiles the loops, and the whole functions, where XLA is safe and pays."""
+    if program.jit_compile is not None:
+        return program
+    return program.with_body(prune(rewrite(_planned(program.body, None), _stacked_again)))
+
+
+def _stacked_again(builder: Builder, operation: Operation) -> folding.Answer:
+    """A list that leaves a compiled region is already one tensor."""
+    return folding.identities(builder, operation) if operation.kind == "TensorListStack" else None
+
+
+def decisions(program: Program) -> list[Decision]:
+    """What the plan holds for each outermost compiled loop, and for each loop that is not compiled."""
+    why = {True: "jit_compile=True", False: "automatic XLA is off", None: "the pass `xla` did not run"}
+
+    def visit(region: Region) -> Iterator[Decision]:
+        for operation in region.operations:
+            if operation.original:
+                reason = why[True] if program.jit_compile else _why_compiled(operation)
+                loops = [x.location for x in _outermost_loops(operation.original)]
+                yield from (Decision("loop" if loops else "function", x, True, reason) for x in loops or [None])
+                continue
+            if operation.kind == "While":
+                reason = operation["_why"].decode() if "_why" in operation.attributes else why[program.jit_compile]
+                yield Decision("loop", operation.location, False, reason)
+            for inner in operation.regions:
+                yield from visit(inner)
+
+    return list(visit(program.body))
+
+
+def _why_compiled(compiled: Operation) -> str:
+    region, words = compiled.regions[0], ["every operation compiles"]
+    if region.outputs[-1].constant is None:
+        words.append("checks are carried out as a status")
+    if any(value.dtype != tf.resource and not value.is_static for value in compiled.inputs):
+        words.append("unknown lengths are padded")
+    return "; ".join(words + ["lists get more room on demand"] * ("room" in compiled.attributes))
+
+
+def _outermost_loops(region: Region) -> Iterator[Operation]:
+    for operation in region.operations:
+        inner = (loop for part in operation.regions for loop in _outermost_loops(part))
+        yield from [operation] if operation.kind == "While" else inner
+
+
+def _planned(region: Region, outer: Builder | None) -> Region:
+    if outer and not traits(region) & Trait.LOOPS:
+        return region
+    builder, names = Builder(outer), dict[Value, Value]()
+    uses = collections.Counter([*region.outputs, *(x for step in region.operations for x in step.uses)])
+    lean = without_messages(region)
+    needed = {*lean.outputs, *(value for step in lean.operations for value in step.uses)}
+    obstacles = {step: _obstacle(step, needed) for step in region.operations}
+    for is_native, group in itertools.groupby(region.operations, lambda step: not obstacles[step]):
+        steps, why = list(group), None
+        is_whole = outer is None and len(steps) == len(region.operations)
+        if is_native and (any(traits(x) & Trait.LOOPS for x in steps) or (is_whole and _is_worth_it(region))):
+            inside = collections.Counter(value for step in steps for value in step.uses)
+            outputs = [value for step in steps for value in step.outputs if uses[value] > inside[value]]
+            try:
+                if not needed.issuperset(outputs):
+                    raise NotCompilable("it makes the text of a check that is not compiled")
+                results = _compile(builder, rewrite(Region.of((), steps, outputs), replacements=names))
+                names.update(zip(outputs, results, strict=True))
+                continue
+            except NotCompilable as error:
+                why = str(error)
+        part = rewrite(Region.of((), steps, [x for step in steps for x in step.outputs]), replacements=names)
+        names.update(zip((x for step in steps for x in step.outputs), part.outputs, strict=True))
+        for old, step in zip(steps, part.operations, strict=True):
+            if step.kind == "While":
+                step = step.noting("_why", s=(why or obstacles[old] or "").encode())
+            inner = tuple(_planned(x, builder) for x in step.regions)
+            builder.add(step if inner == step.regions else step.but(regions=inner))
+    if tuple(builder.operations) == region.operations:
+        return region
+    return builder.region(region.inputs, (names.get(value, value) for value in region.outputs))
+
+
+def _is_worth_it(region: Region) -> bool:
+    steps = list(region.walk())
+    return len(steps) <= _MOST and (len(steps) >= _FEWEST or any(step.regions for step in steps))
+
+
+def _compile(builder: Builder, region: Region) -> Sequence[Value]:
+    if slow := costs.slower_under_xla(prepared(region)):
+        raise NotCompilable(f"{slow.kind} at this size is slower under XLA")
+    # A list that was made earlier is made again inside, where it can be a buffer.
+    inner, lists = Builder(), {}
+    for value in region.captures:
+        if value.dtype == tf.variant and (maker := builder.source(value, *MAKERS)):
+            if all(x.is_static for x in maker.inputs):
+                (lists[value],) = inner.inline(Region((), (maker,), maker.outputs))
+    region = rewrite(region, replacements=lists)
+    return compile_region(builder, Region.of((), [*inner.operations, *region.operations], region.outputs))
+
+
+def _obstacle(operation: Operation, needed: set[Value]) -> str | None:
+    """What keeps it, or an operation inside it, out of XLA."""
+    steps = [operation]
+    if operation.regions or operation.kind in ("StridedSlice", "TensorStridedSliceUpdate") or not operation.outputs:
+        steps = list(prepared(Region.of((), steps, (x for x in operation.outputs if x in needed))).walk())
+    elif needed.isdisjoint(operation.outputs) and not traits(operation) & EFFECT:
+        return None
+    for step in steps:
+        if why := why_foreign(step) or _unknown_shape(step):
+            return f"{why} ({step.location})" if step.location and operation.regions else why
+    return None
+
+
+def _unknown_shape(step: Operation) -> str | None:
+    inputs = step.inputs[:1] if step.kind == "Assert" else step.inputs
+    if step.kind == "Shape" or reads_by_row(step):
+        inputs = inputs[1:]
+    for value in (*inputs, *step.outputs):
+        held = value.element if value.dtype == tf.resource else value
+        if value.dtype != tf.variant and not (held and held.is_static):
+            return f"{step.kind} works on a shape that is known only at run time"
+        if value.dtype == tf.variant and not step.regions and step.kind not in _ON_CONTAINERS:
+            return f"{step.kind} works on a list"
+        if value.dtype == tf.resource and (step.regions or value in step.outputs):
+            return "a variable is chosen at run time"
+    return None
+
+
+_ON_CONTAINERS = operators.CONTAINERS | {"AddN", "Identity", "ZerosLike"}

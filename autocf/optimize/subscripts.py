@@ -1,0 +1,172 @@
+"""Turns subscripts with run-time indices into XLA's dynamic slices, each with its check."""
+
+from __future__ import annotations
+
+import collections
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from autocf.optimize.checks import DOUBTFUL, require
+from autocf.optimize.folding import Answer
+from autocf.optimize.slices import read_at, write_at
+from autocf.program import Builder, Operation, Value, constant
+
+_MASKS = "begin", "end", "ellipsis", "new_axis", "shrink_axis"
+
+
+class _Axis(NamedTuple):
+    """What a subscript takes along one axis: one index, a constant range, or a window that ends at `end`."""
+
+    start: Value | int
+    size: int
+    is_index: bool = False
+    end: Value | None = None
+
+
+def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
+    """Covers `x[i]`, `x[i] = v`, and in a loop `x[i : i + 3]`, which is taken to lie whole inside `x`."""
+    if operation.kind in ("TensorScatterUpdate", "TensorScatterAdd"):
+        return _scattered(builder, operation)
+    if operation.kind not in ("StridedSlice", "TensorStridedSliceUpdate") or not (found := _axes(builder, operation)):
+        return None
+    (axes, shape), source = found, operation.inputs[0]
+    if operation.kind == "StridedSlice":
+        if source.is_static and all(x.constant is not None for x in operation.inputs[1:]):
+            return None
+    elif not (source.is_static and operation.inputs[4].is_static):
+        return None
+    starts = [_start(builder, source, position, axis) for position, axis in enumerate(axes)]
+    start, sizes = builder.call(_stack, *starts), tuple(axis.size for axis in axes)
+    if operation.kind == "StridedSlice":
+        return [builder.call(_read, source, start, sizes, shape)]
+    return [builder.call(_write, source, operation.inputs[4], start, sizes, shape)]
+
+
+def _scattered(builder: Builder, scatter: Operation) -> Answer:
+    target, index, update = scatter.inputs
+    if not all(x.is_static for x in scatter.inputs) or not index.shape or not index.size == index.shape[-1] > 0:
+        return None
+    if not target.size or len(index.shape) < 2:
+        return None
+    require(builder, builder.call(_is_inside, index, target.shape))
+    return [builder.call(_write_one, target, index, update, scatter.kind == "TensorScatterAdd")]
+
+
+def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[int, ...]] | None:
+    """What it takes along each axis of the source, and the shape of that; None if the shape is not constant."""
+    source, strides = subscript.inputs[0], subscript.inputs[3].constant
+    begins, ends = (_components(builder, value) for value in subscript.inputs[1:3])
+    if not source.shape or 0 in source.shape or None in source.shape[1:]:
+        return None
+    if not begins or not ends or strides is None or (strides != 1).any():
+        return None
+    flags = [{name for name in _MASKS if subscript[f"{name}_mask"] >> i & 1} for i in range(len(begins))]
+    items = [(has, *bounds) for has, *bounds in zip(flags, begins, ends, strict=True) if "ellipsis" not in has]
+    spare = len(source.shape) - sum("new_axis" not in has for has, _, _ in items)
+    gap = next((i for i, has in enumerate(flags) if "ellipsis" in has), len(items))
+    items[gap:gap] = [({"begin", "end"}, begins[0], ends[0])] * spare
+    axes: list[_Axis] = []
+    shape = []
+    for has, begin, end in items if spare >= 0 else ():
+        if "new_axis" in has:
+            shape.append(1)
+        elif "shrink_axis" in has:
+            axes.append(_Axis(begin, 1, is_index=True))
+        elif axis := _range(builder, None if "begin" in has else begin, None if "end" in has else end, source.shape[len(axes)]):
+            axes.append(axis)
+            shape.append(axis.size)
+        else:
+            return None
+    return (axes, tuple(shape)) if axes else None
+
+
+def _range(builder: Builder, begin: Value | None, end: Value | None, length: int | None) -> _Axis | None:
+    if all(bound is None or bound.constant is not None for bound in (begin, end)):
+        taken = range(length or 0)[slice(*(bound and int(bound.constant) for bound in (begin, end)))]
+        return _Axis(taken.start, len(taken)) if taken else None
+    if not (begin and end and builder.outer):
+        return None
+    terms = _terms(builder, end)
+    terms.subtract(_terms(builder, begin))
+    size = terms.pop(None, 0)
+    return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else None
+
+
+def _terms(builder: Builder, value: Value) -> collections.Counter[Value | None]:
+    """The value as a sum of multiples of other values, and of a constant under None. Overflow is checked later."""
+    if value.constant is not None:
+        return collections.Counter({None: int(value.constant)})
+    step = builder.source(value, "AddV2", "Sub", "Mul", "Cast")
+    if not step or not all(x.shape == () and x.dtype.is_integer for x in step.inputs):
+        return collections.Counter({value: 1})
+    first, *rest = sorted(step.inputs, key=lambda x: step.kind == "Mul" and x.constant is not None)
+    if step.kind == "Mul" and rest[0].constant is None:
+        return collections.Counter({value: 1})
+    terms = _terms(builder, first)
+    if step.kind == "Mul":
+        return collections.Counter({term: times * int(rest[0].constant) for term, times in terms.items()})
+    for other in rest:
+        (terms.update if step.kind == "AddV2" else terms.subtract)(_terms(builder, other))
+    return terms
+
+
+def _components(builder: Builder, vector: Value) -> list[Value] | None:
+    if vector.constant is not None:
+        return [constant(item, vector.dtype) for item in vector.constant]
+    pack = builder.source(vector, "Pack")
+    return list(pack.inputs) if pack else None
+
+
+def _start(builder: Builder, source: Value, position: int, axis: _Axis) -> Value:
+    if isinstance(axis.start, int):
+        return constant(axis.start, tf.int32)
+    length = builder.call(_length, source, position, axis.start.dtype)
+    if axis.is_index:
+        require(builder, builder.call(_is_index, axis.start, length))
+    else:
+        require(builder, builder.call(_is_window, axis.start, axis.end, axis.size, length), DOUBTFUL)
+    return builder.call(_from_front, axis.start, length, axis.is_index)
+
+
+def _length(source: tf.Tensor, axis: int, dtype: tf.DType) -> tf.Tensor:
+    return tf.shape(source, dtype)[axis]
+
+
+def _is_index(index: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    return (index >= -length) & (index < length)
+
+
+def _is_window(begin: tf.Tensor, end: tf.Tensor, size: int, length: tf.Tensor) -> tf.Tensor:
+    return (begin >= 0) & (begin <= length - size) & tf.equal(end, begin + size)
+
+
+def _from_front(index: tf.Tensor, length: tf.Tensor, wraps: bool) -> tf.Tensor:
+    return tf.cast(tf.where(index < 0, index + length, index) if wraps else index, tf.int32)
+
+
+def _stack(*starts: tf.Tensor) -> tf.Tensor:
+    return tf.stack(starts)
+
+
+def _read(source: tf.Tensor, start: tf.Tensor, sizes: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tensor:
+    return tf.reshape(read_at(source, start, sizes), shape)
+
+
+def _write(target: tf.Tensor, update: tf.Tensor, start: tf.Tensor, sizes: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tensor:
+    return write_at(target, tf.reshape(tf.broadcast_to(update, tf.constant(shape, tf.int32)), sizes), start)
+
+
+def _is_inside(index: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
+    parts = tf.unstack(tf.reshape(index, [-1]))
+    inside = tf.constant(True)
+    for part, length in zip(parts, shape, strict=False):
+        inside &= (part >= 0) & (part < length)
+    return inside
+
+
+def _write_one(target: tf.Tensor, index: tf.Tensor, update: tf.Tensor, adds: bool) -> tf.Tensor:
+    parts = tf.unstack(tf.reshape(index, [-1]))
+    rest = target.shape[len(parts) :]
+    start, update = tf.stack([*parts, *[0] * rest.rank]), tf.reshape(update, [*[1] * len(parts), *rest])
+    return write_at(target, read_at(target, start, update.shape) + update if adds else update, start)
