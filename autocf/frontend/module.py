@@ -15,7 +15,7 @@ from autocf.errors import Location
 from autocf.errors.source import NOT_CONVERTIBLE, TOO_LARGE
 from autocf.frontend import nodes
 from autocf.frontend.printing import Printer, first_line
-from autocf.frontend.spelling import column
+from autocf.frontend.spelling import column, unparse
 from autocf.frontend.unit import Names, Unit
 from autocf.passes import Passes
 
@@ -61,6 +61,8 @@ def tree_of(source: str, filename: str) -> str:
 
 
 def _spellings(definition: Any, path: tuple[str, ...]) -> set[str]:
+    if isinstance(definition, ast.Lambda):
+        return set(path)
     return {".".join((*path, definition.name)), definition.name, *path}
 
 
@@ -79,11 +81,18 @@ def _convert(source: str, filename: str, passes: Passes, only: Collection[str]) 
     taken, alias = Names.in_source(source), _runtime_alias(module)
     runtime = alias or Names(taken).shared("cf")
     changed = False
-    for definition, path in reversed(list(_outermost_functions(module.body, ()))):
+    found = sorted(_outermost_functions(module.body, ()), key=lambda each: (each[0].lineno, each[0].col_offset))
+    for definition, path in reversed(found):
+        is_lambda = isinstance(definition, ast.Lambda)
         if only and _spellings(definition, path).isdisjoint(only):
             continue
-        unit = plan.run(Unit(gast.ast_to_gast(definition), path[-1] if path else None, Names(taken), runtime))
-        if unit.changed or not (built_in or unit.native):
+        if is_lambda and not (built_in and _decides(definition)):
+            continue
+        tree = nodes.as_definition(gast.ast_to_gast(definition))
+        unit = plan.run(Unit(tree, path[-1] if path else None, Names(taken), runtime))
+        if is_lambda:
+            changed |= unit.changed and _splice_lambda(lines, definition, unit)
+        elif unit.changed or not (built_in or unit.native):
             _splice(lines, definition, unit.tree, keeps_text=built_in)
             changed = True
     if changed and not alias:
@@ -93,11 +102,33 @@ def _convert(source: str, filename: str, passes: Passes, only: Collection[str]) 
 
 def _outermost_functions(statements: list[Any], path: tuple[str, ...]) -> Iterator[tuple[Any, tuple[str, ...]]]:
     for node in statements:
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
             yield node, path
-        elif not isinstance(node, ast.expr):
-            inner = (*path, node.name) if isinstance(node, ast.ClassDef) else path
-            yield from _outermost_functions(list(ast.iter_child_nodes(node)), inner)
+        elif isinstance(node, ast.ClassDef):
+            yield from _outermost_functions(node.body, (*path, node.name))
+        elif not isinstance(node, ast.JoinedStr):
+            yield from _outermost_functions(list(ast.iter_child_nodes(node)), path)
+
+
+def _decides(function: ast.Lambda) -> bool:
+    """Whether it takes the truth of a value. Most lambdas outside functions are sort keys, and better left alone."""
+    return any(
+        isinstance(node, (ast.IfExp, ast.BoolOp, ast.Not)) or len(getattr(node, "ops", ())) > 1
+        for node in ast.walk(function.body)
+    )
+
+
+def _splice_lambda(lines: list[str], original: Any, unit: Unit) -> bool:
+    """False if the result needs statements, which a lambda cannot hold. The loader converts that one when called."""
+    match unit.tree.body:
+        case [gast.FunctionDef(body=[gast.Return(value=value)]), gast.Return(value=gast.Call() as run)]:
+            run.args = [nodes.thunk(value)]
+        case _:
+            return False
+    first, last = lines[original.body.lineno - 1], lines[original.body.end_lineno - 1]
+    before, after = first[: column(first, original.body.col_offset)], last[column(last, original.body.end_col_offset) :]
+    lines[original.body.lineno - 1 : original.body.end_lineno] = [before + unparse(run, lines) + after]
+    return True
 
 
 def _runtime_alias(module: ast.Module) -> str | None:

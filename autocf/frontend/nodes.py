@@ -54,6 +54,19 @@ def thunk(body: Node) -> Node:
     return gast.Lambda(parameters(), body)
 
 
+def as_definition(function: Node) -> Node:
+    """A lambda as a `def`, which is what the passes take."""
+    if type(function) is not gast.Lambda:
+        return function
+    result = placed(gast.Return(function.body), function.body)
+    return placed(gast.FunctionDef("<lambda>", function.args, [result], [], None, None, []), function)
+
+
+def last_name(node: Node) -> str | None:
+    """The `c` of `a.b.c`, or of `c`."""
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
 def placed(node: Node, model: Node) -> Node:
     """Gives a new node the position of the one it stands for, so that tracebacks show the user's line."""
     node.generated = True

@@ -9,12 +9,13 @@ import tokenize
 import gast
 
 from autocf.frontend import nodes
+from autocf.frontend.layout import rows_of
 from autocf.frontend.nodes import Node
 from autocf.frontend.spelling import column, unparse
 
 # Source holds no NUL, so these can mark line breaks in the user's own text: one inside a string, one to indent.
 _KEPT_BREAK, _INDENTED_BREAK = "\0k", "\0i"
-_WIDTH = 100
+_WIDTH = 120
 
 
 def first_line(statement: Node) -> int:
@@ -38,6 +39,8 @@ class Printer:
 
     def __init__(self, lines: list[str], first: int, last: int, keeps_text: bool) -> None:
         self.lines, self.keeps_text = lines, keeps_text
+        # How many blocks enclose the statement being printed.
+        self.depth = 0
         self.comments: list[tuple[int, str]] = []
         text = "\n".join(line.lstrip() for line in lines[first - 1 : last])
         if "#" in text:
@@ -45,6 +48,7 @@ class Printer:
             self.comments = [(first - 1 + t.start[0], t.string) for t in tokens if t.type == tokenize.COMMENT][::-1]
 
     def print(self, statements: list[Node], indent: str) -> list[str]:
+        self.depth = len(indent.expandtabs(4)) // 4
         body = self.block(statements) + [_verbatim(comment) for _, comment in reversed(self.comments)]
         printed = unparse(gast.Module(body, []), self.lines)
         # The blank line before a definition goes above its comments, and not at the top of a block.
@@ -68,10 +72,12 @@ class Printer:
                 result += [_verbatim("")] * (spaced or isinstance(previous, nodes.FUNCTIONS))
             result += map(_verbatim, comments)
             if hasattr(node, "body") or type(node) is gast.Match:
+                self.depth += 1
                 for block in nodes.blocks(node) or [node.body]:
                     block[:] = self.block(block)
+                self.depth -= 1
                 if type(node) is gast.If and _tests_signal(test := node.test):
-                    node.test = nodes.name(f"{test.target.id} := {_wrapped(gast.Expr(test.value), self.lines)}")
+                    node.test = nodes.name(f"{test.target.id} := {self.wrapped(gast.Expr(test.value), 10)}")
                 result.append(node)
             else:
                 result += self.simple(node)
@@ -91,7 +97,7 @@ class Printer:
             text, above = self.as_written(node), []
         else:
             above = self.comments_before(node.end_lineno) if original else []
-            text = _wrapped(node, self.lines)
+            text = self.wrapped(node)
         beside = self.comments_before(node.end_lineno + 1)
         return [*map(_verbatim, above), _verbatim("  ".join([text, *beside]))]
 
@@ -105,18 +111,6 @@ class Printer:
             return _KEPT_BREAK.join(lines)
         return _INDENTED_BREAK.join([lines[0], *(line.removeprefix(margin) for line in lines[1:])])
 
-
-def _wrapped(statement: Node, lines: list[str]) -> str:
-    """The statement, with the arguments of its outermost call on lines of their own if it is long."""
-    text = unparse(statement, lines)
-    call: Node = getattr(statement, "value", None)
-    if len(text) <= _WIDTH or type(call) is not gast.Call or len(call.args) + len(call.keywords) < 2:
-        return text
-    rows = [f"{unparse(argument, lines)}," for argument in call.args]
-    for keyword in call.keywords:
-        if keyword.arg in ("elifs", "handlers") and type(keyword.value) is gast.Tuple:
-            rows += [f"{keyword.arg}=(", *(f"    {unparse(pair, lines)}," for pair in keyword.value.elts), "),"]
-        else:
-            rows.append(f"{unparse(keyword, lines)},")
-    call.args, call.keywords = [], []
-    return _INDENTED_BREAK.join([unparse(statement, lines)[:-1], *(f"    {row}" for row in rows), ")"])
+    def wrapped(self, statement: Node, lead: int = 0) -> str:
+        """`lead` is the width of what will be put before it."""
+        return _INDENTED_BREAK.join(rows_of(statement, self.lines, _WIDTH - 4 * self.depth - lead))

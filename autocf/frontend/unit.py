@@ -59,6 +59,7 @@ class Function:
     captured: set[str] = field(default_factory=set)
     escaping: set[str] = field(default_factory=set)
     lasting_parameters: set[str] = field(default_factory=set)
+    calls_itself: bool = False
     changed: bool = False
 
     @property

@@ -6,7 +6,6 @@ import ast
 import re
 import sys
 import weakref
-from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -44,15 +43,18 @@ def conversion_of(function: FunctionType, passes: Passes = None) -> Conversion:
     key = Database.revision, Query.of(passes) if passes else None
     if key not in known:
         try:
-            known[key] = _UNCHANGED if _uses_runtime(function) else Conversion(_convert(function, passes))
+            is_done = _uses_runtime(code, function.__globals__)
+            known[key] = _UNCHANGED if is_done else Conversion(_convert(function, passes))
         except AutocfError as obstacle:
             known[key] = Conversion(None, obstacle.with_traceback(None))
     return known[key]
 
 
-def _uses_runtime(function: FunctionType) -> bool:
-    code, names = function.__code__, function.__globals__
-    return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
+def _uses_runtime(code: CodeType, names: dict[str, Any]) -> bool:
+    """Inner functions count: a branch function that was converted again would lose its signal."""
+    if any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names))):
+        return True
+    return any(_uses_runtime(inner, names) for inner in code.co_consts if isinstance(inner, CodeType))
 
 
 def _convert(function: FunctionType, passes: Passes) -> CodeType | None:
@@ -62,10 +64,7 @@ def _convert(function: FunctionType, passes: Passes) -> CodeType | None:
     location = Location(original.co_filename, original.co_firstlineno)
     with frontend.within_limits(location):
         definition = find_definition(function)
-        tree = gast.ast_to_gast(definition.node)
-        if type(tree) is gast.Lambda:
-            result = nodes.placed(gast.Return(tree.body), tree.body)
-            tree = nodes.placed(gast.FunctionDef("<lambda>", tree.args, [result], [], None, None, []), tree)
+        tree = nodes.as_definition(gast.ast_to_gast(definition.node))
         unit = plan.run(Unit(tree, definition.class_name, Names(definition.names), EMBEDDED))
         if unit.native:
             raise NOT_CONVERTIBLE(f"{original.co_name} cannot be converted, because {unit.native}", location)
@@ -84,15 +83,18 @@ def _compile(original: CodeType, unit: Unit, definition: Definition) -> CodeType
         inner = qualified.rpartition(FACTORY)[2]
         return own_name + re.sub(r"\.<locals>\.(\w+)(?=\.<locals>)", lambda m: m[0] * (m[1] in definition.names), inner)
 
-    return _embed(compile_like(original, tree, definition.class_name), rename).replace(co_name=original.co_name)
-
-
-def _embed(constant: Any, rename: Callable[[str], str]) -> Any:
-    if isinstance(constant, CodeType):
-        code = constant.replace(co_consts=tuple(_embed(inner, rename) for inner in constant.co_consts))
+    def embed(constant: Any, owner: str) -> Any:
+        """Tracebacks, pdb and `logging` name a branch function after `owner`, the user's function around it."""
+        if isinstance(constant, str):
+            return runtime if constant == EMBEDDED else rename(constant) if FACTORY in constant else constant
+        if not isinstance(constant, CodeType):
+            return constant
+        name = constant.co_name
+        if name == FACTORY or (name.isidentifier() and name not in definition.names):
+            name = owner
+        code = constant.replace(co_name=name, co_consts=tuple(embed(inner, name) for inner in constant.co_consts))
         if sys.version_info >= (3, 11):
             return code.replace(co_qualname=rename(code.co_qualname))
         return code
-    if isinstance(constant, str):
-        return runtime if constant == EMBEDDED else rename(constant) if FACTORY in constant else constant
-    return constant
+
+    return embed(compile_like(original, tree, definition.class_name), original.co_name)

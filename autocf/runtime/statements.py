@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sys import modules
 from typing import Any
 
+from autocf.runtime.recursion import with_headroom
 from autocf.signals import BREAK, CONTINUE, Return, Signal, current
 
 Branch = Callable[..., Any]
@@ -22,14 +23,14 @@ def staging() -> Any:
     return importlib.import_module("autocf.staging.operators")
 
 
-def run(body: Branch, captured: Names = ()) -> Any:
+def run(body: Branch, captured: Names = (), recursive: bool = False) -> Any:
     """Runs a function's body. This is where converted code notices that TensorFlow is tracing it.
 
     `captured` names the parameters that the body assigns and that a closure may still read after the call.
     """
     if "tensorflow" in modules and not modules["tensorflow"].executing_eagerly():
         return staging().run(body, captured)
-    result = body()
+    result = with_headroom(body) if recursive else body()
     return result.value if type(result) is Return else result
 
 

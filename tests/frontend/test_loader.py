@@ -140,6 +140,13 @@ def test_tracebacks_show_the_users_line(load):
     frames = [frame for frame in traceback.extract_tb(caught.tb) if frame.filename == module.__file__]
     assert [frame.lineno for frame in frames[-3:]] == [2, 3, 4]
     assert frames[-1].line == "return i / x"
+    assert {frame.name for frame in frames} == {"f"}
+
+
+def test_pdb_stops_at_the_users_line(tmp_path):
+    (tmp_path / "program.py").write_text(f"import autocf\n@autocf.convert\n{SIGN}sign(-7)\n")
+    shown = python("-m", "pdb", "program.py", cwd=tmp_path, input="break 5\ncontinue\nquit\ny\n")
+    assert "program.py(5)sign()\n-> return -1" in shown
 
 
 def test_inner_definitions_keep_their_qualified_names(load):
@@ -178,6 +185,11 @@ def test_converting_twice_or_after_opting_out_changes_nothing(load):
     assert autocf.convert(once) is once
     assert autocf.convert(opted_out) is opted_out
     assert loader.conversion_of(load(autocf.to_source(SIGN)).sign) == loader.Conversion(None, None)
+
+
+def test_a_converted_inner_function_is_not_converted_again(load):
+    make = load(autocf.to_source("def make():\n" + textwrap.indent(SIGN + "return sign\n", "    "))).make
+    assert autocf.convert(make)()(-5) == -1
 
 
 def test_libraries_are_not_converted():

@@ -32,6 +32,8 @@ def test_snapshot(path):
     [
         "",
         "x=1 if y   else 2 # at the top level",
+        "key = lambda row: abs(row[0])",
+        "f = lambda x: [y for y in x or ()]",
         "def f( a,b ):\n\treturn a+b\n",
         "@autocf.do_not_convert\ndef f(x):\n    return x or g(x)\n",
     ],
@@ -55,6 +57,30 @@ def test_any_layout(load, source):
     converted = autocf.to_source(source)
     assert ".run(body)" in converted
     assert (load(converted).f(0), load(converted).f(2)) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "f = lambda x: x or 5",
+        "é, f = lambda x: not x, lambda x, y=5: (x if x\n  else y)",
+        "class A:\n    __five = 5\n    g = lambda self, x: x or self.__five\nf = A().g",
+        "f = [lambda x: x if 0 < x < n else n for n in (5,)][0]",
+    ],
+)
+def test_a_lambda_outside_any_function(load, source):
+    converted = autocf.to_source(source)
+    assert "cf.run(lambda: " in converted
+    assert (load(converted).f(0), load(converted).f(2)) == (5, 2)
+    assert autocf.to_source(converted) == converted
+
+
+def test_long_calls_are_wrapped(load):
+    terms = " and ".join(f"len(x) + x[0] != x[-1] * {n}" for n in range(5, 12))
+    source = f"def f(x):\n    while {terms}:\n        return max(({terms}, 0))\n"
+    converted = autocf.to_source(source)
+    assert max(map(len, converted.splitlines())) <= 120
+    assert load(converted).f([1]) is load(source).f([1]) is True
 
 
 def test_only():

@@ -84,3 +84,38 @@ def test_all_but_the_unmovable_programs_are_rewritten(load):
         name for file, name in CASES if not hasattr(autocf.convert(getattr(modules[file], name)), "autocf_original")
     }
     assert left - {"exception_groups"} == {"frame_readers"}
+
+
+RECURSIVE = """
+def depth(n):
+    for _ in range(1):
+        if n:
+            return 1 + sum([depth(n - 1) if n else 0])
+    return 0
+"""
+
+
+@pytest.fixture(params=["in memory", "as text"])
+def depth(request, load):
+    if request.param == "as text":
+        return load(autocf.to_source(RECURSIVE)).depth
+    module = load(RECURSIVE)
+    module.depth = autocf.convert(module.depth)
+    return module.depth
+
+
+def test_recursion_goes_as_deep_as_the_original(depth):
+    limit = sys.getrecursionlimit()
+    assert depth(limit - 200) == limit - 200
+    assert sys.getrecursionlimit() == limit
+
+
+@pytest.mark.parametrize("frames_above", range(4))
+def test_endless_recursion_ends_and_restores_the_limit(depth, frames_above):
+    def start(frames):
+        return start(frames - 1) if frames else depth(-1)
+
+    limit = sys.getrecursionlimit()
+    with pytest.raises(RecursionError):
+        start(frames_above)
+    assert sys.getrecursionlimit() == limit

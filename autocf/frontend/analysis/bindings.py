@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend.analysis.scopes import effects_of
-from autocf.frontend.nodes import Node
+from autocf.frontend.nodes import Node, last_name
 from autocf.frontend.unit import Function, Unit
 
 Bound = frozenset[str]
@@ -45,9 +45,12 @@ class _Walk:
             ended = self.block(node.orelse, bound)
             return bound & ended if "break" in effects_of(node.body).exits else ended
         if kind is gast.With:
-            target = node.items[0].optional_vars
-            # Few managers swallow an exception; a read after one that did fails as a NameError.
-            return self.block(node.body, bound | {target.id} if target else bound)
+            manager, target = node.items[0].context_expr, node.items[0].optional_vars
+            bound = bound | {target.id} if target else bound
+            ended = self.block(node.body, bound)
+            # Few other managers swallow an exception; a read after one that did fails as a NameError.
+            swallows = type(manager) is gast.Call and last_name(manager.func) == "suppress"
+            return bound - node.effects.deletes if swallows else ended
         return self.guarded(node, bound) if kind is gast.Try else bound
 
     def guarded(self, node: Node, bound: Bound) -> Bound:

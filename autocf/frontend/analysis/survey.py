@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import Node
+from autocf.frontend.nodes import Node, last_name
 from autocf.frontend.unit import Function, Unit
 
 # The number of arguments up to which a builtin looks at its caller's variables.
@@ -20,7 +20,7 @@ def survey(unit: Unit) -> None:
 
 def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | None:
     """Gives the reason why the function stays as it is, if it does."""
-    if "do_not_convert" in map(_last_name, node.decorator_list):
+    if "do_not_convert" in map(last_name, node.decorator_list):
         return "it is marked `do_not_convert`"
     positional = node.args.posonlyargs + node.args.args
     function = Function(node, class_name, positional[0].id if class_name and positional else None)
@@ -40,6 +40,8 @@ def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | No
             function.kinds.add(kind)
         if kind is gast.Call and place == "own" and unit.is_operator(inner.func):
             return "it is converted already"
+        if kind is gast.Call and _may_name(inner.func, function):
+            function.calls_itself = True
         if kind in _OBSTACLES and place != "class":
             obstacle = obstacle or _OBSTACLES[kind](inner)
         if kind is gast.ClassDef:
@@ -53,12 +55,15 @@ def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | No
     return obstacle
 
 
-def _last_name(node: Node) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)
+def _may_name(callee: Node, function: Function) -> bool:
+    """`f` in a function; `self.f` or `child.f` in a method, but not `super().f`."""
+    if last_name(callee) != function.node.name:
+        return False
+    return type(callee) is gast.Name or bool(function.class_name and type(callee.value) is not gast.Call)
 
 
 def _inspects_frame(call: Node) -> str | None:
-    name = _last_name(call.func)
+    name = last_name(call.func)
     given = [argument for argument in call.args if getattr(argument, "value", 0) is not None]
     if name in _SEES_FRAMES or (type(call.func) is gast.Name and len(given) <= _SEES_LOCALS.get(name or "", -1)):
         return f"`{name}` on line {call.lineno} looks at its frame"
@@ -68,7 +73,7 @@ def _inspects_frame(call: Node) -> str | None:
 def _outlives_closing(statement: Node) -> str | None:
     """`close()` ends each delegating generator in turn, so what follows such a handler would never run."""
     for handler in statement.handlers:
-        classes = {_last_name(each) for each in getattr(handler.type, "elts", [handler.type])}
+        classes = {last_name(each) for each in getattr(handler.type, "elts", [handler.type])}
         catches = handler.type is None or classes & {"GeneratorExit", "BaseException"}
         if catches and type(handler.body[-1]) is not gast.Raise and any(map(_yields, statement.body)):
             return f"the handler on line {handler.lineno} can swallow the `GeneratorExit` of `close()`"

@@ -47,7 +47,9 @@ class _Rewriter:
             result = gast.YieldFrom(self.unit.call("yielding.run", nodes.name(name)))
         else:
             lasting = tuple(map(function.mangle, sorted(function.lasting_parameters)))
-            result = self.unit.call("run", nodes.name(name), **{"captured": nodes.literal(lasting)} if lasting else {})
+            options = {"captured": lasting, "recursive": function.calls_itself}
+            keywords = {key: nodes.literal(value) for key, value in options.items() if value}
+            result = self.unit.call("run", nodes.name(name), **keywords)
         definition = nodes.define(name, [], self.declare(writes - (function.locals - function.parameters), True) + body)
         node.body[start:] = [nodes.placed(definition, node), nodes.placed(gast.Return(result), node)]
 

@@ -32,7 +32,7 @@ def _mark_tail_calls(block: list[Node], name: str) -> None:
             if type(result) is gast.IfExp:
                 results += [result.body, result.orelse]
             elif type(result) is gast.Call:
-                result.is_tail = name == getattr(result.func, "id", getattr(result.func, "attr", None))
+                result.is_tail = name == nodes.last_name(result.func)
         if type(statement) not in (gast.Try, gast.With):
             for inner in nodes.blocks(statement):
                 _mark_tail_calls(inner, name)

@@ -204,3 +204,9 @@ def patterns(log):
                 log(text)
             case _:
                 log("other")
+
+
+def unbound_after_a_suppressed_error(log):
+    with contextlib.suppress(KeyError):
+        value = {}[log("missing")]
+    return value
