@@ -26,6 +26,8 @@ def lower_branch(
     if not slots and not any(tracing.has_effects(region.graph) or _may_fail(region) for region in regions):
         return []
     for region, values in zip(regions, outputs, strict=True):
+        # A guard is traced beside the one that comes to hold it.
+        region.graph.outer_graph = tracing.default_graph()
         with region:
             tensors = [as_tensor(value, slot) for value, slot in zip(values, slots, strict=True)]
             # A function needs an output for its gradient to be built.
@@ -56,7 +58,13 @@ class LoopBody(Region):
             self.index, self.bound, *self.state = map(self.argument, [_INDEX, _INDEX, *slots])
 
     def lower(
-        self, initial: Sequence[Any], final: Sequence[Any], going: int | None, parallel_iterations: int, name: str
+        self,
+        initial: Sequence[Any],
+        final: Sequence[Any],
+        going: int | None,
+        parallel_iterations: int,
+        name: str,
+        resolve: Callable[[tf.Tensor], tf.Tensor],
     ) -> list[tf.Tensor]:
         """Runs while `index < count`, if there is a count, and the slot at `going` holds, if there is one."""
         test = Region("test")
@@ -69,5 +77,5 @@ class LoopBody(Region):
             self.finish([self.index + 1, self.bound, *map(as_tensor, final, self.slots)])
         start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
         start += map(as_tensor, initial, self.slots)
-        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, name)
+        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, name, resolve)
         return [typed(result, slot) for result, slot in zip(results[2:], self.slots, strict=False)]

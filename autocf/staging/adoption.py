@@ -25,7 +25,7 @@ def adopt(function: FunctionType) -> None:
     trace = active()
     if id(function) in trace.adopted or trace.opted_out:
         return
-    if loader.is_library(function) or loader.is_opted_out(function):
+    if (loader.is_library(function) and not is_prelude(function.__code__)) or loader.is_opted_out(function):
         # A library's decorator will call the user's function.
         inner = function.__dict__.get("__wrapped__")
         if inner is not None and not loader.is_opted_out(function):
@@ -43,6 +43,11 @@ def adopt(function: FunctionType) -> None:
             function.__code__ = converted or own
         trace.adopted[id(function)] = function
         _adopted[function] = own, users + 1
+
+
+def adopted(function: Any) -> Any:
+    adopt(function)
+    return function
 
 
 def adopt_any(function: Any) -> None:
@@ -83,8 +88,8 @@ def is_prelude(code: CodeType) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def globals_stored(code: CodeType) -> frozenset[str]:
-    inner = (globals_stored(constant) for constant in code.co_consts if type(constant) is CodeType)
-    if dis.opmap["STORE_GLOBAL"] not in code.co_code[::2]:
+def names_stored(code: CodeType, operation: str) -> frozenset[str]:
+    inner = (names_stored(constant, operation) for constant in code.co_consts if type(constant) is CodeType)
+    if dis.opmap[operation] not in code.co_code[::2]:
         return frozenset().union(*inner)
-    return frozenset(each.argval for each in dis.get_instructions(code) if each.opname == "STORE_GLOBAL").union(*inner)
+    return frozenset(each.argval for each in dis.get_instructions(code) if each.opname == operation).union(*inner)

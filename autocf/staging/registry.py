@@ -31,6 +31,7 @@ class Registry:
         # The operator and operands of the predicates made here.
         self._made: dict[int, tuple[str, tuple[tf.Tensor, ...], tf.Tensor]] = {}
         self._negations: dict[int, tf.Tensor] = {}
+        self._truths: dict[int, tuple[tf.Tensor, tf.Tensor]] = {}
         self._kept: list[tf.Tensor] = []
 
     def mark(self) -> tuple[int, int]:
@@ -77,6 +78,13 @@ class Registry:
         if any(value is (operator == "or") for value in values):
             return operator == "or"
         return operator == "and" if values and all(isinstance(value, bool) for value in values) else predicate
+
+    def truth_of(self, tensor: tf.Tensor, predicate: tf.Tensor | None = None) -> tf.Tensor | None:
+        """Remembers the predicate that a number was turned into, so that testing it again is folded."""
+        if predicate is not None:
+            self._truths[id(tensor)] = tensor, predicate
+        known = self._truths.get(id(tensor))
+        return known[1] if known and is_visible(known[1]) else None
 
     def not_(self, predicate: Predicate) -> Predicate:
         if isinstance(predicate, bool):

@@ -17,6 +17,7 @@ from autocf.staging.registry import Registry
 @dataclass
 class Trace:
     root: FrameType
+    graph: Any
     registry: Registry = field(default_factory=Registry)
     # The statements and calls in progress that can take an exit, outermost first.
     blocks: list[Any] = field(default_factory=list)
@@ -24,8 +25,11 @@ class Trace:
     catchers: list[Any] = field(default_factory=list)
     # The loops that consume the generators in progress, and None for a generator that Python steps through.
     sinks: list[Any] = field(default_factory=list)
-    # The functions in progress: their code, and how many tensor conditions enclosed the call.
-    calls: list[tuple[Any, int]] = field(default_factory=list)
+    calls: list[Any] = field(default_factory=list)
+    # Whether the next call is a step of the loop that stands for tail recursion.
+    drives_tail: bool = False
+    # In a loop: the errors that a later trace of its body may do away with.
+    doubts: list[BaseException] | None = None
     in_library: bool = False
     # Under `do_not_convert`.
     opted_out: bool = False
@@ -37,12 +41,21 @@ class Trace:
     frozen: dict[int, tuple[Any, Any, Location | None]] = field(default_factory=dict)
     touched: dict[int, tuple[Any, int, Location | None]] = field(default_factory=dict)
     joined: dict[int, dict[Any, Location | None]] = field(default_factory=dict)
+    # Generators that were run to their end, though Python may have left them early.
+    spent: dict[int, Any] = field(default_factory=dict)
+    feeds: dict[int, tuple[Any, list[Any]]] = field(default_factory=dict)
+    # Seeded in this call, so the journal knows whether they are older than a region.
+    born_sources: list[Any] = field(default_factory=list)
+    tapes: list[Any] = field(default_factory=list)
+    loops: list[Any] = field(default_factory=list)
     globals: dict[tuple[int, str], Any] = field(default_factory=dict)
     adopted: dict[int, Any] = field(default_factory=dict)
     obstacles: dict[Any, AutocfError] = field(default_factory=dict)
     shown: list[Any] = field(default_factory=list)
     snapshots: list[Any] = field(default_factory=list)
     variables_made: int = 0
+    # An error that cut a region short. The trace cannot stand after it, whoever catches it.
+    failure: BaseException | None = None
 
     def resolve(self, tensor: Any) -> Any:
         """The tensor that stands for one from a region that has been closed."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -58,7 +59,7 @@ def build_if(test: tf.Tensor, graphs: Sequence[Graph], inputs: Sequence[list[tf.
     return list(cond_v2._build_cond(test, *graphs, *inputs, building_gradient=False, add_identities=False, name=name))
 
 
-def build_while(initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str) -> Any:
+def build_while(initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str, resolve: Any) -> Any:
     """The body has captured all that the test has, first and in the same order."""
     passed_on = [*body.internal_captures, *body.deferred_internal_captures]
     body.outputs.extend(passed_on)
@@ -66,8 +67,36 @@ def build_while(initial: list[tf.Tensor], test: Graph, body: Graph, parallel_ite
         while_v2._duplicate_body_captures_in_cond(test, captures(body)[len(test.external_captures) :])
     shapes = [tensor.shape for tensor in body.inputs]
     with tf.control_dependencies([*test.function_captures.control, *body.function_captures.control]):
-        state = [*initial, *captures(body)]
+        state = list(map(resolve, [*initial, *captures(body)]))
         return while_v2._build_while_op(state, test, body, shapes, parallel_iterations, name, len(body.outputs))
+
+
+def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
+    """`Assert` puts brackets round each piece of its data, so the text is joined first."""
+    is_constant = all(isinstance(piece, str) for piece in message)
+    text = tf.constant("".join(message)) if is_constant else tf.strings.join(list(message))
+    tf.raw_ops.Assert(condition=condition, data=[text])
+
+
+def operations_in(op: tf.Operation) -> list[tf.Operation]:
+    """The operation and all inside its branches or body."""
+    graphs = (getattr(op, name, None) for name in ("_true_graph", "_false_graph", "_body_graph"))
+    return [op, *(inner for graph in graphs if graph for each in graph.get_operations() for inner in operations_in(each))]
+
+
+def recording(tapes: Iterable[Any]) -> contextlib.ExitStack:
+    """Resumes those of the tapes that have stopped but can still be asked for a gradient."""
+    stack = contextlib.ExitStack()
+    for tape in tapes:
+        if not tape._recording and getattr(tape, "_tape", None) is not None:
+            stack.enter_context(tape)
+    return stack
+
+
+def resized(buffer: tf.Tensor, size: Any) -> tf.Tensor:
+    result = tf.raw_ops.TensorListResize(input_handle=buffer, size=size)
+    copy_handle_data(buffer, result)
+    return result
 
 
 def in_xla_context() -> bool:

@@ -54,3 +54,9 @@ def static_scalar(tensor: tf.Tensor, depth: int = _DEPTH) -> Any:
             return None
     with np.errstate(all="ignore"):
         return _FOLDED[op.type](*operands)  # type: ignore[operator]
+
+
+def is_size(tensor: tf.Tensor) -> bool:
+    """Whether the scalar was read from a shape, and so is not negative."""
+    op = getattr(tensor, "op", None) if not hasattr(tensor, "_numpy") else None
+    return op is not None and (op.type == "Size" or (op.type == "StridedSlice" and op.inputs[0].op.type == "Shape"))

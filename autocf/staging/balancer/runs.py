@@ -68,7 +68,7 @@ class RunForm(Form):
     def pack(self, items: Sequence[Any], view: View) -> Run:
         """All the items as one run. Items after a leading run are written into its buffers, in constant time."""
         items = [_resolved(item) if type(item) is Run else item for item in items]
-        if items and self._continues(items[0], extent_of(items)):
+        if items and self.continues(items[0], extent_of(items)):
             run, items = items[0], items[1:]
             resize = not run.extent.has_room(len(items)) or any(type(item) is Run for item in items)
         else:
@@ -83,7 +83,7 @@ class RunForm(Form):
                 buffers, stop = self.stored(buffers, stop, item, view, resize), stop + 1
         return Run(self.element, buffers, run.start, stop, self.outside)
 
-    def _continues(self, first: Any, extent: Extent) -> bool:
+    def continues(self, first: Any, extent: Extent) -> bool:
         if type(first) is not Run or not _same_layout(first.form, self.element):
             return False
         if self.inside is not None and extent.origin == self.inside.origin:
@@ -102,7 +102,7 @@ class RunForm(Form):
         with body:
             final = self.stored(body.state, at + body.index, run.item(body.index), view, resize)
         body.seal()
-        return body.lower(buffers, final, None, 10, "copy_list")
+        return body.lower(buffers, final, None, 10, "copy_list", active().resolve)
 
     def __str__(self) -> str:
         return f"any number of {self.element}"

@@ -82,7 +82,7 @@ class Reach:
         namespaces = [] if adoption.is_prelude(code) else [function.__globals__]
         for namespace in namespaces:
             # A name that the module lacks may yet be made by a `global` statement.
-            for name in sorted(names & namespace.keys() | adoption.globals_stored(code)):
+            for name in sorted(names & namespace.keys() | adoption.names_stored(code, "STORE_GLOBAL")):
                 held = namespace.get(name)
                 if not isinstance(held, types.ModuleType):
                     links.append(Global.named(namespace, name))

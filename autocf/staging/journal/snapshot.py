@@ -44,13 +44,15 @@ class Snapshot(Reach):
         for key in self.changes():
             containers.write(*self.places[key])
 
-    def picture(self, payload: Any, overlay: Places | None = None) -> Places:
+    def picture(self, payload: Any, overlay: Places | None = None, only_payload: bool = False) -> Places:
         """All that it takes to be on the current path: the places that changed, and the objects born on the way.
 
         `overlay` holds the further writes of a path that leads on from here.
         """
         overlay = overlay or {}
         changed = self._without_setup(self.changes()) | {k: v for k, v in overlay.items() if k in self.places}
+        if only_payload:
+            changed = {}
         writes = {key: (each, _narrowed(now)) for key, (each, now) in changed.items() if key not in self.dead}
         held = [value for _, contents in writes.values() for value in values_in(contents)]
         return Reach([payload, *held], overlay, self.seen).places | writes
@@ -96,6 +98,17 @@ class Snapshot(Reach):
             kept = own | {name: value for name, value in kept.items() if name not in before or before[name] is not value}
         self.places[key] = container, kept
         self.extend(values_in(kept))
+
+    def name_of(self, container: Any) -> str:
+        """What the user calls it."""
+        if id(container) in self.names:
+            return self.names[id(container)]
+        named = (name for key, name in self.names.items() if self.places.get(key, (None, {}))[1].get("") is container)
+        return next(named, type(container).__name__)
+
+    def forget(self, keys: Iterable[int]) -> Places:
+        """Counts these places as born in the region after all, and gives their first contents."""
+        return {key: self.places.pop(key) for key in keys if self.seen.pop(key) is not None}
 
     @functools.cached_property
     def holders(self) -> dict[int, list[int]]:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
-from autocf.errors import Location
+from autocf.errors import Location, Refusal
 from autocf.errors.staging import OUTLIVES_CALL
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, refusal
@@ -28,17 +28,17 @@ UNBOUND, NO_ATTRIBUTE, NO_KEY = Missing(UnboundLocalError), Missing(AttributeErr
 class Stale(Staged):
     """What is left in an object that outlives the call, where the call stored something under a tensor."""
 
-    __slots__ = ("written",)
+    __slots__ = ("written", "reason")
 
-    def __init__(self, written: Location | None) -> None:
-        self.written = written
+    def __init__(self, written: Location | None, reason: tuple[Refusal, str] | None = None) -> None:
+        self.written, self.reason = written, reason
 
     def describe(self) -> str:
         return f"a value that an earlier call set under a tensor at {self.written}"
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         cause = f"this reads state from before the call, which is also changed under a tensor at {self.written}"
-        raise refusal(OUTLIVES_CALL, cause)
+        raise refusal(*self.reason or (OUTLIVES_CALL, cause))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -109,7 +109,7 @@ def where(value: Any, holds: Callable[[Any], bool]) -> Predicate:
     return registry.any(passing)
 
 
-def split(value: Any, function: Callable[[Any], Any]) -> Any:
+def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ()) -> Any:
     """Calls the function on each option, under that option's predicate."""
     from autocf.staging.control.branches import branch, throw
 
@@ -118,7 +118,7 @@ def split(value: Any, function: Callable[[Any], Any]) -> Any:
             # A short chain can become a switch; a long one must not nest deeply.
             cut = 1 if len(options) <= 8 else len(options) // 2
             test = active().registry.any(test for test, _ in options[:cut])
-            return branch(test, lambda: among(options[:cut]), lambda: among(options[cut:]), roots=[value, function])
+            return branch(test, lambda: among(options[:cut]), lambda: among(options[cut:]), [value, function, *roots])
         ((test, option),) = options
         active().registry.assume([(test, True)])
         if type(option) is Missing:

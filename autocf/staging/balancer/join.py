@@ -1,0 +1,186 @@
+"""Joins the outcomes of the two arms of a branch, place by place, and builds the `If` that carries them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from autocf.errors import AutocfError, Location
+from autocf.errors.staging import HIDDEN_STATE
+from autocf.lowering.control import lower_branch
+from autocf.lowering.regions import Region, is_visible
+from autocf.staging.balancer.forms import FLAG, FieldsForm, Form, Leaf, Same
+from autocf.staging.balancer.outcomes import FALL, Outcome, Path
+from autocf.staging.balancer.solver import Example, Solver
+from autocf.staging.journal.containers import Hidden, kind_of
+from autocf.staging.journal.snapshot import Snapshot, View
+from autocf.staging.registry import Predicate
+from autocf.staging.trace import active, local, observe, refusal
+from autocf.types import Slot
+
+
+class Arm(NamedTuple):
+    region: Region
+    outcome: Outcome
+
+
+class Item(NamedTuple):
+    """The payload (with no container) or one place of a path. An arm with no example pads."""
+
+    container: Any
+    form: Form
+    examples: list[Example | None]
+
+    def leaves(self, side: int) -> list[Leaf]:
+        example = self.examples[side]
+        return self.form.flatten(*example) if example else [None] * len(self.form.slots)
+
+
+def join(test: tf.Tensor, arms: Sequence[Arm], snapshot: Snapshot, location: Location | None, name: str) -> Outcome:
+    trace = active()
+    registry, test = trace.registry, trace.resolve(test)
+    for arm in arms:
+        arm.region.seal()
+    ways = sorted({way: None for arm in arms for way in arm.outcome}, key=lambda way: way is FALL)
+    plans = [_plan([arm.outcome.get(way) for arm in arms], snapshot, location) for way in ways]
+    items = [item for plan in plans for item in plan]
+    slots = [FLAG] * (len(ways) - 1) + [slot for item in items for slot in item.form.slots]
+    columns = []
+    for side, (region, outcome) in enumerate(arms):
+        with region:
+            flags = [way in outcome and trace.resolve(outcome[way].taken) for way in ways[:-1]]
+            columns.append(flags + [leaf for item in items for leaf in item.leaves(side)])
+    leaves = _carry(test, [arm.region for arm in arms], slots, columns, name)
+    taken = [next(leaves) for _ in ways[:-1]]
+    taken.append(registry.not_(registry.any(taken)))
+    joined: Outcome = {}
+    for way, plan, flag in zip(ways, plans, taken, strict=True):
+        payload, *contents = (item.form.build(leaves) for item in plan)
+        writes = {id(item.container): (item.container, each) for item, each in zip(plan[1:], contents, strict=True)}
+        joined[way] = Path(flag, writes, payload, _facts(test, way, arms))
+        note_joined(snapshot, [(item.container, item.form) for item in plan[1:]], location)
+    if local.observer:
+        carried = [each for plan in plans for each in described(snapshot, [item[:2] for item in plan])]
+        observe(name, location, carried=list(dict.fromkeys(carried)), ways=ways)
+    return joined
+
+
+def merge(paths: Sequence[tuple[Hashable, Path]], snapshot: Snapshot, location: Location | None) -> Outcome:
+    """One outcome from paths of the current region, several of which may leave in the same way."""
+    (way, path), rest = paths[0], paths[1:]
+    if len({way for way, _ in paths}) == len(paths):
+        return dict(paths)
+    if isinstance(path.taken, bool):
+        return {way: path} if path.taken else merge(rest, snapshot, location)
+    first, second = Region(), Region()
+    with second:
+        others = merge(rest if rest[1:] else [(rest[0][0], rest[0][1]._replace(taken=True))], snapshot, location)
+    arms = Arm(first, {way: path._replace(taken=True)}), Arm(second, others)
+    return join(path.taken, arms, snapshot, location, "merge")
+
+
+def _facts(test: tf.Tensor, way: Hashable, arms: Sequence[Arm]) -> list[Any]:
+    first, second = (arm.outcome.get(way) for arm in arms)
+    if first and second:
+        shared = {(id(predicate), value) for predicate, value in second.facts}
+        return [fact for fact in first.facts if (id(fact[0]), fact[1]) in shared]
+    path: Any = first or second
+    return [(test, first is not None), (path.taken, True), *path.facts]
+
+
+def _plan(paths: Sequence[Path | None], snapshot: Snapshot, location: Location | None) -> list[Item]:
+    solver = Solver(location)
+    views = [path and View(snapshot, path.writes, path.payload) for path in paths]
+    payloads = [path and Example(path.payload, view) for path, view in zip(paths, views, strict=True)]  # type: ignore[arg-type]
+    items = [Item(None, solver.form([each for each in payloads if each]), payloads)]
+    old = {key: each for path in paths if path for key, (each, _) in path.writes.items() if key in snapshot.places}
+    for container in old.values():
+        items.append(_place(container, views, solver, snapshot))
+        if None in views and any(slot.dtype == tf.variant for slot in items[-1].form.slots):
+            # A compiler wants the lists of both arms to be of one size, which padding is not.
+            items[-1] = _place(container, [view or View(snapshot, {}) for view in views], solver, snapshot)
+    done = set(old)
+    for container, _ in solver.kept:
+        if id(container) not in done and kind_of(type(container)):
+            done.add(id(container))
+            keepers = [view for value, view in solver.kept if value is container]
+            holders = [view if view and (view in keepers or id(container) in view.writes) else None for view in views]
+            items.append(_place(container, holders, solver, snapshot))
+    return items
+
+
+def _place(container: Any, views: Sequence[View | None], solver: Solver, snapshot: Snapshot) -> Item:
+    examples = [view and Example(view.contents(container), view) for view in views]
+    first, *others = present = [each for each in examples if each]
+    if type(first.value) is not Hidden:
+        return Item(container, solver.contents(container, present), examples)
+    if any(other.value != first.value for other in others):
+        raise hidden_change(container, solver.location)
+    return Item(container, Same(first.value), examples)
+
+
+def hidden_change(container: Any, location: Location | None) -> AutocfError:
+    used = active().touched.get(id(container), (None, 0, None))[2]
+    cause = f"a {type(container).__name__} object changes under a tensor condition, and no graph can carry its state"
+    return refusal(HIDDEN_STATE, cause, used or location)
+
+
+def _carry(
+    test: tf.Tensor, regions: Sequence[Region], slots: list[Slot], columns: list[list[Leaf]], name: str
+) -> Iterator[Leaf]:
+    """Only what must cross the `If` does."""
+    trace, pairs = active(), list(zip(*columns, strict=True))
+    known = [_outside(test, *pair) for pair in pairs]
+    crossing = {tuple(map(id, pairs[n])) + (slots[n],): n for n, leaf in enumerate(known) if leaf is None}
+    outputs = [[column[n] for n in crossing.values()] for column in columns]
+    results = lower_branch(test, regions, [slots[n] for n in crossing.values()], outputs, trace.resolve, name)
+    by_pair = dict(zip(crossing, results, strict=True))
+    for pair, slot, leaf in zip(pairs, slots, known, strict=True):
+        if leaf is None:
+            leaf = by_pair[(*map(id, pair), slot)]
+            for side, constant in enumerate(pair):
+                if isinstance(constant, bool) and pair[1 - side] is not None:
+                    trace.registry.imply(leaf, not constant, [(test, side == 1), (pair[1 - side], not constant)])
+        yield leaf
+
+
+def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
+    """The joined leaf, if it is known without the `If`."""
+    present = [leaf for leaf in (first, second) if leaf is not None]
+    if not present or not all(isinstance(leaf, bool) or is_visible(leaf) for leaf in present):
+        return None
+    if present[0] is present[-1]:
+        return present[0]
+    registry = active().registry
+    if second is False:
+        return registry.and_(test, first)
+    return registry.and_(registry.not_(test), second) if first is False else None
+
+
+def _changed_fields(snapshot: Snapshot, container: Any, form: Form) -> Iterator[tuple[Any, Form]]:
+    before = snapshot.places.get(id(container), (None, {}))[1]
+    for key, field in form.fields.items() if type(form) is FieldsForm else [(None, form)]:
+        if type(field) is not Same or key is None or before.get(key, before) is not field.value:
+            yield key, field
+
+
+def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, Form]], location: Location | None) -> None:
+    """Remembers which parts of the objects that outlive the call now depend on a tensor."""
+    trace = active()
+    for container, form in places:
+        if id(container) in trace.snapshots[0].places and id(container) not in trace.snapshots[0].dead:
+            for key, field in _changed_fields(snapshot, container, form):
+                if type(field) is not Same:
+                    trace.joined.setdefault(id(container), {}).setdefault(key, location)
+
+
+def described(snapshot: Snapshot, places: Sequence[tuple[Any, Form]]) -> Iterator[tuple[str, str]]:
+    """The name and type of each thing that is carried."""
+    for container, form in places:
+        owner = "result" if container is None else snapshot.name_of(container)
+        for key, field in _changed_fields(snapshot, container, form) if form.slots else ():
+            step = "" if key in (None, "") else f"[{key!r}]" if isinstance(container, dict) else f".{key}"
+            if field.slots:
+                yield owner + step, str(field)

@@ -1,0 +1,95 @@
+"""Sorts callees: the user's are converted, builtins have staged twins, and a library's get no staged value."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+from autocf import loader
+from autocf.signals import current
+from autocf.staging import adoption
+from autocf.staging.border import builtins, methods, numeric, overloads
+from autocf.staging.border.crossing import call_library
+from autocf.staging.control.functions import run
+from autocf.staging.journal.instances import is_own
+from autocf.staging.trace import active, observe
+from autocf.staging.values.choice import Choice, Stale, narrow, split
+
+_TWINS = {id(original): twin for module in (builtins, numeric, overloads) for original, twin in module.TWINS}
+# They only hold or pass on what they are given.
+_HARMLESS_MODULES = ("autocf", "typing", "_operator", "operator", "copy")
+_HARMLESS = {*"partial SimpleNamespace slice super id object replace field namedtuple setattr delattr".split()}
+_HARMLESS |= {*"_replace _make _asdict vars locals globals callable divmod abs issubclass property".split()}
+_TRACE_TIME_MODULES = ("logging", "warnings", "_warnings", "absl")
+
+
+def call(function: Any) -> Any:
+    function = narrow(function)
+    kind = type(function)
+    if (twin := _TWINS.get(id(function))) is not None:
+        return twin
+    if kind is Choice:
+        return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])
+    if kind is Stale:
+        function._refuse()
+    if kind is functools.partial:
+        return functools.partial(call(function.func), *function.args, **function.keywords)
+    if (method := methods.twin_of(function) or overloads.method_twin(function)) is not None:
+        return method
+    code = _python_behind(function)
+    if code is not None and (not loader.is_library(code) or adoption.is_prelude(code.__code__)):
+        adoption.adopt(code)
+        return functools.partial(call_library, function) if code.__code__ in active().obstacles else function
+    if isinstance(function, type) and (issubclass(function, (BaseException, tuple)) or _is_plain_class(function)):
+        return function
+    module = (getattr(code or function, "__module__", None) or "").partition(".")[0]
+    module = code.__globals__.get("__name__", "").partition(".")[0] if code else module
+    if module in _TRACE_TIME_MODULES:
+        observe("python", what=module)
+        return function
+    is_standard = module in ("builtins", "functools", "types", "dataclasses", "collections")
+    if module in _HARMLESS_MODULES or (is_standard and getattr(function, "__name__", "") in _HARMLESS) or not callable(function):
+        return function
+    if code is not None:
+        adoption.adopt(code)
+    return functools.partial(call_library, function)
+
+
+def _python_behind(function: Any) -> Any:
+    """The Python function that a call enters first, if there is one."""
+    if type(function) is types.MethodType:
+        adoption.adopt_class(type(function.__self__))
+        return _python_behind(function.__func__)
+    if type(function) is types.FunctionType:
+        return function
+    is_class = isinstance(function, type)
+    adoption.adopt_class(kind := function if is_class else type(function))
+    entry = getattr(kind, "__init__" if is_class else "__call__", None)
+    return entry if type(entry) is types.FunctionType and not (is_class and _is_plain_class(kind)) else None
+
+
+def _is_plain_class(kind: type) -> bool:
+    return all(is_own(base) or base.__module__ in ("abc", "typing", "collections.abc") for base in kind.__mro__[:-1])
+
+
+def enter(target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Begins a trace at a callable that has no control flow of its own."""
+    return _as_the_runtime_does(lambda: call(target)(*args, **kwargs))
+
+
+def _as_the_runtime_does(body: Callable[[], Any]) -> Any:
+    return run(body)
+
+
+def unconverted(target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def as_written(*args: Any, **kwargs: Any) -> Any:
+        trace, staged, current.staged = active(), current.staged, None
+        was_opted_out, trace.opted_out = trace.opted_out, True
+        try:
+            return target(*args, **kwargs)
+        finally:
+            trace.opted_out, current.staged = was_opted_out, staged
+
+    return call_library(as_written, *args, **kwargs)

@@ -1,0 +1,109 @@
+"""`is`, `==` and `in`, which Python would answer by identity or by the truth of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.lowering.regions import is_symbolic
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.border import prelude
+from autocf.staging.control.branches import not_
+from autocf.staging.control.generators import is_fresh, touch
+from autocf.staging.control.sources import Numbers, Source
+from autocf.staging.journal.containers import is_consumable
+from autocf.staging.journal.instances import is_own
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split, where
+from autocf.staging.values.run import SEQUENCES, has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import Weak, is_number, weak_bool
+
+
+def is_(left: Any, right: Any) -> Any:
+    left, right = narrow(left), narrow(right)
+    for value, other in ((left, right), (right, left)):
+        if type(value) is Stale:
+            value._refuse()
+        if type(value) is Choice:
+            if type(other) not in (Choice, Weak) and not any(_is_vague(x, other) for _, x in options_of(value)):
+                return weak_bool(where(value, lambda option, other=other: option is other))  # type: ignore[misc]
+            return split(value, lambda option, other=other: is_(option, other))  # type: ignore[misc]
+    for value, other in ((left, right), (right, left)):
+        if type(value) is Weak and value is not other:
+            return value == other if is_number(other) and type(other) in (value.kind, Weak) else False
+        if id(value) in active().mixed and isinstance(other, bool) and value.dtype.is_bool:
+            raise refusal(NEEDS_VALUE, "`is` tests a value that is a Python bool on some paths and a tensor on others")
+        if id(value) in active().frozen and value is not other and type(value) is type(other):
+            raise refusal(NEEDS_VALUE, "`is` compares an object that a graph carries only as a copy")
+    return left is right
+
+
+def _is_vague(option: Any, other: Any) -> bool:
+    return type(option) in (Missing, Stale) or (other is not None and (type(option) is Weak or tf.is_tensor(option)))
+
+
+def eq(left: Any, right: Any) -> Any:
+    left, right = narrow(left), narrow(right)
+    for value, other in ((left, right), (right, left)):
+        adopt_class(type(value))
+        if type(value) is Choice:
+            if not is_staged(other) and all(type(x) in (str, bytes, type(None), int) for _, x in options_of(value)):
+                return weak_bool(where(value, lambda option, other=other: bool(option == other)))  # type: ignore[misc]
+            return split(value, lambda option, other=other: eq(option, other), [other])  # type: ignore[misc]
+        if type(value) is LiveShape and isinstance(other, (tf.TensorShape, list, tuple)):
+            return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
+    for kind in (*SEQUENCES, dict):
+        if isinstance(left, kind) and isinstance(right, kind) and (is_staged([*_items(left), *_items(right)])):
+            return adopted(prelude.equal_dicts if kind is dict else prelude.equal_sequences)(left, right)
+    return left == right
+
+
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def ne(left: Any, right: Any) -> Any:
+    if any(type(x) in (Choice, LiveShape) or isinstance(x, (*SEQUENCES, dict)) for x in (left, right)):
+        if not any(isinstance(option, (tf.Tensor, np.ndarray)) for x in (left, right) for _, option in options_of(x)):
+            return not_(eq(left, right))
+    adopt_class(type(left))
+    if is_own(type(left)) and type(left).__ne__ is object.__ne__:
+        return not_(eq(left, right))
+    return left != right
+
+
+def in_(item: Any, container: Any) -> Any:
+    item, container = narrow(item), narrow(container)
+    kind, registry = type(container), active().registry
+    if kind is Choice:
+        return split(container, lambda option: in_(item, option), [item])
+    if type(item) is Choice:
+        return split(item, lambda option: in_(option, container), [container])
+    adopt_class(kind)
+    if is_own(kind) and isinstance(method := getattr(kind, "__contains__", None), type(in_)):
+        return weak_bool(truth(method(container, item)))
+    if isinstance(container, tf.Tensor) and container.shape.rank == 1 and (is_symbolic(container) or is_staged(item)):
+        return weak_bool(tf.reduce_any(container == item))
+    if isinstance(container, np.ndarray) and is_staged(item):
+        return weak_bool(tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container))
+    if kind is Numbers or (kind is range and is_staged(item)):
+        return adopted(prelude.in_range)(item, container.start, container.stop, container.step)
+    if isinstance(container, Mapping) and not is_staged(item):
+        return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
+    if isinstance(container, (Mapping, Set, *SEQUENCES)) and not has_run(container):
+        if is_staged(item) or (isinstance(container, SEQUENCES) and is_staged(list(container))):
+            if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
+                return weak_bool(registry.any(truth(eq(item, each)) for each in container))
+            return adopted(prelude.contains)(container, item)
+    if has_run(container) or is_fresh(container) or isinstance(container, (tf.Tensor, Source, prelude.Cursor, LiveShape)):
+        return adopted(prelude.contains)(container.sizes() if kind is LiveShape else container, item)
+    if is_consumable(kind):
+        touch(container)
+    return item in container

@@ -1,0 +1,194 @@
+"""Subscripts, where the container or the index depends on a tensor."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
+from autocf.staging.adoption import adopt_class
+from autocf.staging.border import lists, tensor_items
+from autocf.staging.border.comparisons import eq
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.sources import Numbers
+from autocf.staging.journal.instances import is_own, is_variable
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.trace import active, here, local, refusal
+from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, where
+from autocf.staging.values.run import SEQUENCES, Run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import may_be_missing, truth
+from autocf.staging.values.weak import Weak, require, weaken
+from autocf.types.static import static_scalar
+
+
+def as_integer(index: Any) -> Any:
+    """What `__index__` gives in eager."""
+    index = narrow(index)
+    if type(index) is slice:
+        return slice(*map(as_integer, (index.start, index.stop, index.step)))
+    if type(index) is Choice:
+        return split(index, as_integer)
+    if isinstance(index, tf.Tensor) or is_variable(index):
+        tensor = tf.convert_to_tensor(index)
+        if not tensor.dtype.is_integer or tensor.shape.rank not in (0, None):
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        known = static_scalar(tensor)
+        return int(known) if known is not None else weaken(tensor if tensor.shape.rank == 0 else tf.reshape(tensor, []))
+    if type(index) is Weak and index.kind is float:
+        raise TypeError("'float' object cannot be interpreted as an integer")
+    return +index if type(index) is Weak and index.kind is bool else index
+
+
+def _depends(index: Any) -> bool:
+    return is_staged((index.start, index.stop, index.step) if type(index) is slice else index) or (
+        type(index) is tuple and any(map(_depends, index))
+    )
+
+
+def _is_staged_list(items: Any) -> bool:
+    return isinstance(items, SEQUENCES) and any(type(item) in (Run, Stale) for item in items)
+
+
+def present(value: Any, make_error: Any) -> Any:
+    """The value, where it is not missing; elsewhere this raises."""
+    if not may_be_missing(value):
+        return narrow(value)
+    raise_if(where(value, lambda option: type(option) is Missing), make_error)
+    return choose([pair for pair in options_of(value) if type(pair[1]) is not Missing], value.autocf_origin)
+
+
+def getitem(container: Any, index: Any) -> Any:
+    container, index = narrow(container), narrow(index)
+    kind = type(container)
+    if kind is Choice:
+        return split(container, lambda option: getitem(option, index), [index])
+    if kind is Stale:
+        container._refuse()
+    if _has_own(kind, "__getitem__"):
+        return container[index]
+    if type(index) is Choice:
+        return split(index, lambda option: getitem(container, option), [container])
+    if isinstance(container, (tf.Tensor, tf.RaggedTensor)) or is_variable(container):
+        return container[tensor_items.settled_index(index)]
+    if isinstance(container, Mapping):
+        return lookup(container, index)
+    if kind is LiveShape:
+        index = as_integer(index)
+        if not _depends(index):
+            return container.part(index) if type(index) is slice else container.size(index)
+        container = tuple(container.sizes())
+    if not _depends(index) and not _is_staged_list(container) and kind is not Numbers:
+        return narrow(container[index])
+    if isinstance(container, np.ndarray):
+        return tensor_items.of_array(container, index)
+    if not isinstance(container, (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
+        raise refusal(NEEDS_VALUE, f"a {kind.__name__} is indexed by a value that only the run will know")
+    if not _depends(index := as_integer(index)) and not _is_staged_list(container) and kind is not Numbers:
+        return narrow(container[index])
+    if type(index) is slice:
+        return _slice(container, index)
+    if kind in (range, Numbers):
+        numbers = Numbers(container.start, container.stop, container.step)
+        return numbers.at(lists.position(index, numbers.length(), "range object index out of range"))
+    return lists.get(container, index)
+
+
+def _slice(container: Any, part: slice) -> Any:
+    from autocf.staging.border.builtins import list_of, reversed_of
+
+    if not isinstance(container, (list, tuple)):
+        raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
+    if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
+        return type(container)(list_of(reversed_of(container)))
+    return lists.sliced(container, part)
+
+
+def _has_own(kind: type, name: str) -> bool:
+    adopt_class(kind)
+    return is_own(kind) and is_own(next((base for base in kind.__mro__ if name in vars(base)), kind))
+
+
+def _matches(table: Mapping[Any, Any], key: Any) -> list[tuple[Any, Any]]:
+    return [(hit, each) for each in table if (hit := truth(eq(key, each))) is not False]
+
+
+def lookup(table: Mapping[Any, Any], key: Any) -> Any:
+    has_default = hasattr(table, "__missing__")
+    if not is_staged(key):
+        if has_default and may_be_missing(table.get(key)):
+            fresh, known = table.__missing__, table[key]  # type: ignore[attr-defined]
+            filled = choose((t, fresh(key) if type(x) is Missing else x) for t, x in options_of(known))
+            table[key] = lists.merged(filled)  # type: ignore[index]
+        return present(table[key], lambda: KeyError(key))
+    if has_default and not isinstance(table, collections.Counter):
+        raise refusal(NEEDS_VALUE, "a defaultdict is given a key that only the run will know")
+    matches, registry = _matches(table, key), active().registry
+    absent = registry.not_(registry.any(hit for hit, _ in matches))
+    if not has_default:
+        raise_if(absent, lambda: KeyError(key))
+    options = [(hit, table[each]) for hit, each in matches] + [(absent, 0)] * has_default
+    return present(lists.merged(choose(options, here())), lambda: KeyError(key))
+
+
+def setitem(container: Any, index: Any, value: Any) -> Any:
+    """Gives the container, or for a tensor a new one. Eager code comes here too, for tensors."""
+    given = container
+    if local.trace is not None:
+        container, index = narrow(container), narrow(index)
+    if isinstance(container, tf.Tensor):
+        return tensor_items.updated(container, index, value)
+    if is_variable(container):
+        container.assign(tensor_items.updated(tf.convert_to_tensor(container), index, value))
+    elif type(container) is Choice:
+        return split(container, lambda option: setitem(option, index, value), [index, value])
+    elif type(index) is Choice:
+        split(index, lambda option: setitem(container, option, value), [container, value])
+    elif local.trace is None or _has_own(type(container), "__setitem__"):
+        container[index] = value
+    elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
+        _set_in_list(container, as_integer(index), value)
+    elif isinstance(container, dict) and is_staged(index):
+        _set_in_dict(container, index, value)
+    elif isinstance(container, np.ndarray) and (_depends(index) or is_staged(value)):
+        raise refusal(HIDDEN_STATE, "a NumPy array is changed in place by a value that depends on a tensor")
+    else:
+        container[index] = value
+    return given
+
+
+def _set_in_list(items: Any, index: Any, value: Any) -> None:
+    if type(index) is not slice:
+        lists.put(items, index, value)
+    elif index.start is None and index.stop is None and index.step is None:
+        items[:] = value
+    else:
+        raise refusal(NEEDS_VALUE, "a slice of a list is assigned where only the run will know")
+
+
+def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
+    matches, registry = _matches(table, key), active().registry
+    if not matches or hasattr(table, "__missing__"):
+        raise refusal(NEEDS_VALUE, "a dict gets a key that only the run will know")
+    is_known = tf.convert_to_tensor(registry.any(hit for hit, _ in matches))
+    require(is_known, "a graph cannot add a key that depends on a tensor to a dict", KeyError)
+    for hit, each in matches:
+        table[each] = lists.merged(choose([(hit, value), (registry.not_(hit), table[each])], here()))
+
+
+def delitem(container: Any, index: Any) -> None:
+    if local.trace is not None:
+        container, index = narrow(container), narrow(index)
+        if type(container) is Choice:
+            return split(container, lambda option: delitem(option, index))
+        if isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
+            lists.pop(container, as_integer(index))
+            return None
+        if isinstance(container, dict) and not is_staged(index) and index in container:
+            present(container[index], lambda: KeyError(index))
+    del container[index]
+    return None

@@ -1,0 +1,218 @@
+"""Lists of run-time length, and Python sequences indexed by a tensor."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.staging.balancer import runs
+from autocf.staging.balancer.forms import NumberForm, TensorForm, freeze
+from autocf.staging.balancer.solver import Example, Solver, sample
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import as_index, as_number
+from autocf.staging.journal import containers
+from autocf.staging.journal.snapshot import Snapshot, View, mutables_in
+from autocf.staging.trace import here, refusal
+from autocf.staging.values.choice import Choice, Stale, choose, options_of
+from autocf.staging.values.run import SEQUENCES, Extent, Run, has_run
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import Weak, is_number, least_of
+from autocf.tf_private import tracing
+
+# A longer list that a tensor indexes is kept in a buffer, not item by item.
+_FEW = 8
+
+
+def _view() -> View:
+    return View(Snapshot([]), {})
+
+
+def length(items: Sequence[Any]) -> Any:
+    if stale := next((item for item in items if type(item) is Stale), None):
+        stale._refuse()
+    return as_number(sum(item.count if type(item) is Run else 1 for item in items)) if has_run(items) else len(items)
+
+
+def leaves_of(items: Any) -> Iterator[Any]:
+    for item in items:
+        for _, option in options_of(sample(item.form) if type(item) is Run else item):
+            yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
+
+
+def packed(items: Sequence[Any], *coming: Any) -> Run:
+    """All the items as one run, whose form also fits the values that are coming."""
+    if len(items) == 1 and type(items[0]) is Run and not coming:
+        return items[0]
+    view, extent = _view(), runs.extent_of(items)
+    element = Solver(here()).elements([Example((*items, *coming), view)])
+    form = runs.RunForm(element, runs.moves([items]), outside=extent)
+    if not form.continues(items[0], extent):
+        form.outside = Extent(extent.fewest, extent.most, extent.most) if extent.origin is None else runs.UNKNOWN
+    return form.pack(items, view)
+
+
+def _replace(items: Any, *contents: Any) -> None:
+    """The objects that the list held are now in it only as copies, so they must not change."""
+    for item in items:
+        for held in mutables_in(item) if type(item) is not Run else ():
+            if (kind := containers.kind_of(type(held))) and kind.blank:
+                freeze(held)
+    containers.write(items, contents)
+
+
+def merged(value: Any) -> Any:
+    """A choice among tensors or numbers as one of them, with no branch."""
+    if type(value) is not Choice or not all(is_number(x) or isinstance(x, tf.Tensor) for _, x in value.autocf_options):
+        return value
+    view = _view()
+    form = Solver(here()).form([Example(value, view)])
+    return form.build(iter(form.flatten(value, view)))
+
+
+def position(index: Any, size: Any, message: str = "list index out of range") -> Any:
+    """Counts from the front, and raises where Python would."""
+    if least_of(index) is not None:
+        outside = index >= size
+    elif isinstance(index, int):
+        outside, index = size < -index, size + index
+    else:
+        outside, index = (index >= size) | (index < -size), index + size * (index < 0)
+    raise_if(truth(outside), lambda: IndexError(message))
+    return index
+
+
+def _plain_end(items: Sequence[Any], index: Any) -> bool:
+    """Whether the index falls among the plain items at either end."""
+    if not isinstance(index, int) or not -len(items) <= index < len(items):
+        return False
+    passed = range(index + 1) if index >= 0 else range(index, 0)
+    return not any(type(items[each]) in (Run, Stale) for each in passed)
+
+
+def get(items: Sequence[Any], index: Any) -> Any:
+    if _plain_end(items, index):
+        return items[index]
+    if has_run(items) and isinstance(index, int) and index < 0 and type(items[-1]) is not Run:
+        return get(tuple(items)[:-1], index + 1)
+    return pick(items, position(index, length(items)))
+
+
+def pick(items: Sequence[Any], index: Any) -> Any:
+    """The index is in range."""
+    if has_run(items):
+        return packed(items).item(as_index(index))
+    if len(kinds := set(map(type, items))) == 1 and kinds <= {bool, int, float}:
+        number = Solver(here()).form([Example(item, _view()) for item in items])
+        table = tf.constant(list(items), number.slots[0].dtype) if number.slots else None
+        return number.build(iter([] if table is None else [tf.gather(table, as_index(index))]))
+    if len(items) > _FEW and all(is_number(item) or isinstance(item, tf.Tensor) for item in items):
+        return packed(items).item(as_index(index))
+    return merged(choose(((truth(index == number), item) for number, item in enumerate(items)), here()))
+
+
+def put(items: Any, index: Any, value: Any) -> None:
+    if _plain_end(items, index):
+        items[index] = value
+        return
+    index = position(index, length(items), "list assignment index out of range")
+    if len(items) <= _FEW and not has_run(items):
+        for number, item in enumerate(list(items)):
+            hit = truth(index == number)
+            items[number] = merged(choose([(hit, value), (truth(index != number), item)], here()))
+        return
+    run = packed(items, value)
+    buffers = runs.RunForm(run.form, False).stored(run.buffers, run.start + as_index(index), value, _view(), False)
+    _replace(items, Run(run.form, buffers, run.start, run.stop, run.extent))
+
+
+def sliced(items: Sequence[Any], part: slice) -> Any:
+    if part.step is not None and not (isinstance(part.step, int) and part.step == 1):
+        raise refusal(RUN_TIME_LENGTH, "a list that depends on a tensor is sliced with a step")
+    if not items or (part.start is None and part.stop is None):
+        return items[:]
+    run, size = packed(items), as_index(length(items))
+
+    def bound(index: Any, default: Any) -> Any:
+        if index is None:
+            return default
+        index = tf.convert_to_tensor(as_index(index))
+        return tf.clip_by_value(tf.where(index < 0, index + size, index), 0, size)
+
+    start = bound(part.start, 0)
+    return type(items)([run.trimmed(start, size - tf.maximum(bound(part.stop, size), start))])  # type: ignore[call-arg]
+
+
+def pop(items: Any, index: Any = -1) -> Any:
+    if _plain_end(items, index):
+        item = items[index]
+        del items[index]
+        return item
+    if not isinstance(index, int) or index not in (0, -1):
+        raise refusal(RUN_TIME_LENGTH, "an item is taken from the middle of a list, at a place that a tensor decides")
+    run = packed(items)
+    raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
+    _replace(items, run.trimmed(back=1) if index else run.trimmed(front=1))
+    return run.item(run.count - 1 if index else 0)
+
+
+def append_bounded(items: deque[Any], item: Any) -> None:
+    run = packed([*items, item])
+    containers.write(items, [run.trimmed(front=tf.maximum(run.count - (items.maxlen or 0), 0))])
+
+
+def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[Run, tf.Tensor]:
+    """The items as a run of plain tensors from zero, and its buffer."""
+    from autocf.staging.border.results import as_tensor
+
+    run = packed(items)
+    if type(run.form) not in (TensorForm, NumberForm) or not run.starts_at_zero:
+        first = run
+        run = mapped(first.count, lambda index: as_tensor(first.item(index), dtype))
+    if len(run.buffers) != 1:
+        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.form}")
+    return run, run.buffers[0]
+
+
+def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
+    run, buffer = _buffer(items, dtype)
+    (slot,), count, capacity = run.form.slots, run.count, run.extent.capacity
+    if slot.is_static:
+        known = capacity if run.extent.origin is None and capacity is not None else -1
+        result = tracing.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
+        result = result if isinstance(count, int) and count == known else result[:count]
+    else:
+        result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
+    result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
+    return tf.cast(result, dtype or Weak(result, run.form.kind).dtype) if type(run.form) is NumberForm else result
+
+
+def _some_shape(run: Run) -> Any:
+    """An empty list has no item to take its unknown sizes from."""
+    slot = run.form.slots[0]
+    sizes = [-1 if size is None else size for size in slot.dims or ()]
+    return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
+
+
+def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
+    run, buffer = _buffer(items, None)
+    (slot,) = run.form.slots
+    if slot.dims is None or not isinstance(axis, int):
+        raise refusal(RUN_TIME_LENGTH, "joining a list of run-time length needs a known rank and axis")
+    axis %= len(slot.dims)
+    if slot.is_static:
+        moved = tf.experimental.numpy.moveaxis(stacked([run]), 0, axis)
+        size = run.count * slot.dims[axis] if isinstance(run.count, int) else -1  # type: ignore[operator]
+        return tf.reshape(moved, [*slot.dims[:axis], size, *slot.dims[axis + 1 :]])
+    if axis:
+        swap = tf.experimental.numpy.swapaxes
+        turned = mapped(run.count, lambda index: swap(run.item(index), 0, axis))
+        return swap(concatenated([turned], 0), 0, axis)
+    shape = tf.TensorShape([None, *slot.dims[1:]])
+    result = tracing.lists.tensor_list_concat(tracing.resized(buffer, run.count), slot.dtype, shape)
+    result.set_shape(shape)
+    return result

@@ -1,0 +1,142 @@
+"""The methods of lists, deques, dicts and strings, where their contents or arguments depend on a tensor."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
+from autocf.staging.adoption import adopted
+from autocf.staging.border import builtins, lists, prelude
+from autocf.staging.border.crossing import call_library
+from autocf.staging.border.items import as_integer
+from autocf.staging.border.text import Shown, text
+from autocf.staging.control import sources
+from autocf.staging.journal import containers
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.trace import refusal
+from autocf.staging.values.choice import narrow
+from autocf.staging.values.run import has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import may_be_missing
+
+
+def twin_of(method: Any) -> Callable[..., Any] | None:
+    if type(method) is MethodType and type(method.__self__) is LiveShape:
+        return {"as_list": method.__self__.sizes, "num_elements": method.__self__.count}.get(method.__name__)
+    if type(method) is not BuiltinMethodType:
+        return None
+    owner, name = method.__self__, method.__name__
+    for kind, table in _TABLES:
+        if isinstance(owner, kind):
+            if name in table:
+                return partial(table[name], method)
+            return method if name in ("copy", "clear") else None
+    return None
+
+
+def _append(method: Any, item: Any) -> None:
+    items, item = method.__self__, narrow(item)
+    if getattr(items, "maxlen", None) is None or not has_run(items):
+        return method(item)
+    if method.__name__ != "append":
+        raise refusal(RUN_TIME_LENGTH, "`appendleft` is used on a bounded deque whose length depends on a tensor")
+    return lists.append_bounded(items, item)
+
+
+def _extend(method: Any, items: Any) -> None:
+    target = method.__self__
+    if getattr(target, "maxlen", None) is None and (builtins.is_plain(items) or has_run(items)):
+        return method(builtins.list_of(items))
+    return adopted(prelude.extend)(target, items)
+
+
+def _pop(method: Any, index: Any = -1) -> Any:
+    items, index = method.__self__, 0 if method.__name__ == "popleft" else as_integer(index)
+    if not is_staged(index) and not has_run(items):
+        lists.length(items)
+        return narrow(method() if isinstance(items, deque) else method(index))
+    if isinstance(index, int) and index in (0, -1):
+        return lists.pop(items, index)
+    index = lists.position(index, lists.length(items), "pop index out of range")
+    item = lists.get(items, index)
+    containers.write(items, adopted(prelude.without)(items, index))
+    return item
+
+
+def _insert(method: Any, index: Any, item: Any) -> None:
+    items, index = method.__self__, as_integer(index)
+    if not is_staged(index) and (index == 0 or not has_run(items)):
+        return method(index, item)
+    return containers.write(items, adopted(prelude.inserted)(list(items), index, item))
+
+
+def _searching(function: Any) -> Any:
+    def search(method: Any, *args: Any) -> Any:
+        items = method.__self__
+        if len(args) == 1 and is_staged([*items, *args]):
+            return adopted(function)(items, *args)
+        return call_library(method, *args)
+
+    return search
+
+
+def _remove(method: Any, item: Any) -> None:
+    items = method.__self__
+    if not is_staged([*items, item]):
+        return method(item)
+    _pop(list.pop.__get__(items) if isinstance(items, list) else items.pop, adopted(prelude.index)(items, item))
+    return None
+
+
+def _sort(method: Any, *, key: Any = None, reverse: Any = False) -> None:
+    containers.write(method.__self__, builtins.sorted_(method.__self__, key=key, reverse=reverse))
+
+
+def _reverse(method: Any) -> None:
+    containers.write(method.__self__, builtins.list_of(builtins.reversed_of(method.__self__)))
+
+
+def _keyed(function: Any) -> Any:
+    def use(method: Any, key: Any, *default: Any) -> Any:
+        table, key = method.__self__, narrow(key)
+        if is_staged(key) or may_be_missing(dict.get(table, key)):
+            return adopted(function)(table, key, *default)
+        return narrow(method(key, *default))
+
+    return use
+
+
+def _update(method: Any, *others: Any, **fields: Any) -> None:
+    method(*(sources.unrolled(narrow(other)) for other in others), **fields)
+
+
+def _view(method: Any, *args: Any, **kwargs: Any) -> Any:
+    sources.unrolled(method.__self__)
+    return method(*args, **kwargs)
+
+
+def _format(method: Any, *args: Any, **kwargs: Any) -> str:
+    return method(*(x if type(x) is Shown else text(x) for x in args), **{k: text(x) for k, x in kwargs.items()})
+
+
+def _join(method: Any, pieces: Any) -> Any:
+    if is_staged(pieces := builtins.list_of(pieces)):
+        raise refusal(NEEDS_VALUE, "this joins text that only the run will know")
+    return method(pieces)
+
+
+_SEARCHES = {"index": _searching(prelude.index), "count": _searching(prelude.count)}
+_SEQUENCE = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
+_SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
+_DICT = {"get": _keyed(prelude.get), "setdefault": _keyed(prelude.setdefault), "pop": _keyed(prelude.pop_key)}
+_DICT |= {"update": _update, **dict.fromkeys(("keys", "values", "items", "popitem", "move_to_end"), _view)}
+_TABLES: list[tuple[Any, dict[str, Any]]] = [
+    ((list, deque), _SEQUENCE),
+    (dict, _DICT),
+    (tuple, _SEARCHES),
+    (str, {"format": _format, "join": _join}),
+]

@@ -1,0 +1,67 @@
+"""Reading a name that may be unbound, and binding several names from one value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.runtime.expressions import unbound_local
+from autocf.staging.border import builtins, lists
+from autocf.staging.border.items import getitem, present
+from autocf.staging.control import sources
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.generators import is_fresh, pulled
+from autocf.staging.values.choice import Choice, narrow, split
+from autocf.staging.values.run import has_run
+from autocf.staging.values.truth import truth
+
+
+def bound(value: Any, read: Callable[[], Any]) -> Any:
+    if type(value) is not Choice:
+        return value
+
+    def error() -> UnboundLocalError:
+        cause = unbound_local(read.__code__.co_freevars[0])
+        return UnboundLocalError(f"{cause}: the branch or loop at {value.autocf_origin} did not set it")
+
+    return present(value, error)
+
+
+def unpack(items: Any, pattern: Any) -> Any:
+    """`pattern` is the number of targets, or a tuple of None (a plain target), "*" and nested patterns."""
+    targets = (None,) * pattern if isinstance(pattern, int) else pattern
+    if type(items := narrow(items)) is Choice:
+        return split(items, lambda option: _counted(tuple(unpack(option, pattern)), targets))
+    if is_fresh(items):
+        items = builtins.list_of(items)
+    if "*" not in targets and (has_run(items) or isinstance(items, tf.Tensor) and items.shape[:1] != [len(targets)]):
+        size = builtins.len_(items)
+        raise_if(truth(size > len(targets)), lambda: ValueError(f"too many values to unpack (expected {len(targets)})"))
+        raise_if(truth(size < len(targets)), lambda: ValueError(f"not enough values to unpack (expected {len(targets)})"))
+        items = [lists.get(items, n) if has_run(items) else getitem(items, n) for n in range(len(targets))]
+    items = sources.unrolled(items)
+    if all(target in (None, "*") for target in targets):
+        return pulled(items) if not isinstance(items, (list, tuple)) else items
+    items = _counted(list(pulled(items)), targets)
+    star = targets.index("*") if "*" in targets else len(targets)
+    facing = [*targets[:star], *[None] * (len(items) - len(targets) + 1) * ("*" in targets), *targets[star + 1 :]]
+    return [item if target is None else unpack(item, target) for item, target in zip(items, facing, strict=True)]
+
+
+def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
+    from autocf.staging.control.raising import throw
+
+    if len(items) < len(targets) - ("*" in targets):
+        throw(ValueError(f"not enough values to unpack (expected {len(targets)}, got {len(items)})"))
+    if len(items) > len(targets) and "*" not in targets:
+        throw(ValueError(f"too many values to unpack (expected {len(targets)})"))
+    return items
+
+
+def spread(items: Any) -> Any:
+    if type(items := narrow(items)) is Choice:
+        items._refuse()
+    items = sources.unrolled(builtins.list_of(items) if is_fresh(items) else items)
+    return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)

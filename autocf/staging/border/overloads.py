@@ -1,0 +1,145 @@
+"""The TensorFlow functions that take a list of run-time length or a weak number in their own way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.lowering.regions import root_of
+from autocf.staging.adoption import adopt_class
+from autocf.staging.border import lists, prelude
+from autocf.staging.border.builtins import splitting
+from autocf.staging.border.crossing import call_library
+from autocf.staging.border.results import as_tensor, common_dtype
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.sources import Source, is_stream
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.trace import active
+from autocf.staging.values.run import SEQUENCES, has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import Weak
+from autocf.tf_private import tracing
+
+
+def _is_nested_staged(value: Any) -> bool:
+    return isinstance(value, (Source, LiveShape)) or (isinstance(value, (Weak, *SEQUENCES)) and is_staged([value, *([] if type(value) is Weak else value)]))
+
+
+def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
+    if not _is_nested_staged(values) or not all(isinstance(x, (tf.Tensor, Weak, int, float)) for x in lists.leaves_of(values)):
+        return call_library(tf.stack, values, axis, name)
+    stacked = as_tensor(values)
+    return stacked if axis == 0 else tf.experimental.numpy.moveaxis(stacked, 0, axis)
+
+
+def _concat(values: Any, axis: Any, name: str = "concat") -> Any:
+    if has_run(values):
+        _require_items(values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor"))
+        return lists.concatenated(values, axis)
+    if isinstance(values, SEQUENCES) and any(map(_is_nested_staged, values)):
+        dtype = common_dtype(values)
+        values = [as_tensor(value, dtype) for value in values]
+    return call_library(tf.concat, values, axis, name)
+
+
+def _add_n(inputs: Any, name: str | None = None) -> Any:
+    if not has_run(inputs):
+        return call_library(tf.add_n, inputs, name)
+    _require_items(inputs, partial(ValueError, "tf.add_n needs at least one tensor"))
+    return tf.reduce_sum(as_tensor(inputs), 0)
+
+
+def _require_items(items: Any, make_error: Callable[[], Exception]) -> None:
+    raise_if(truth(lists.length(items) == 0), make_error)
+
+
+def _convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
+    if not _is_nested_staged(value):
+        return call_library(tf.convert_to_tensor, value, dtype, dtype_hint, name)
+    return tf.convert_to_tensor(as_tensor(value, dtype and tf.as_dtype(dtype) or dtype_hint), dtype)
+
+
+def _constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Any:
+    if not is_staged([value, shape]) and not _is_nested_staged(value):
+        return call_library(tf.constant, value, dtype, shape, name)
+    tensor = tf.stop_gradient(_convert_to_tensor(value, dtype))
+    if shape is None:
+        return tensor
+    return tf.fill(as_tensor(shape), tensor) if tensor.shape.rank == 0 else tf.reshape(tensor, as_tensor(shape))
+
+
+def _cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+    if type(x) is Weak:
+        # Eager makes a float32 of a Python float first.
+        return tf.cast(x.settled() if x.kind is float else x.tensor, dtype)
+    return call_library(tf.cast, as_tensor(x) if _is_nested_staged(x) else x, dtype, name)
+
+
+def _reduction(original: Any) -> Any:
+    def reduce(input_tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        value = as_tensor(input_tensor) if _is_nested_staged(input_tensor) else input_tensor
+        return call_library(original, value, *args, **kwargs)
+
+    return lambda *args, **kwargs: reduce(*args, **kwargs) if args else call_library(original, **kwargs)
+
+
+def _tensor_array(dtype: Any, size: Any = None, dynamic_size: Any = None, *args: Any, **kwargs: Any) -> Any:
+    if dynamic_size and active().compiles_whole and isinstance(size, int) and size == 0:
+        adopt_class(prelude.GrowingArray)
+        return prelude.GrowingArray(tf.as_dtype(dtype), as_tensor)
+    return call_library(tf.TensorArray, dtype, size, dynamic_size, *args, **kwargs)
+
+
+def method_twin(method: Any) -> Callable[..., Any] | None:
+    owner = method.__self__ if type(method) is MethodType else None
+    if type(owner) is tf.TensorArray and method.__name__ in ("write", "scatter", "unstack", "split"):
+        if tracing.array_implementation(owner) and root_of(owner.flow.graph) is active().graph:
+            return partial(_in_place, method)
+    if owner is not None and method.__name__ == "get_next" and is_stream(owner):
+        return partial(_get_next, owner)
+    return None
+
+
+def _in_place(method: Any, *args: Any, **kwargs: Any) -> tf.TensorArray:
+    """In eager a TensorArray changes, and `write` gives the array itself."""
+    array = method.__self__
+    if method.__name__ == "write" and len(args) == 2 and _is_nested_staged(args[1]):
+        args = args[0], as_tensor(args[1], array.dtype)
+    changed = call_library(method, *args, **kwargs)
+    tracing.set_flow(array, changed.flow)
+    return array
+
+
+def _get_next(iterator: Any, name: str | None = None) -> Any:
+    error = tf.errors.OutOfRangeError(None, None, "End of sequence")
+    if not any(catcher and catcher.catches(error) for catcher in active().catchers):
+        return iterator.get_next()
+    coming = iterator.get_next_as_optional()
+    raise_if(~coming.has_value(), lambda: error)
+    return coming.get_value()
+
+
+_OVERLOADS = {
+    tf.stack: _stack,
+    tf.concat: _concat,
+    tf.add_n: _add_n,
+    tf.convert_to_tensor: _convert_to_tensor,
+    tf.constant: _constant,
+    tf.cast: _cast,
+    tf.TensorArray: _tensor_array,
+}
+_TAKE_A_LIST = "reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_any reduce_all reduce_logsumexp".split()
+_TAKE_A_LIST += "argmax argmin argsort sort cumsum size shape reshape gather transpose identity norm".split()
+_OVERLOADS |= {getattr(tf, name): _reduction(getattr(tf, name)) for name in _TAKE_A_LIST}
+_OVERLOADS |= {each: _reduction(each) for each in (tf.strings.reduce_join, tf.math.reduce_std, tf.math.reduce_variance)}
+_OVERLOADS[tf.strings.join] = lambda inputs, separator="", name=None: (
+    tf.strings.reduce_join(as_tensor(inputs), 0, separator=separator)
+    if has_run(inputs)
+    else call_library(tf.strings.join, inputs, separator, name)
+)
+TWINS = [(original, splitting(twin)) for original, twin in _OVERLOADS.items()]

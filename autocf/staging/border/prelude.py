@@ -1,0 +1,306 @@
+"""Python's builtins in plain Python. They are converted like the user's code, and so work on all that it works on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+NOTHING: Any = object()
+
+
+class Cursor:
+    """An iterator over a source. Its position is ordinary state, which branches and loops carry."""
+
+    autocf_is_own = True
+
+    def __init__(self, source: Any) -> None:
+        self.source, self.position = source, 0
+
+    def __iter__(self) -> Cursor:
+        return self
+
+    def __next__(self) -> Any:
+        position = self.position
+        if not self.source.is_endless and position >= self.source.length():
+            raise StopIteration
+        self.position = position + 1
+        return self.source.at(position)
+
+
+class GrowingArray:
+    """A TensorArray of dynamic size, as a list: XLA cannot grow the real one."""
+
+    autocf_is_own = True
+    dynamic_size = True
+
+    def __init__(self, dtype: Any, convert: Callable[..., Any]) -> None:
+        self.dtype, self.convert, self.items = dtype, convert, list[Any]()
+
+    def write(self, index: Any, value: Any, name: str | None = None) -> GrowingArray:
+        if index == len(self.items):
+            self.items.append(self.convert(value, self.dtype))
+        else:
+            self.items[index] = self.convert(value, self.dtype)
+        return self
+
+    def read(self, index: Any, name: str | None = None) -> Any:
+        return self.items[index]
+
+    def size(self, name: str | None = None) -> Any:
+        return self.convert(len(self.items))
+
+    def stack(self, name: str | None = None) -> Any:
+        return self.convert(self.items, self.dtype)
+
+
+def stepping(iterator: Any) -> Iterator[Any]:
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+def next_or(iterator: Any, default: Any) -> Any:
+    try:
+        return iterator.__next__()
+    except StopIteration:
+        return default
+
+
+def first(items: Iterable[Any], default: Any) -> Any:
+    for item in items:
+        return item
+    if default is NOTHING:
+        raise StopIteration
+    return default
+
+
+def items_from(items: Any, position: Any) -> Iterator[Any]:
+    while position < len(items):
+        yield items[position]
+        position += 1
+
+
+def extend(target: Any, items: Iterable[Any]) -> None:
+    for item in items:
+        target.append(item)
+
+
+def enumerate_(items: Iterable[Any], number: Any) -> Iterator[Any]:
+    for item in items:
+        yield number, item
+        number += 1
+
+
+def zip_(driver: Iterable[Any], place: int, others: list[Any]) -> Iterator[Any]:
+    for item in driver:
+        row = []
+        for other in others:
+            value = next(other, NOTHING)
+            if value is NOTHING:
+                return
+            row.append(value)
+        row.insert(place, item)
+        yield tuple(row)
+
+
+def map_(function: Any, rows: Iterable[Any], spreads: bool) -> Iterator[Any]:
+    for row in rows:
+        yield function(*row) if spreads else function(row)
+
+
+def filter_(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+    for items in iterables:
+        yield from items
+
+
+def islice(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    if stop is not None and stop <= 0:
+        return
+    for number, item in enumerate(items):
+        if number >= start and (step == 1 or (number - start) % step == 0):
+            yield item
+        if stop is not None and number + 1 >= stop:
+            return
+
+
+def takewhile(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if not function(item):
+            return
+        yield item
+
+
+def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total = NOTHING
+    if initial is not None:
+        total = initial
+        yield total
+    for item in iterable:
+        total = item if total is NOTHING else total + item if func is None else func(total, item)
+        yield total
+
+
+def reduce(function: Any, items: Iterable[Any], total: Any = NOTHING) -> Any:
+    for item in items:
+        total = item if total is NOTHING else function(total, item)
+    if total is NOTHING:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total
+
+
+def sum_(items: Iterable[Any], start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+def prod(items: Iterable[Any], *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+def any_(items: Iterable[Any]) -> bool:
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+def all_(items: Iterable[Any]) -> bool:
+    for item in items:
+        if not item:
+            return False
+    return True
+
+
+def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = NOTHING) -> Any:
+    best = best_key = NOTHING
+    for item in items:
+        item_key = item if key is None else key(item)
+        if best is NOTHING or (precedes(item_key, best_key) if name == "min" else precedes(best_key, item_key)):
+            best, best_key = item, item_key
+    if best is NOTHING:
+        if default is NOTHING:
+            raise ValueError(f"{name}() arg is an empty sequence")
+        return default
+    return best
+
+
+def precedes(left: Any, right: Any) -> Any:
+    if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)):
+        for a, b in zip(left, right):  # noqa: B905
+            if a is not b and a != b:
+                return precedes(a, b)
+        return len(left) < len(right)
+    return left < right
+
+
+def paired(keys: Any, items: Any) -> list[Any]:
+    return [(keys[place], items[place]) for place in range(len(items))]
+
+
+def sorted_(pairs: list[Any], reverse: Any) -> list[Any]:
+    """Stable, by insertion."""
+    for end in range(1, len(pairs)):
+        place, moving = end, pairs[end]
+        while place > 0 and (precedes(pairs[place - 1][0], moving[0]) if reverse else precedes(moving[0], pairs[place - 1][0])):
+            pairs[place] = pairs[place - 1]
+            place -= 1
+        pairs[place] = moving
+    return [item for _, item in pairs]
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    for item in items:
+        if item is wanted or item == wanted:
+            return True
+    return False
+
+
+def index(items: Iterable[Any], wanted: Any) -> Any:
+    for position, item in enumerate(items):
+        if item is wanted or item == wanted:
+            return position
+    raise ValueError("the item is not in the list")
+
+
+def count(items: Iterable[Any], wanted: Any) -> Any:
+    return sum(1 for item in items if item is wanted or item == wanted)
+
+
+def without(items: Any, position: Any) -> list[Any]:
+    return [item for number, item in enumerate(items) if number != position]
+
+
+def inserted(items: Any, position: Any, new: Any) -> list[Any]:
+    return items[:position] + [new] + items[position:]
+
+
+def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:
+    if start <= item < stop if step > 0 else stop < item <= start:
+        return bool((item - start) % step == 0)
+    return False
+
+
+def equal_sequences(left: Any, right: Any) -> bool:
+    if len(left) != len(right):
+        return False
+    for a, b in zip(left, right):  # noqa: B905
+        if a is not b and not a == b:
+            return False
+    return True
+
+
+def equal_dicts(left: Any, right: Any) -> bool:
+    return left.keys() == right.keys() and equal_sequences(list(left.values()), [right[key] for key in left])
+
+
+def get(table: Any, key: Any, default: Any = None) -> Any:
+    return table[key] if key in table else default
+
+
+def setdefault(table: Any, key: Any, default: Any = None) -> Any:
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+def pop_key(table: Any, key: Any, default: Any = NOTHING) -> Any:
+    if default is not NOTHING and key not in table:
+        return default
+    value = table[key]
+    del table[key]
+    return value
+
+
+def factorial(number: Any) -> Any:
+    if number < 0:
+        raise ValueError("factorial() not defined for negative values")
+    return prod(range(2, number + 1))
+
+
+def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
+    if exponent < 0:
+        raise NotImplementedError("pow() with a modulus and a negative exponent that depends on a tensor")
+    result, base = 1 % modulus, base % modulus
+    while exponent > 0:
+        if exponent % 2 == 1:
+            result = result * base % modulus
+        base, exponent = base * base % modulus, exponent // 2
+    return result
+
+
+def gcd(a: Any, b: Any) -> Any:
+    while b != 0:
+        a, b = b, a % b
+    return abs(a)

@@ -1,0 +1,94 @@
+"""Indexes of tensors and arrays, and the assignment of items, which gives a new tensor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.staging.control.branches import raise_if
+from autocf.staging.trace import local, refusal
+from autocf.staging.values.choice import Choice
+from autocf.staging.values.weak import Weak, require
+
+_OUT_OF_BOUNDS = "index is out of bounds"
+
+
+def settled_index(index: Any) -> Any:
+    if type(index) is tuple:
+        return tuple(map(settled_index, index))
+    if type(index) is slice:
+        return slice(*map(settled_index, (index.start, index.stop, index.step)))
+    if type(index) is Weak:
+        # What does not fit is out of bounds either way.
+        narrow = index.bits <= 31 or index.kind is not int
+        return (index if narrow else Weak(tf.clip_by_value(index.tensor, -(2**31), 2**31 - 1), int, 31)).settled()
+    return tf.convert_to_tensor(index) if type(index) is Choice else index
+
+
+def _is_position(index: Any) -> bool:
+    if isinstance(index, (tf.Tensor, tf.Variable)):
+        return bool(index.dtype.is_integer and index.shape.rank == 0)
+    return isinstance(index, (int, np.integer)) and not isinstance(index, bool)
+
+
+def _position(index: Any, size: Any) -> Any:
+    """Counts from the front, and fails as NumPy does."""
+    if tf.executing_eagerly():
+        index, size = int(index), int(size)
+    if not tf.is_tensor(index) and not tf.is_tensor(size):
+        if not -size <= index < size:
+            raise IndexError(f"index {index} is out of bounds for an axis of size {size}")
+        return int(index % size)
+    index = tf.cast(index, tf.int32)
+    inside = (index >= -size) & (index < size)
+    if local.trace and any(catcher and catcher.catches(IndexError()) for catcher in local.trace.catchers):
+        raise_if(~inside, lambda: IndexError(_OUT_OF_BOUNDS))
+    else:
+        require(inside, _OUT_OF_BOUNDS, IndexError)
+    return tf.where(index < 0, index + size, index)
+
+
+def _size(tensor: tf.Tensor, axis: int) -> Any:
+    return tensor.shape[axis] if tensor.shape.rank and tensor.shape[axis] is not None else tf.shape(tensor)[axis]
+
+
+def of_array(array: np.ndarray, index: Any) -> tf.Tensor:
+    if array.dtype.hasobject:
+        raise refusal(NEEDS_VALUE, "an array of objects is indexed by a value that only the run will know")
+    tensor, index = tf.constant(array), settled_index(index)
+    if isinstance(index, tf.Tensor) and index.dtype.is_integer and index.shape.rank != 0:
+        return tf.gather(tensor, tf.where(index < 0, index + len(array), index))
+    parts = index if type(index) is tuple else (index,)
+    if any(part is None or part is Ellipsis for part in parts):
+        return tensor[index]
+    return tensor[tuple(_position(x, array.shape[axis]) if _is_position(x) else x for axis, x in enumerate(parts))]
+
+
+def updated(tensor: tf.Tensor, index: Any, value: Any) -> tf.Tensor:
+    index, value = settled_index(index), tf.convert_to_tensor(value, tensor.dtype)
+    parts = index if type(index) is tuple else (index,)
+    if parts and all(map(_is_position, parts)):
+        where = [_position(part, _size(tensor, axis)) for axis, part in enumerate(parts)]
+        rest = tensor.shape[len(parts) :]
+        if not (rest.is_fully_defined() and value.shape == rest):
+            value = tf.broadcast_to(value, tf.shape(tensor)[len(parts) :])
+        return tf.tensor_scatter_nd_update(tensor, tf.stack(where)[None], value[None])
+    if isinstance(index, (list, np.ndarray)):
+        index = tf.convert_to_tensor(index)
+    if isinstance(index, tf.Tensor) and index.dtype.is_bool and value.shape.rank == 0:
+        rank = tensor.shape.rank - index.shape.rank
+        return tf.where(index[(..., *[None] * rank)], value, tensor)
+    # Whatever the index means, it picks the same places from a tensor of their numbers.
+    numbers = tf.reshape(tf.range(tf.size(tensor)), tf.shape(tensor))
+    if isinstance(index, tf.Tensor) and index.dtype.is_integer:
+        places = tf.gather(numbers, tf.where(index < 0, index + tf.cast(_size(tensor, 0), index.dtype), index))
+    else:
+        places = numbers[index]
+    values = tf.reshape(tf.broadcast_to(value, tf.shape(places)), [-1])
+    flat = tf.tensor_scatter_nd_update(tf.reshape(tensor, [-1]), tf.reshape(places, [-1, 1]), values)
+    result = tf.reshape(flat, tf.shape(tensor))
+    result.set_shape(tensor.shape)
+    return result

@@ -1,0 +1,158 @@
+"""Two-way branches: `if`, conditional expressions, `and`, `or`, `not` and `assert`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
+
+from autocf.errors import Location
+from autocf.lowering.regions import Region
+from autocf.staging.balancer.join import Arm, hidden_change, join
+from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome, Path
+from autocf.staging.control.blocks import MOST_NESTED, Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
+from autocf.staging.control.raising import throw
+from autocf.staging.journal.containers import Hidden
+from autocf.staging.journal.snapshot import Snapshot
+from autocf.staging.registry import Predicate, Step
+from autocf.staging.trace import active, here, observe
+from autocf.staging.values.choice import narrow
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import weak_bool
+
+Thunk = Callable[[], Any]
+_TAKEN = "has taken an arm of the chain"
+
+
+def trace_arms(test: Any, arms: Sequence[Thunk], snapshot: Snapshot, gives_value: bool) -> Outcome:
+    """Traces each arm once, and balances their outcomes."""
+    trace, location, traced = active(), here(), []
+    registry = trace.registry
+    with snapshot:
+        for holds, body in zip((True, False), arms, strict=True):
+            mark = registry.mark()
+            registry.path.append(Step(location, "true" if holds else "false"))
+            registry.assume([(test, holds)])
+            try:
+                with Region() as region:
+                    traced.append(Arm(region, Block(snapshot=snapshot).run(body, gives_value=gives_value)))
+                    refuse_hidden(traced[-1].outcome, snapshot, location)
+            finally:
+                registry.rewind(mark)
+        return join(test, traced, snapshot, location, "if")
+
+
+def refuse_hidden(outcome: Outcome, snapshot: Snapshot, location: Location | None) -> None:
+    for path in outcome.values():
+        for key, (container, contents) in path.writes.items():
+            if type(contents) is Hidden and key in snapshot.places:
+                raise hidden_change(container, location)
+
+
+def branch(test: Predicate, if_true: Thunk, if_false: Thunk, roots: Sequence[Any] = ()) -> Any:
+    """The value of one of two functions. What they may change is reachable from them or from `roots`."""
+    test = active().registry.decide(test)
+    if isinstance(test, bool):
+        return if_true() if test else if_false()
+    return go_on(trace_arms(test, (if_true, if_false), Snapshot([if_true, if_false, *roots]), gives_value=True))
+
+
+def raise_if(test: Predicate, make_error: Callable[[], BaseException]) -> None:
+    registry = active().registry
+    if (test := registry.decide(test)) is False:
+        return
+    error = make_error()
+    if test is True:
+        throw(error)
+    vars(error)["autocf_location"] = here()
+    go_on({RAISE: Path(test, {}, error), FALL: Path(registry.not_(test), {})})
+
+
+def if_(test: Any, if_true: Thunk, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
+    from autocf.staging.control.generators import run_through
+
+    clauses = [(None, if_true), *elifs]
+    for number, (next_test, body) in enumerate(clauses):
+        holds = truth(test if next_test is None else run_through(next_test))
+        if holds is True:
+            return run_through(body)
+        if holds is not False:
+            break
+    else:
+        return run_through(if_false)
+    rest = clauses[number + 1 :]
+    functions = [body, if_false, *(function for clause in rest for function in clause)]
+    cells = dead_cells(functions, dead)
+    if len(rest) >= MOST_NESTED:
+        return _long_chain([(lambda: weak_bool(holds), body), *rest], if_false, Block(functions, cells, _untaken))
+
+    def otherwise() -> Any:
+        return if_(run_through(rest[0][0]), rest[0][1], if_false, rest[1:], dead) if rest else run_through(if_false)
+
+    return signal_of(trace_arms(holds, (partial(run_through, body), otherwise), Snapshot(functions, cells), False))
+
+
+def _untaken(way: Any, payload: Any) -> tuple[Any, Any]:
+    return FALL if way is _TAKEN else way, payload
+
+
+def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) -> Any:
+    """Each arm leaves the chain, which so becomes a row of exits and stays flat."""
+    from autocf.staging.control.generators import run_through
+
+    def taken(body: Thunk) -> Any:
+        if (signal := run_through(body)) is None:
+            raise Unreachable({_TAKEN: Path(True, {})})
+        raise Unreachable(outcome_of(signal))
+
+    def chain() -> Any:
+        for test, body in clauses:
+            holds = truth(run_through(test))
+            if holds is True:
+                taken(body)
+            if holds is not False:
+                go_on(trace_arms(holds, (partial(taken, body), lambda: None), Snapshot([body], block.dead), False))
+        return run_through(if_false)
+
+    return signal_of(block.run(chain))
+
+
+def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:
+    return branch(truth(test), if_true, if_false)
+
+
+def _short_circuit(stops_at: bool, keeps_operand: bool, value: Any, *rest: Thunk) -> Any:
+    for number, operand in enumerate(rest):
+        holds = truth(value)
+        if holds is stops_at:
+            return value if keeps_operand else stops_at
+        if not isinstance(holds, bool):
+
+            def stop(value: Any = value) -> Any:
+                return narrow(value) if keeps_operand else stops_at
+
+            def go(operand: Thunk = operand, later: Sequence[Thunk] = rest[number + 1 :]) -> Any:
+                result = _short_circuit(stops_at, keeps_operand, operand(), *later)
+                return result if keeps_operand else weak_bool(truth(result))
+
+            return branch(holds, *((stop, go) if stops_at else (go, stop)), roots=[value, *rest])
+        value = operand()
+    return value
+
+
+and_, or_ = partial(_short_circuit, False, True), partial(_short_circuit, True, True)
+both, either = partial(_short_circuit, False, False), partial(_short_circuit, True, False)
+
+
+def not_(value: Any) -> Any:
+    return weak_bool(active().registry.not_(truth(value)))
+
+
+def check(test: Any, message: Thunk | None) -> None:
+    holds = truth(test)
+    if not isinstance(holds, bool):
+        observe("assert")
+    if message is None:
+        raise_if(active().registry.not_(holds), AssertionError)
+    else:
+        branch(holds, lambda: None, lambda: throw(AssertionError(message())), roots=[message])

@@ -1,0 +1,205 @@
+"""Generators. A fresh one with one consumer is inverted: each `yield` calls the consumer. Others Python steps through."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from types import GeneratorType
+from typing import Any, NamedTuple
+
+from autocf.errors.staging import STEERED_GENERATOR
+from autocf import runtime
+from autocf.signals import Return
+from autocf.staging.balancer.outcomes import FALL, RAISE, certain
+from autocf.staging.control import raising
+from autocf.staging.control.blocks import Block, Unreachable, go_on
+from autocf.staging.control.functions import call_body
+from autocf.staging.journal.containers import is_consumable
+from autocf.staging.journal.snapshot import frame_variables
+from autocf.staging.trace import active, here, local, refusal
+from autocf.staging.values.truth import truth
+
+
+class Through(NamedTuple):
+    """A consumer's exit, on its way past the generator's own loops and handlers."""
+
+    way: Hashable
+    depth: int
+
+
+class Sink:
+    def __init__(self, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool) -> None:
+        """With `throws_in`, what the consumer raises is raised at the `yield`, as a context manager needs."""
+        trace = active()
+        self.consume, self.autocf_parts, self.throws_in = consume, roots, throws_in
+        self.depth, self.catchers, self.mark = len(trace.blocks), len(trace.catchers), trace.registry.mark()
+        self.has_started = self.was_left = False
+
+    def take(self, item: Any) -> None:
+        trace = active()
+        catchers = trace.catchers
+        trace.catchers = catchers[: None if self.throws_in else self.catchers]
+        trace.sinks.pop()
+        try:
+            outcome = Block([*self.autocf_parts, item], relabel=self._wrapped).run(self.consume, item)
+        except Exception as error:
+            is_steered = trace.registry.mark() != self.mark
+            if self.throws_in or not (raising.happens_at_run_time(error) if is_steered else not raising.is_fatal(error)):
+                raise
+            self.was_left = True
+            raise Unreachable(certain(Through(RAISE, self.depth), error)) from None
+        finally:
+            trace.sinks.append(self)
+            trace.catchers = catchers
+        go_on(outcome)
+
+    def _wrapped(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        if way is FALL or (way is RAISE and self.throws_in):
+            return way, payload
+        self.was_left = True
+        return Through(way, self.depth), payload
+
+    def unwrapped(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return way.way if type(way) is Through and way.depth == self.depth else way, payload
+
+
+def is_fresh(items: Any) -> bool:
+    if type(items) is not GeneratorType or inspect.getgeneratorstate(items) != inspect.GEN_CREATED:
+        return False
+    code, names = items.gi_code, items.gi_frame.f_globals
+    return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
+
+
+def is_unnamed(generator: Any) -> bool:
+    """Whether nothing can resume it later, as in `next(x for x in items)`."""
+    return generator.gi_code.co_name.startswith(("generate", "<genexpr>", "filter_", "map_")) and not any(
+        value is generator for _, _, value in frame_variables()
+    )
+
+
+def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool = False) -> Any:
+    """Runs the whole generator, and gives what it returns."""
+    trace, sink = active(), Sink(consume, roots, throws_in)
+    arguments = list(generator.gi_frame.f_locals.values())
+    touch(generator)
+
+    def exhaust() -> Any:
+        trace.sinks.append(sink)
+        try:
+            while True:
+                sink.take(next(generator))
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            trace.sinks.pop()
+            if sink.was_left:
+                spend(generator)
+
+    return go_on(Block([*roots, *arguments], relabel=sink.unwrapped).run(exhaust, gives_value=True))
+
+
+def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
+    """Calls a branch function, and hands what it yields to the consumer."""
+    if branch is None:
+        return None
+    result = branch(*arguments)
+    if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
+        return result
+    while True:
+        try:
+            item = next(result)
+        except StopIteration as stop:
+            return stop.value
+        active().sinks[-1].take(item)
+
+
+def pushing() -> bool:
+    return bool(local.trace and local.trace.sinks and local.trace.sinks[-1])
+
+
+def generate(body: Callable[[], Any]) -> Generator[Any, Any, Any]:
+    """Called by the runtime's `yielding.run`, which the converted generator delegates to."""
+    sinks = active().sinks
+    if pushing() and not sinks[-1].has_started:
+        sinks[-1].has_started = True
+        return Return(call_body(body, sys._getframe(2), None, run_through))
+    return (yield from _stepped(body()))
+
+
+def _stepped(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    resume: Any = steps.send
+    sent: Any = None
+    while True:
+        try:
+            item = _step(resume, sent)
+        except StopIteration as stop:
+            return stop.value
+        try:
+            resume, sent = steps.send, (yield item)
+        except BaseException as thrown:
+            resume, sent = steps.throw, thrown
+
+
+def _step(resume: Callable[[Any], Any], sent: Any) -> Any:
+    if (trace := local.trace) is None:
+        return resume(sent)
+    block = Block()
+    trace.sinks.append(None)
+    try:
+        outcome = block.run(resume, sent, gives_value=True)
+    finally:
+        trace.sinks.pop()
+        if block.guards:
+            raise _steered(block.guards[0].location)
+    if outcome.keys() != {FALL}:
+        raise _steered()
+    return outcome[FALL].payload
+
+
+def _steered(location: Any = None) -> Exception:
+    return refusal(STEERED_GENERATOR, "a tensor steers this generator, which is stepped through item by item", location)
+
+
+def delegate(items: Iterable[Any]) -> Any:
+    from autocf.staging.control.loops import for_
+
+    sink = active().sinks[-1]
+    if is_fresh(items):
+        return push(items, sink.take, [])
+    return for_(items, sink.take, None, ())
+
+
+def pulled_truth(test: Any) -> bool:
+    if not isinstance(holds := truth(test), bool):
+        raise _steered()
+    return holds
+
+
+def pulled(items: Iterable[Any]) -> Iterator[Any]:
+    """Python's own iteration."""
+    from autocf.staging.control.sources import unrolled
+
+    if is_consumable(type(items)):
+        touch(items)
+    return iter(unrolled(items))
+
+
+def touch(thing: Any) -> None:
+    """Records a use of an iterator, file or source of random numbers, and of those that feed it."""
+    trace = active()
+    if id(thing) in trace.spent:
+        raise refusal(STEERED_GENERATOR, "this iterator is resumed after a loop that a tensor may have left early")
+    trace.touched[id(thing)] = thing, trace.touched.get(id(thing), (None, 0))[1] + 1, here()
+    for feed in trace.feeds.get(id(thing), (None, ()))[1]:
+        touch(feed)
+
+
+def spend(iterator: Any) -> None:
+    """Tracing has taken it further than some runs will."""
+    trace = active()
+    trace.spent[id(iterator)] = iterator
+    if id(iterator) in trace.snapshots[0].seen:
+        raise refusal(STEERED_GENERATOR, "a tensor decides how far this loop takes an iterator that outlives the call")
+    for feed in trace.feeds.get(id(iterator), (None, ()))[1]:
+        spend(feed)

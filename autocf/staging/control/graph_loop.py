@@ -1,0 +1,131 @@
+"""Traces a loop's body until its state has settled, and builds the `While`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import UNSETTLED_LOOP
+from autocf.lowering.control import LoopBody
+from autocf.staging.adoption import names_stored
+from autocf.staging.balancer.forms import FLAG, Form
+from autocf.staging.balancer.invariants import State, form_of_tensor_cell
+from autocf.staging.balancer.join import described, note_joined
+from autocf.staging.balancer.outcomes import FALL, Outcome
+from autocf.staging.balancer.runs import Trips
+from autocf.staging.control import raising
+from autocf.staging.control.blocks import Block, go_on
+from autocf.staging.control.branches import refuse_hidden
+from autocf.staging.control.deferred import defer, resume
+from autocf.staging.journal.snapshot import Snapshot, View
+from autocf.staging.registry import Predicate, Step
+from autocf.staging.trace import active, here, local, observe, refusal
+from autocf.staging.values.run import Run
+from autocf.staging.values.truth import truth
+
+# The way in which an iteration ends the loop with nothing more to say.
+END = "ends the loop"
+_MOST_TRACES = 12
+
+
+class GraphLoop:
+    """`iteration` takes the index, and gives whether to go on. It runs at most `count` times, if there is a count."""
+
+    def __init__(self, iteration: Callable[[tf.Tensor], Any], count: Any, roots: Sequence[Any], dead: Collection[int]):
+        self.iteration, self.roots, self.dead = iteration, roots, dead
+        self.trips, self.location = Trips(count), here()
+        self.count = None if count is None else tf.convert_to_tensor(count, tf.int32)
+        # Whether anything but an exit ends it.
+        self.can_end = count is not None
+        self.options: dict[str, Any] = {}
+
+    def run(self, going: Predicate = True) -> None:
+        trace = active()
+        memo, doubts = trace.loop_memo, trace.doubts
+        trace.loop_memo = {} if memo is None else memo
+        try:
+            with Snapshot(self.roots, self.dead) as snapshot:
+                state = State(snapshot, self.trips, self.location)
+                self.trips.may_leave = self.count is None or going is not True
+                key = self.location, len(trace.calls)
+                state.expect(self._guesses(snapshot, trace.loop_memo.get(key, {})))
+                body, goes_on, traces = self._settle(state)
+                trace.loop_memo[key] = state.portable()
+        finally:
+            found, trace.loop_memo, trace.doubts = trace.doubts, memo, doubts
+        if found and doubts is None:
+            raising.fail_trace(found[0])
+            raise found[0]
+        if found and doubts is not None:
+            doubts += found
+        outcome = self._lower(state, body, going, goes_on)
+        if local.observer:
+            carried = list(described(snapshot, state.carried()))
+            observe("loop", self.location, carried=carried, ways=list(outcome), count=self.trips.count, traces=traces)
+        go_on(outcome)
+
+    def _guesses(self, snapshot: Snapshot, remembered: dict[str, Form]) -> dict[int, Form]:
+        """Most loops need one trace if the tensors that they assign are carried from the start."""
+        guesses = {}
+        for function in (root for root in self.roots if hasattr(root, "__code__")):
+            stored = names_stored(function.__code__, "STORE_DEREF")
+            for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+                if name in stored and id(cell) in snapshot.places and id(cell) not in self.dead:
+                    if form := remembered.get(name) or form_of_tensor_cell(snapshot.places[id(cell)][1]):
+                        guesses[id(cell)] = form
+        return guesses
+
+    def _settle(self, state: State) -> tuple[LoopBody, Predicate, int]:
+        trace, snapshot = active(), state.snapshot
+        for traces in range(1, _MOST_TRACES + 1):
+            may_leave, variables_made, trace.doubts = self.trips.may_leave, trace.variables_made, []
+            body, mark = LoopBody([FLAG] * may_leave + state.slots, self.count), trace.registry.mark()
+            trace.registry.path.append(Step(self.location, "in the loop"))
+            trace.loops.append(self)
+            try:
+                with body:
+                    state.enter(iter(body.state[may_leave:]))
+                    with Snapshot(self.roots, self.dead) as entry:
+                        outcome = Block(relabel=self._relabel, snapshot=entry).run(self.iteration, body.index, gives_value=True)
+                    refuse_hidden(outcome, entry, self.location)
+                    _, writes, (going, deferred), _ = outcome[FALL]
+                    goes_on = trace.resolve(truth(going))
+                    end = View(snapshot, snapshot.picture(deferred, writes), deferred)
+            finally:
+                trace.loops.pop()
+                trace.registry.rewind(mark)
+                snapshot.restore()
+            body.seal()
+            self.trips.may_leave |= goes_on is not True
+            earlier = dict(state.places)
+            if state.update(end) and (may_leave, variables_made) == (self.trips.may_leave, trace.variables_made):
+                return body, goes_on, traces
+        changing = (each for each, form in state.carried() if form != earlier.get(id(each)))
+        what = ", ".join(f"`{snapshot.name_of(each)}`" for each in changing) or "the set of variables"
+        raise refusal(UNSETTLED_LOOP, f"the structure of {what} changes with each iteration", self.location)
+
+    def _lower(self, state: State, body: LoopBody, going: Predicate, goes_on: Predicate) -> Outcome:
+        trace, flagged = active(), self.trips.may_leave
+        with body:
+            final = [goes_on] * flagged + state.leaves(state.views[-1])
+        initial = [trace.resolve(going)] * flagged + state.leaves(state.views[0])
+        parallel = self.options.get("parallel_iterations", 10)
+        results = body.lower(initial, final, 0 if flagged else None, parallel, "while", trace.resolve)
+        note_joined(state.snapshot, state.carried(), self.location)
+        outcome = resume(state.enter(iter(results[flagged:])))
+        if not self.can_end and going is True and len(outcome) > 1:
+            del outcome[FALL]
+        return outcome
+
+    def _relabel(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        self.can_end |= way is END or (way is FALL and payload is not True)
+        return FALL, (payload, None) if way is FALL else (False, None if way is END else defer(way, payload))
+
+
+def mapped(count: Any, function: Callable[[tf.Tensor], Any]) -> Run:
+    """The run of a function's results on each index."""
+    results: list[Any] = []
+    GraphLoop(lambda index: results.append(function(index)) or True, count, [results], ()).run()  # type: ignore
+    return results[0]

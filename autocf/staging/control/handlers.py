@@ -1,0 +1,227 @@
+"""`try` and `with`, on every way out."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors import AutocfError
+from autocf.errors.staging import UNCATCHABLE
+from autocf.loader import is_library
+from autocf.runtime.statements import handler_for
+from autocf.signals import current
+from autocf.staging.adoption import adopt_class
+from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome
+from autocf.staging.control import generators, raising
+from autocf.staging.control.blocks import Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
+from autocf.staging.control.branches import branch, trace_arms
+from autocf.staging.control.deferred import defer, resume
+from autocf.staging.control.generators import run_through
+from autocf.staging.journal.instances import is_framework
+from autocf.staging.journal.snapshot import Snapshot
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Choice, narrow, split, where
+from autocf.staging.values.truth import truth
+from autocf.tf_private import tracing
+
+Branch = Callable[..., Any]
+# The operations that fail on some values, and not only on wrong shapes.
+_FALLIBLE = {
+    *"Assert CheckNumerics CheckNumericsV2 GatherV2 GatherNd ResourceGather IteratorGetNext MatrixInverse".split(),
+    *"MatrixSolve StringToNumber TensorScatterUpdate ReadFile DecodeJpeg DecodePng DecodeImage DecodeCSV".split(),
+    *"ParseExampleV2 ParseTensor EnsureShape".split(),
+}
+_KERNEL_ERRORS = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
+
+
+class Catcher:
+    """An enclosing `try` or `with`. One with no handlers only watches exceptions pass."""
+
+    def __init__(self, handlers: Sequence[Any] = ()) -> None:
+        self.handlers = handlers
+
+    def catches(self, error: BaseException) -> bool:
+        return handler_for(error, self.handlers) is not None
+
+    @contextlib.contextmanager
+    def enclosing(self) -> Iterator[None]:
+        catchers = active().catchers
+        catchers.append(self)
+        try:
+            yield
+        finally:
+            catchers.pop()
+
+
+def try_(body: Branch, handlers: Sequence[Any], orelse: Branch | None, final: Branch | None, dead: Collection[str]) -> Any:
+    roots = [body, orelse, final, *(function for clause in handlers for function in clause)]
+    cells = dead_cells(roots, dead)
+    if final is None:
+        return _try_except(body, handlers, orelse, roots, cells)
+    try:
+        deferred = _deferring(lambda: _try_except(body, handlers, orelse, roots, ()), roots)
+    except Unreachable:
+        raise
+    except BaseException as error:
+        if (signal := run_through(final)) is None or raising.is_fatal(error):
+            raise
+        return signal
+    return run_through(final) or signal_of(resume(deferred))
+
+
+def _deferring(body: Callable[[], Any], roots: Sequence[Any]) -> Any:
+    """Runs the body, and gives how it left as a value."""
+    with Catcher().enclosing():
+        outcome = Block(roots, relabel=lambda way, payload: (FALL, defer(way, payload))).run(body)
+    return go_on(outcome)
+
+
+def _try_except(body: Branch, handlers: Sequence[Any], orelse: Branch | None, roots: Any, dead: Collection[int]) -> Any:
+    if not handlers:
+        return run_through(body)
+    catcher, block, graph = Catcher(handlers), Block(roots), tracing.default_graph()
+    first = graph.version
+    try:
+        with catcher.enclosing():
+            outcome = block.run(run_through, body)
+    except BaseException as error:
+        if (handler := handler_for(error, handlers)) is None or isinstance(error, AutocfError):
+            raise
+        if raising.is_fatal(error):
+            cause = f"the handler would take a {type(error).__name__} that only tracing raises"
+            raise raising.as_refusal(error) or refusal(UNCATCHABLE, cause, raising.location_of(error)) from error
+        _refuse_kernel_errors(catcher, graph, first)
+        return run_through(handler, error)
+    _refuse_kernel_errors(catcher, graph, first)
+    raised = outcome.get(RAISE)
+    if raised is None or where(raised.payload, catcher.catches) is False:
+        return signal_of(outcome) or run_through(orelse)
+    del outcome[RAISE]
+
+    def dispatch(error: BaseException) -> None:
+        try:
+            raise error
+        except BaseException:
+            if (handler := handler_for(error, handlers)) is None:
+                raise
+            _leave(run_through(handler, error))
+
+    def handle() -> None:
+        active().registry.assume(raised.facts)
+        raised.apply()
+        split(raised.payload, dispatch, roots)
+
+    if not outcome or active().registry.decide(raised.taken) is True:
+        return handle()
+    snapshot = block.snapshot or Snapshot(roots)
+    snapshot.dead = set(dead)
+    return signal_of(trace_arms(raised.taken, (handle, lambda: signal_of(outcome) or run_through(orelse)), snapshot, False))
+
+
+def _leave(signal: Any) -> None:
+    if signal is not None:
+        raise Unreachable(outcome_of(signal))
+
+
+def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
+    """No graph can go on after one of its kernels has failed."""
+    if graph.version == first or not any(catcher.catches(kind(None, None, "")) for kind in _KERNEL_ERRORS):
+        return
+    is_aimed = not catcher.catches(Exception())
+    added = [inner for op in graph.get_operations()[first - graph.version :] for inner in tracing.operations_in(op)]
+    for op in added:
+        is_indexed = op.type == "StridedSlice" and op.get_attr("shrink_axis_mask") and op.inputs[1].op.type != "Const"
+        if op.type in _FALLIBLE or is_indexed or (is_aimed and op.type in ("FloorDiv", "FloorMod", "Reshape", "Cholesky")):
+            raise refusal(UNCATCHABLE, f"the handler would take a failure of {op.type}, which ends a graph's run")
+
+
+def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
+    kind = type(manager := narrow(manager))
+    if kind is Choice:
+        return split(manager, lambda option: _leave(with_(option, body, dead)), [body])
+    if kind is contextlib.suppress:
+        handler = (lambda: manager._exceptions, lambda error: None)
+        return _try_except(lambda: run_through(body, None), [handler], None, [body], dead_cells([body], dead))
+    if isinstance(manager, contextlib.ContextDecorator) and generators.is_fresh(getattr(manager, "gen", None)):
+        return _with_generator(manager.gen, body)
+    if isinstance(manager, (tf.GradientTape, tf.autodiff.ForwardAccumulator)):
+        return _with_tape(manager, body)
+    if is_framework(kind) or is_framework(getattr(manager, "func", None)):
+        return signal_of(_with_scope(manager, body, dead))
+    return _with_object(manager, body)
+
+
+def _with_tape(tape: Any, body: Branch) -> Any:
+    """A guard stays open past a tape, so that the gradient is taken beside the operations that it recorded."""
+    tapes = active().tapes
+    with tape as value:
+        tapes.append(tape)
+        try:
+            return run_through(body, value)
+        finally:
+            tapes.pop()
+
+
+def _with_scope(scope: Any, body: Branch, dead: Collection[str]) -> Outcome:
+    """TensorFlow's scopes belong to one graph, so a guard must close before they do."""
+    staged = current.staged
+    with scope as value:
+        try:
+            current.staged = None if tf.executing_eagerly() else staged
+            return Block([body], dead_cells([body], dead)).run(run_through, body, value)
+        finally:
+            current.staged = staged
+    return outcome_of(None)
+
+
+def _with_object(manager: Any, body: Branch) -> Any:
+    kind = type(manager)
+    if not hasattr(kind, "__enter__") or not hasattr(kind, "__exit__"):
+        raise TypeError(f"{kind.__name__!r} object does not support the context manager protocol")
+    adopt_class(kind)
+    value = kind.__enter__(manager)
+    try:
+        deferred = _deferring(lambda: run_through(body, value), [body, manager, value])
+    except Unreachable:
+        raise
+    except BaseException as error:
+        swallows = truth(kind.__exit__(manager, *sys.exc_info()))
+        if swallows is False or raising.is_fatal(error):
+            raise
+        return branch(swallows, lambda: None, lambda error=error: raising.throw(error))  # type: ignore[misc]
+    if is_library(kind) or where(deferred, _is_raise) is False:
+        kind.__exit__(manager, None, None, None)
+        return signal_of(resume(deferred))
+
+    def leave(option: Any) -> Any:
+        error = option[0] if _is_raise(option) else None
+        if error is None:
+            kind.__exit__(manager, None, None, None)
+            return option
+        swallows = split(error, lambda each: kind.__exit__(manager, type(each), each, None), [manager])
+        return branch(truth(swallows), lambda: None, lambda: option)
+
+    return signal_of(resume(split(deferred, leave, [manager])))
+
+
+def _is_raise(deferred: Any) -> bool:
+    return deferred is not None and deferred.way is RAISE
+
+
+def _with_generator(generator: Any, body: Branch) -> Any:
+    """The body runs at the `yield`. Its jumps wait until the generator has finished."""
+    deferred = None
+
+    def keep_jumps(way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return (way, payload) if way is RAISE else (FALL, defer(way, payload))
+
+    def consume(value: Any) -> None:
+        nonlocal deferred
+        deferred = go_on(Block([body, value], relabel=keep_jumps).run(run_through, body, value))
+
+    generators.push(generator, consume, consume.__closure__ or (), throws_in=True)
+    return signal_of(resume(deferred))

@@ -1,0 +1,140 @@
+"""`while` and `for`. A loop runs in Python until a tensor steers it, and from there on in the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP
+from autocf.signals import BREAK, CONTINUE
+from autocf.staging.adoption import adopted
+from autocf.staging.balancer.outcomes import FALL, RAISE
+from autocf.staging.balancer.runs import Trips
+from autocf.staging.border import prelude
+from autocf.staging.control import generators, sources
+from autocf.staging.control.blocks import Block, dead_cells, go_on, signal_of
+from autocf.staging.control.generators import run_through
+from autocf.staging.control.graph_loop import END, GraphLoop
+from autocf.staging.journal import containers
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Choice, narrow, split
+from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import weak_bool
+
+# A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
+_SHORT = 20
+_MOST_GUARDS = 2000
+Branch = Callable[..., Any]
+
+
+class Loop:
+    """One run of a loop statement. Its `break` is a way of leaving of its own, named by its depth."""
+
+    def __init__(self, body: Branch, orelse: Branch | None, dead: Collection[str], roots: Sequence[Any]) -> None:
+        self.body, self.orelse, self.roots = body, orelse, [body, *roots]
+        self.dead = dead_cells([body, orelse, *(root for root in roots if hasattr(root, "__code__"))], dead)
+        self.breaks = "breaks", len(active().blocks)
+        self.block = Block([*self.roots, orelse], self.dead, self._ended)
+
+    def run(self, iterate: Callable[[], None]) -> Any:
+        def whole() -> Any:
+            iterate()
+            return run_through(self.orelse)
+
+        return signal_of(self.block.run(whole))
+
+    def _ended(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return FALL if way == self.breaks else way, payload
+
+    def step(self, *item: Any, breaks: Hashable = None) -> None:
+        def relabel(way: Hashable, payload: Any) -> tuple[Hashable, Any]:
+            return FALL if way is CONTINUE else breaks or self.breaks if way is BREAK else way, payload
+
+        go_on(Block([*self.roots, *item], self.dead, relabel).run(run_through, self.body, *item))
+
+    def in_graph(self, iteration: Callable[[tf.Tensor, Branch], Any], count: Any, going: Any = True, last: bool = True) -> Trips:
+        """With `last`, nothing of the loop follows, so a `break` need not be told from its end."""
+        step = partial(self.step, breaks=END if last and not self.orelse else None)
+        loop = GraphLoop(lambda index: iteration(index, step), count, self.roots, self.dead)
+        loop.run(going)
+        return loop.trips
+
+    def is_steered(self) -> bool:
+        guards = self.block.guards
+        return len(guards) > _SHORT or any(way is not RAISE for guard in guards for way, _ in guard.exits)
+
+    def over(self, items: Any) -> None:
+        items = narrow(items)
+        if type(items) is Choice:
+            split(items, self.over, self.roots)
+        elif (source := sources.source_of(items)) is not None:
+            self.over_source(source, items)
+        elif generators.is_fresh(items):
+            generators.push(items, self.step, self.roots)
+        elif (steps := sources.steps_of(items)) is not items:
+            self.over(steps)
+        else:
+            self.in_python(items)
+
+    def over_source(self, source: sources.Source, holder: Any = None, last: bool = True) -> None:
+        self.roots.append(source)
+
+        def iteration(index: tf.Tensor, step: Branch) -> bool:
+            step(source.item(index))
+            return True
+
+        is_cursor = type(holder) is sources.Cursor
+        if is_cursor:
+            holder.position = sources.LOST
+        if not self.in_graph(iteration, source.count, last=last).may_leave and is_cursor:
+            holder.position = source.end
+
+    def in_python(self, items: Any) -> None:
+        try:
+            self._unroll(items)
+        finally:
+            if self.block.guards and containers.is_consumable(type(items)):
+                generators.spend(items)
+
+    def _unroll(self, items: Any) -> None:
+        before = tuple(items) if has_run(items) else None
+        iterator: Iterator[Any] = iter(before) if before else generators.pulled(items)
+        for position, item in enumerate(iterator, start=1):
+            if type(item) is Run:
+                self.over_source(sources.Items(item), last=False)
+            else:
+                self.step(item)
+            if before is not None and not containers.same_contents(tuple(items), before):
+                raise refusal(RUN_TIME_LENGTH, "this loop changes the list of run-time length that it walks")
+            if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is Run:
+                return self.over(adopted(prelude.items_from)(items, position))
+            if type(items) is range and len(rest := items[position:]) > _SHORT and self.is_steered():
+                return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
+            if len(self.block.guards) > _MOST_GUARDS:
+                raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
+
+
+def for_(items: Any, body: Branch, orelse: Branch | None, dead: Collection[str]) -> Any:
+    loop = Loop(body, orelse, dead, [] if containers.is_consumable(type(items)) else [items])
+    return loop.run(partial(loop.over, items))
+
+
+def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[str], cells: Sequence[Any] = ()) -> Any:
+    loop = Loop(body, orelse, dead, [test, *cells])
+
+    def iteration(index: tf.Tensor, step: Branch) -> Any:
+        step()
+        return weak_bool(truth(run_through(test)))
+
+    def iterate() -> None:
+        while (going := truth(value := run_through(test))) is not False:
+            if going is not True or tf.is_tensor(value) and not tf.executing_eagerly() or loop.is_steered():
+                loop.in_graph(iteration, None, going)
+                return
+            loop.step()
+
+    return loop.run(iterate)

@@ -1,0 +1,131 @@
+"""Decides what an exception met while tracing means, and turns those that nothing catches into run-time checks."""
+
+from __future__ import annotations
+
+import dis
+import re
+from collections.abc import Iterator
+from types import TracebackType
+from typing import Any, NoReturn
+
+import tensorflow as tf
+
+from autocf.errors import AutocfError, Location
+from autocf.errors.raised import envelope
+from autocf.errors.staging import NEEDS_VALUE, RECURSION, UNCATCHABLE, UNCONVERTED_BRANCH
+from autocf.staging.adoption import is_prelude
+from autocf.staging.balancer import records
+from autocf.staging.balancer.outcomes import Path
+from autocf.staging.trace import active, here, is_users, refusal
+from autocf.staging.values.choice import options_of
+from autocf.tf_private import tracing
+
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_SYMBOLIC = re.compile(r"[Ss]ymbolic ?(tf\.)?[Tt]ensor|\b(Weak|Choice|Run|Stale)\b'|depends on a tensor|tensor makes")
+
+
+def throw(error: BaseException) -> NoReturn:
+    """Raises as a `raise` statement of the user's would."""
+    vars(error).setdefault("autocf_location", here())
+    raise error
+
+
+def _steps(error: BaseException) -> Iterator[TracebackType]:
+    step = error.__traceback__
+    while step is not None:
+        yield step
+        step = step.tb_next
+
+
+def location_of(error: BaseException) -> Location | None:
+    users = [step for step in _steps(error) if is_users(step.tb_frame)]
+    return Location(users[-1].tb_frame.f_code.co_filename, users[-1].tb_lineno) if users else here()
+
+
+def is_deliberate(error: BaseException) -> bool:
+    if "autocf_location" in vars(error) or isinstance(error, UnboundLocalError):
+        return True
+    *_, last = _steps(error)
+    code = last.tb_frame.f_code
+    return (is_users(last.tb_frame) or is_prelude(code)) and code.co_code[last.tb_lasti] == _RAISE
+
+
+def is_fatal(error: BaseException) -> bool:
+    """Whether eager code would not have met this error, so that no handler of the user's may take it."""
+    if isinstance(error, (AutocfError, RecursionError, KeyboardInterrupt)) or error is active().failure:
+        return True
+    if not isinstance(error, Exception):
+        return not isinstance(error, GeneratorExit) and not is_deliberate(error)
+    if is_deliberate(error):
+        return False
+    # While tracing, TensorFlow reports in other classes than it does in eager.
+    *_, last = _steps(error)
+    return last.tb_frame.f_globals.get("__name__", "").startswith("tensorflow.") or bool(_SYMBOLIC.search(str(error)))
+
+
+def is_watched() -> bool:
+    """Whether any code runs on the way out of an exception."""
+    return any(active().catchers)
+
+
+def happens_at_run_time(error: BaseException) -> bool:
+    """Whether an error met under a tensor condition becomes a `raise` there."""
+    trace = active()
+    if is_fatal(error) or not (is_deliberate(error) or any(c and c.catches(error) for c in trace.catchers)):
+        # A loop's first trace sees only the state before the loop, on which the branch may never be taken.
+        if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, (AutocfError, RecursionError)):
+            return False
+        if error is trace.failure:
+            return False
+        trace.doubts.append(error)
+    vars(error).setdefault("autocf_location", location_of(error))
+    return True
+
+
+def fail_trace(error: BaseException) -> None:
+    trace = active()
+    trace.failure = trace.failure or error
+
+
+def as_refusal(error: BaseException) -> AutocfError | None:
+    """The refusal for an error that comes of a value being symbolic."""
+    if isinstance(error, AutocfError) or (error.__traceback__ and is_deliberate(error) and error is not active().failure):
+        return None
+    location, said = location_of(error), str(error).strip().partition("\n")[0]
+    if isinstance(error, RecursionError):
+        return RECURSION("the calls nest too deeply to trace", location)
+    if isinstance(error, tf.errors.OperatorNotAllowedInGraphError) or "Using a symbolic `tf.Tensor` as" in str(error):
+        obstacles = [found for step in _steps(error) if (found := active().obstacles.get(step.tb_frame.f_code))]
+        cause = "code that is not converted branches or loops on a tensor"
+        return obstacles[-1] if obstacles else UNCONVERTED_BRANCH(cause, location)
+    if isinstance(error, tracing.InaccessibleTensorError) or "is out of scope" in said:
+        return NEEDS_VALUE("a tensor left its branch or loop through state that cannot be watched", location)
+    if _SYMBOLIC.search(str(error)):
+        return NEEDS_VALUE(f"this needs a value that only the run will know ({said})", location)
+    return None
+
+
+def discharge(path: Path, is_root: bool) -> None:
+    """Makes the run fail where the path is taken."""
+    trace = active()
+    for chosen, error in options_of(path.payload):
+        location = error.autocf_location
+        is_protocol = not is_root and isinstance(error, (StopIteration, AttributeError))
+        if is_protocol or any(catcher and catcher.catches(error) for catcher in trace.catchers):
+            raise refusal(UNCATCHABLE, "this is raised under a tensor, and a library's code lies before its handler", location)
+        if tracing.in_xla_context():
+            cause = "this is raised under a tensor, but XLA drops checks unless `autocf.function` compiles them"
+            raise refusal(UNCATCHABLE, cause, location)
+        before, after = envelope(type(error), location)
+        passes = trace.registry.not_(trace.registry.and_(path.taken, chosen))
+        tracing.check(tf.convert_to_tensor(passes), [before, *_message(error, path), after])
+
+
+def _message(error: BaseException, path: Path) -> list[Any]:
+    from autocf.staging.border.text import printable
+
+    parts = path.writes[id(error)][1].get("args", ()) if id(error) in path.writes else error.args
+    pieces: list[Any] = []
+    for part in parts:
+        pieces += [", "] * bool(pieces) + (records.pieces(part) if type(part) is str else [part])
+    return [printable(piece) for piece in pieces]

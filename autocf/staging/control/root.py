@@ -1,0 +1,134 @@
+"""The outermost converted call in a graph. It owns the trace, and answers for the state that outlives it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors import AutocfError, Location
+from autocf.errors.staging import SHARED_OBJECT
+from autocf.lowering.regions import Region, root_of
+from autocf.signals import current
+from autocf.staging import adoption
+from autocf.staging.balancer.records import SHOWN
+from autocf.staging.control import raising
+from autocf.staging.control.functions import behind_library
+from autocf.staging.journal import containers
+from autocf.staging.journal.snapshot import Snapshot, is_staged
+from autocf.staging.trace import Trace, active, local
+from autocf.staging.values.choice import Stale
+from autocf.staging.values.weak import Weak, is_number
+from autocf.tf_private import tracing
+
+# For each container, by its id: the fields (None for a whole list) that a tensor decides, and where.
+Fields = dict[int, dict[Any, Location | None]]
+
+
+def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> Any:
+    outer, graph = local.trace, root_of(tracing.default_graph())
+    trace = Trace(sys._getframe(), graph, compiles_whole=_compiles_whole(graph))
+    if outer:
+        trace.moved, trace.shown, trace.opted_out = outer.moved, outer.shown, outer.opted_out
+    local.trace, staged, current.staged = trace, current.staged, sys.modules["autocf.staging.operators"]
+
+    def count_variable(create: Any, **arguments: Any) -> Any:
+        for each in filter(None, (trace, outer)):
+            each.variables_made += 1
+        return create(**arguments)
+
+    try:
+        with Snapshot([body], own_cells) as outliving, tf.variable_creator_scope(count_variable):
+            try:
+                result = _checked(call)
+                _probe_outliving(call, outliving)
+            except BaseException as error:
+                if isinstance(error, AutocfError) or error is trace.failure:
+                    outliving.restore()
+                raise
+            return result
+    finally:
+        adoption.release(trace)
+        local.trace, current.staged = outer, staged
+
+
+def _compiles_whole(graph: Any) -> bool:
+    while graph is not None and not getattr(graph, "autocf_compiles_whole", False):
+        graph = getattr(graph, "outer_graph", None)
+    return graph is not None or tracing.in_xla_context()
+
+
+def _checked(call: Callable[[], Any]) -> Any:
+    trace = active()
+    try:
+        result = behind_library(call, is_root=True)
+        if trace.failure:
+            raise trace.failure
+    except Exception as error:
+        if refused := raising.as_refusal(error):
+            raise refused from error
+        error.args = tuple(SHOWN.sub("<tensor>", part) if type(part) is str else part for part in error.args)
+        raise
+    for container, contents, location in trace.frozen.values():
+        if not containers.same_contents(containers.read(container), contents):
+            cause = f"a {type(container).__name__} that this makes a copy of is changed later, and has other holders"
+            raise SHARED_OBJECT(cause, location)
+    return result
+
+
+def _probe_outliving(call: Callable[[], Any], outliving: Snapshot) -> None:
+    """A graph cannot carry Python state from one call to the next, so the call must not read what it leaves behind.
+
+    To learn whether it does, it is traced once more, aside, with that state replaced by values that refuse any use.
+    """
+    trace, after = active(), outliving.changes()
+    fields: Fields = {}
+    for key, (_, now) in after.items():
+        if key not in outliving.dead and (found := _decided(outliving.places[key][1], now, trace.joined.get(key, {}))):
+            fields[key] = found
+    if not fields:
+        return
+    outliving.restore()
+    for key, names in fields.items():
+        container, before = outliving.places[key]
+        containers.write(container, _with_stale(before, names))
+    observer, local.observer, trace.frozen = local.observer, None, {}
+    try:
+        with Region():
+            _checked(call)
+    finally:
+        local.observer = observer
+    probed = {key: containers.read(outliving.places[key][0]) for key in fields}
+    outliving.restore()
+    for key, (container, now) in after.items():
+        if key in fields and type(now) is dict:
+            now = {name: _left_behind(now[name], probed[key].get(name), fields[key], name) for name in now}
+        elif key in fields:
+            now = _with_stale(outliving.places[key][1], fields[key])
+        containers.write(container, now)
+
+
+def _decided(before: Any, now: Any, joined: dict[Any, Location | None]) -> dict[Any, Location | None]:
+    if type(now) is not dict:
+        return joined if type(now) is tuple else {}
+    changed = [name for name, value in now.items() if name not in before or before[name] is not value]
+    # `self.total += x` needs no condition to go wrong.
+    accumulated = [n for n in changed if is_staged(now[n]) and (is_number(before.get(n)) or tf.is_tensor(before.get(n)))]
+    return {name: joined.get(name) for name in changed if name in joined or name in accumulated}
+
+
+def _with_stale(contents: Any, names: dict[Any, Location | None]) -> Any:
+    if type(contents) is dict:
+        return contents | {name: Stale(location) for name, location in names.items()}
+    return (*(item for item in contents if type(item) is not Stale), Stale(names[None]))
+
+
+def _left_behind(value: Any, probed: Any, names: dict[Any, Location | None], name: Any) -> Any:
+    """A plain tensor stays, for the rest of the enclosing trace to read; TensorFlow refuses it after that."""
+    if name not in names or not is_staged(value) and not is_staged(probed):
+        return value
+    if isinstance(probed, tf.Tensor):
+        return value
+    return value.settled() if type(probed) is Weak and type(value) is Weak else Stale(names[name])

@@ -1,0 +1,261 @@
+"""What a graph loop can run over: a count, and the item at each index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH, STEERED_GENERATOR
+from autocf.loader import is_library
+from autocf.lowering.regions import is_symbolic
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.balancer.outcomes import FALL, Path
+from autocf.staging.border import prelude
+from autocf.staging.border.prelude import Cursor
+from autocf.staging.control.blocks import go_on
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.graph_loop import END
+from autocf.staging.journal.instances import is_variable
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Stale
+from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import may_be_missing, truth
+from autocf.staging.values.weak import Weak, bits_of, least_of, require, tensor_of
+from autocf.types.static import is_size, static_scalar
+
+_LONGEST = 2**31 - 1
+
+
+LOST = Stale(None, (STEERED_GENERATOR, "this iterator is used in or after a graph loop over it that may leave early"))
+
+
+class Source:
+    """`count` is an int, an int32 scalar, or None if only the items tell. An index is an int or an int32 scalar."""
+
+    count: Any = None
+    is_endless = False
+    autocf_parts: Sequence[Any] = ()
+
+    def item(self, index: Any) -> Any:
+        raise NotImplementedError
+
+    def length(self) -> Any:
+        return as_number(self.count)
+
+    def at(self, position: Any) -> Any:
+        return self.item(as_index(position))
+
+    @property
+    def end(self) -> Any:
+        return self.length()
+
+    def __iter__(self) -> Iterator[Any]:
+        if not isinstance(self.count, int):
+            raise refusal(NEEDS_VALUE, "Python needs the number of items, which only the run will know")
+        return map(self.item, range(self.count))
+
+
+def as_number(index: Any) -> Any:
+    return Weak(index, int, 31, 0) if isinstance(index, tf.Tensor) else index
+
+
+def as_index(number: Any) -> Any:
+    return number.to(tf.int32) if type(number) is Weak else number
+
+
+class Rows(Source):
+    def __init__(self, tensor: Any) -> None:
+        if tensor.shape.rank == 0:
+            raise TypeError("Cannot iterate over a scalar tensor.")
+        self.tensor, self.count = tensor, tensor.shape[0] if tensor.shape.rank else None
+        if self.count is None:
+            self.count = tensor.nrows(tf.int32) if isinstance(tensor, tf.RaggedTensor) else tf.shape(tensor)[0]
+
+    def item(self, index: Any) -> Any:
+        return self.tensor[index] if isinstance(self.tensor, tf.RaggedTensor) else tf.gather(self.tensor, index)
+
+
+class TensorRange(Source):
+    """A `tf.range` that is never built."""
+
+    def __init__(self, whole: tf.Tensor) -> None:
+        start, limit, delta = whole.op.inputs
+        self.dtype, self.count = whole.dtype, whole.shape[0]
+        self.start, self.delta = (each if (known := static_scalar(each)) is None else int(known) for each in (start, delta))
+        if self.count is not None:
+            return
+        span = limit if _is(self.start, 0) else limit - start
+        if not (_is(self.start, 0) and isinstance(self.delta, int) and self.delta > 0 and is_size(limit)):
+            fits = span >= 0 if _is(self.delta, 1) else (delta > 0) & (span >= 0) | (delta < 0) & (span <= 0)
+            require(fits, "tf.range cannot reach its limit from its start", tf.errors.InvalidArgumentError)
+        count = span if _is(self.delta, 1) else -(-span // (self.delta if isinstance(self.delta, int) else _nonzero(delta)))
+        self.count = _clamped(count)
+
+    def item(self, index: Any) -> Any:
+        value = tf.cast(index, self.dtype)
+        value = value if _is(self.delta, 1) else value * self.delta
+        return value if _is(self.start, 0) else value + self.start
+
+
+def _is(value: Any, number: int) -> bool:
+    return isinstance(value, int) and value == number
+
+
+def _nonzero(divisor: tf.Tensor) -> tf.Tensor:
+    return tf.where(tf.equal(divisor, 0), tf.ones_like(divisor), divisor)
+
+
+def _clamped(count: tf.Tensor) -> tf.Tensor:
+    if count.dtype == tf.int32:
+        return count if is_size(count) else tf.maximum(count, 0)
+    return tf.cast(tf.maximum(tf.minimum(count, _LONGEST), 0), tf.int32)
+
+
+class Numbers(Source):
+    """A `range` whose bounds may depend on a tensor, or with no `stop` an `itertools.count`."""
+
+    def __init__(self, start: Any, stop: Any, step: Any) -> None:
+        self.start, self.stop, self.step = start, stop, step
+        if stop is None:
+            self.count, self.is_endless = _LONGEST, True
+        elif not any(type(each) is Weak for each in (start, stop, step)):
+            self.count = min(len(range(start, stop, step)), _LONGEST)
+        else:
+            raise_if(truth(step == 0), lambda: ValueError("range() arg 3 must not be zero"))
+            count = stop if _is(start, 0) else stop - start
+            self.count = _clamped((count if _is(step, 1) else -(-count // step)).tensor)
+
+    def item(self, index: Any) -> Any:
+        if not isinstance(index, tf.Tensor):
+            return self.start + index * self.step
+        if _is(self.start, 0) and _is(self.step, 1):
+            return as_number(index)
+        if self.stop is None:
+            return self.start + as_number(index) * self.step
+        value = tf.cast(index, tf.int64)
+        value = tensor_of(self.start, tf.int64) + (value if _is(self.step, 1) else value * tensor_of(self.step, tf.int64))
+        least = least_of(self.start) if least_of(self.step) == 1 else None
+        if isinstance(self.step, int) and self.step < 0 and isinstance(self.stop, int):
+            least = least_of(self.stop + 1)
+        return Weak(value, int, max(bits_of(self.start), bits_of(self.stop)), least)
+
+
+class Items(Source):
+    def __init__(self, run: Run) -> None:
+        self.run, self.count, self.autocf_parts = run, run.count, [run]
+
+    def item(self, index: Any) -> Any:
+        return self.run.item(index)
+
+
+class Stream(Source):
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+
+    def item(self, index: Any) -> Any:
+        coming = self.iterator.get_next_as_optional()
+        is_there = coming.has_value()
+        go_on({END: Path(active().registry.not_(is_there), {}), FALL: Path(is_there, {})})
+        return coming.get_value()
+
+
+class Zipped(Source):
+    def __init__(self, parts: Sequence[Source]) -> None:
+        self.autocf_parts = parts
+        counts = [part.count for part in parts if not _is(part.count, _LONGEST)]
+        known = [min(static)] if (static := [count for count in counts if isinstance(count, int)]) else []
+        self.count, *others = [count for count in counts if not isinstance(count, int)] + known or [_LONGEST]
+        for other in others:
+            self.count = tf.minimum(self.count, other)
+
+    def item(self, index: Any) -> Any:
+        return tuple(part.item(index) for part in self.autocf_parts)
+
+
+class Reversed(Source):
+    def __init__(self, whole: Source) -> None:
+        self.whole, self.count, self.autocf_parts = whole, whole.count, [whole]
+
+    def item(self, index: Any) -> Any:
+        return self.whole.item(self.count - 1 - index)
+
+
+class Rest(Source):
+    """What a cursor has yet to give."""
+
+    def __init__(self, whole: Source, position: Any) -> None:
+        if position is LOST:
+            LOST._refuse()
+        self.whole, self.first, self.autocf_parts = whole, as_index(position), [whole]
+        self.count = whole.count if _is(self.first, 0) else whole.count - self.first
+
+    def item(self, index: Any) -> Any:
+        return self.whole.item(index if _is(self.first, 0) else index + self.first)
+
+    @property
+    def end(self) -> Any:
+        return self.whole.length()
+
+
+def is_stream(items: Any) -> bool:
+    return isinstance(items, (tf.data.Dataset, tf.distribute.DistributedDataset)) or (
+        is_library(type(items)) and hasattr(type(items), "get_next_as_optional")
+    )
+
+
+def is_counter(cursor: Cursor) -> bool:
+    """Whether it is an `itertools.count` that no tensor has moved."""
+    return cursor.source.is_endless and not is_staged([cursor.position, cursor.source.start, cursor.source.step])  # type: ignore[attr-defined]
+
+
+def source_of(items: Any) -> Source | None:
+    """None for what Python can walk while tracing."""
+    if isinstance(items, Source):
+        return items
+    if type(items) is Cursor:
+        return None if is_counter(items) else Rest(items.source, items.position)
+    if tf.executing_eagerly():
+        return None
+    if is_symbolic(items) and items.op.type == "Range" and items.dtype.is_integer:
+        return TensorRange(items)
+    if isinstance(items, (tf.Tensor, tf.RaggedTensor)):
+        return Rows(items)
+    if is_variable(items):
+        return Rows(tf.convert_to_tensor(items))
+    return Stream(iter(items)) if is_stream(items) else None
+
+
+def steps_of(items: Any) -> Any:
+    """The user's own iterables, as something that a staged loop can walk. Others are given back."""
+    kind = type(items)
+    if kind is LiveShape:
+        return items.sizes()
+    if kind is Cursor:
+        return adopted(prelude.stepping)(items)
+    if is_library(kind) or not isinstance(getattr(kind, "__iter__", None), type(steps_of)):
+        return items
+    adopt_class(kind)
+    iterator = iter(items)
+    return adopted(prelude.stepping)(iterator) if not is_library(type(iterator)) else iterator
+
+
+def unrolled(items: Any) -> Any:
+    """The items for Python to walk, where their number is known."""
+    if type(items) is LiveShape:
+        return items.sizes()
+    if isinstance(items, tf.Tensor) and items.shape.rank and items.shape[0] is not None:
+        return tf.unstack(items)
+    if isinstance(items, SEQUENCES) and any(isinstance(item, Stale) for item in items):
+        next(item for item in items if isinstance(item, Stale))._refuse()
+    if has_run(items):
+        if not all(isinstance(item.count, int) for item in items if type(item) is Run):
+            raise refusal(RUN_TIME_LENGTH, "Python needs the length of this list, which only the run will know")
+        return [each for item in items for each in (Items(item) if type(item) is Run else [item])]
+    if isinstance(items, dict) and any(map(may_be_missing, items.values())):
+        raise refusal(NEEDS_VALUE, "Python needs the keys of this dict, which a tensor decides")
+    source = None if type(items) is Cursor else source_of(items)
+    return items if source is None else list(source)

@@ -1,0 +1,23 @@
+"""The staged twin of each operator of the runtime. `current.staged` is this module while a thread traces."""
+
+import autocf.staging.values.arithmetic  # noqa: F401 (gives weak numbers their operators)
+from autocf.staging.border.calls import call, enter, unconverted
+from autocf.staging.border.comparisons import eq, in_, is_, ne
+from autocf.staging.border.items import delitem, getitem, setitem
+from autocf.staging.border.names import bound, spread, unpack
+from autocf.staging.border.text import shown, text
+from autocf.staging.control.branches import and_, both, check, either, if_, if_exp, not_, or_
+from autocf.staging.control.functions import run, tail
+from autocf.staging.control.generators import delegate, generate, pulled, pulled_truth, pushing
+from autocf.staging.control.handlers import try_, with_
+from autocf.staging.control.loops import for_, while_
+from autocf.staging.control.raising import is_fatal
+from autocf.staging.values.shape import attr
+
+# fmt: off
+__all__ = [
+    "run", "enter", "unconverted", "if_", "while_", "for_", "try_", "with_", "is_fatal",
+    "if_exp", "and_", "or_", "both", "either", "not_", "is_", "in_", "eq", "ne", "check",
+    "call", "tail", "attr", "bound", "unpack", "spread", "text", "shown", "getitem", "setitem", "delitem",
+    "generate", "pushing", "delegate", "pulled", "pulled_truth",
+]

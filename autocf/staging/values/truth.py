@@ -1,0 +1,72 @@
+"""The truth of any value, as a predicate."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.loader import is_library
+from autocf.staging.adoption import adopt_class
+from autocf.staging.journal.instances import is_variable
+from autocf.staging.registry import Predicate
+from autocf.staging.trace import active
+from autocf.staging.values.choice import Choice, Missing, Stale, options_of, split, where
+from autocf.staging.values.run import SEQUENCES, Run
+from autocf.staging.values.weak import Weak, weak_bool
+from autocf.types.static import static_scalar
+
+_PLAIN = (type(None), bool, int, float, str, bytes)
+
+
+def truth(value: Any) -> Predicate:
+    kind = type(value)
+    if kind in _PLAIN:
+        return bool(value)
+    if kind is Weak:
+        return True if value.least == 1 and value.kind is not bool else _of_tensor(value.tensor)
+    if isinstance(value, tf.Tensor) or is_variable(value):
+        return bool(value) if tf.executing_eagerly() else _of_tensor(tf.convert_to_tensor(value))
+    if kind is Choice:
+        if all(type(option) in _PLAIN for _, option in options_of(value)):
+            return active().registry.decide(where(value, bool))
+        return truth(split(value, lambda option: weak_bool(truth(option))))
+    if not is_library(kind):
+        adopt_class(kind)
+        for name in ("__bool__", "__len__"):
+            if type(method := getattr(kind, name, None)) is type(truth):
+                return truth(method(value))
+    if isinstance(value, SEQUENCES) and value and all(type(item) in (Run, Stale) for item in value):
+        return _of_count(sum(item.count for item in value))
+    if isinstance(value, dict) and value and any(map(may_be_missing, value.values())):
+        present = (where(item, lambda option: type(option) is not Missing) for item in value.values())
+        return active().registry.any(present)
+    return bool(value)
+
+
+def may_be_missing(value: Any) -> bool:
+    return type(value) is Choice and any(type(option) is Missing for _, option in options_of(value))
+
+
+def _of_count(count: Any) -> Predicate:
+    return count > 0 if isinstance(count, int) else _of_tensor(count)
+
+
+def _of_tensor(tensor: tf.Tensor) -> Predicate:
+    from autocf.staging.control.branches import raise_if
+
+    if (known := static_scalar(tensor)) is not None:
+        return bool(known)
+    registry = active().registry
+    if tensor.dtype != tf.bool or tensor.shape.rank != 0:
+        if (earlier := registry.truth_of(tensor)) is not None:
+            return registry.decide(earlier)
+        scalar, size = tensor, tensor.shape.num_elements()
+        if tensor.shape.rank != 0:
+            is_ambiguous = tf.not_equal(tf.size(tensor), 1) if size is None else size != 1
+            raise_if(is_ambiguous, lambda: ValueError("The truth value of an array without exactly one element is ambiguous."))
+            scalar = tf.reshape(tensor, [])
+        if scalar.dtype != tf.bool:
+            scalar = tf.not_equal(scalar, tf.zeros([], scalar.dtype))
+        tensor = registry.truth_of(tensor, scalar)
+    return registry.decide(tensor)
