@@ -16,6 +16,7 @@ _HOMES = {
     "to_source": "autocf.api.convert",
     "function": "autocf.api.function",
     "trace_function": "autocf.api.trace",
+    "set_auto_xla": "autocf.run",
     "Program": "autocf.program",
 }
 

@@ -12,8 +12,8 @@ import tensorflow as tf
 from autocf.api.convert import convert
 from autocf.errors import Location
 from autocf.errors.program import CAPTURED_STATE, CAPTURED_TENSOR, SHARED_ARGUMENT
-from autocf.frontend import deep_stack
 from autocf.program import Builder, Operation, Program, Region, Value, constant, prune, rewrite
+from autocf.program.depth import deep_stack
 from autocf.program.reading import Reader, value_like
 from autocf.tf_private import execution
 
@@ -49,14 +49,18 @@ def trace_function(
         captures = dict(zip(inputs[len(specs) :], concrete.captured_inputs, strict=True))
         if not allow_constants and (found := body.captures or execution.captures_constants(concrete.graph)):
             user = next((x for x in body.walk() if found is not True and set(found) & set(x.inputs)), None)
-            raise CAPTURED_TENSOR(f"{name}() uses a tensor that is not its argument", user and user.location or location)
+            raise CAPTURED_TENSOR(
+                f"{name}() uses a tensor that is not its argument", user and user.location or location
+            )
         body = _frozen(body, {value: captures[value] for value in body.captures}, location)
     result = tf.nest.map_structure(lambda x: None if x is None else _spec(x), concrete.structured_outputs)
     return Program(name, body, parameters, result, fixed, reader.library)
 
 
 def _is_input(leaf: Any) -> bool:
-    return tf.is_tensor(leaf) or isinstance(leaf, (np.ndarray, np.generic, tf.TypeSpec, tf.__internal__.CompositeTensor))
+    return tf.is_tensor(leaf) or isinstance(
+        leaf, (np.ndarray, np.generic, tf.TypeSpec, tf.__internal__.CompositeTensor)
+    )
 
 
 def _spec(leaf: Any) -> tf.TypeSpec:

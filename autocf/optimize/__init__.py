@@ -7,10 +7,10 @@ from autocf.passes import OPTIONAL, FixedPoint, Sequence, Sweep
 from autocf.program import Builder, Operation, Program, prune, rewrite
 from autocf.program.rewriting import Rule
 
-__all__ = ["DATABASE", "TIDY", "everywhere"]
+__all__ = ["DATABASE", "TIDYING", "everywhere"]
 
-# The tag of passes whose work TensorFlow also does. If only these fire, the portable graph runs as it is.
-TIDY = "tidy"
+# TensorFlow does the work of these too. If no others fire, the traced graph runs as it is.
+TIDYING = {"nodes", "known-shapes", "constants", "identities", "common-subexpressions", "dead-code"}
 
 
 def everywhere(program: Program, rule: Rule) -> Program:
@@ -33,10 +33,10 @@ def _pruned(program: Program) -> Program:
 
 
 _NODES = Sweep("nodes", everywhere)
-_NODES.register("known-shapes", folding.known_shapes, TIDY)
-_NODES.register("constants", folding.constants, TIDY)
-_NODES.register("identities", folding.identities, TIDY)
-_NODES.register("constant-predicates", branches.constant_predicates, TIDY)
+_NODES.register("known-shapes", folding.known_shapes)
+_NODES.register("constants", folding.constants)
+_NODES.register("identities", folding.identities)
+_NODES.register("constant-predicates", branches.constant_predicates)
 _NODES.register("agreeing-outputs", branches.agreeing_outputs)
 _NODES.register("merged-branches", branches.merged_branches)
 _NODES.register("unchanged-state", loop_state.unchanged_state)
@@ -44,12 +44,12 @@ _NODES.register("equal-counters", loop_state.equal_counters)
 _NODES.register("final-index", loop_state.final_index)
 _NODES.register("invariants", hoisting.invariants)
 _NODES.register("indices-in-range", indexing.indices_in_range)
-_NODES.register("common-subexpressions", folding.common_subexpressions, TIDY)
+_NODES.register("common-subexpressions", folding.common_subexpressions)
 
 _SIMPLIFY = FixedPoint("simplify")
 _SIMPLIFY.register("nodes", _NODES)
 _SIMPLIFY.register("element-types", containers.element_types)
-_SIMPLIFY.register("dead-code", _pruned, TIDY, role="cleanup")
+_SIMPLIFY.register("dead-code", _pruned, role="cleanup")
 
 _LOOPS = Sweep("loops", everywhere)
 _LOOPS.register("batching", batching.batched)

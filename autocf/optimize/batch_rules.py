@@ -75,7 +75,9 @@ def _transpose(builder: Builder, step: Operation, inputs: list[Value], varies: S
 
 
 def _pack(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
-    return builder.like(step.noting("axis", i=step["axis"] + (step["axis"] >= 0)), _all_batched(builder, inputs, varies))[0]
+    return builder.like(
+        step.noting("axis", i=step["axis"] + (step["axis"] >= 0)), _all_batched(builder, inputs, varies)
+    )[0]
 
 
 def _slice(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:

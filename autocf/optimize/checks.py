@@ -114,7 +114,9 @@ def _loop(builder: Builder, loop: Operation, status: Value) -> Value:
     inner.operations += test.operations
     goes_on = test.outputs[0] if is_short else inner.call(_while_fine, test.outputs[0], in_test)
     regions = [inner.region((*test.inputs, in_test), [goes_on]), body]
-    return builder.add(loop.but(inputs=[*loop.inputs, status], outputs=[*loop.outputs, status.like()], regions=regions))[-1]
+    return builder.add(
+        loop.but(inputs=[*loop.inputs, status], outputs=[*loop.outputs, status.like()], regions=regions)
+    )[-1]
 
 
 def _has_checks(region: Region) -> bool:
@@ -129,7 +131,10 @@ def _tested_in_body(loop: Operation) -> Region:
     inner.operations += body.operations
     (again,) = inner.inline(test, body.outputs)
     flag = first.like()
-    regions = [Region((*test.inputs, flag), (), (flag,)), inner.region((*body.inputs, first.like()), (*body.outputs, again))]
+    regions = [
+        Region((*test.inputs, flag), (), (flag,)),
+        inner.region((*body.inputs, first.like()), (*body.outputs, again)),
+    ]
     before.add(loop.but(inputs=[*loop.inputs, first], outputs=[*loop.outputs, first.like()], regions=regions))
     return before.region((), ())
 

@@ -93,5 +93,5 @@ def _length_and_rows(items: tf.Tensor, shape: tf.Tensor, dtype: tf.DType) -> lis
 
 
 def _as_list(length: tf.Tensor, buffer: tf.Tensor) -> tf.Tensor:
-    shape = tf.constant(buffer.shape[1:], tf.int32)
+    shape = tf.constant(buffer.shape[1:].as_list(), tf.int32)
     return tf.raw_ops.TensorListFromTensor(tensor=first_rows(buffer, length), element_shape=shape)

@@ -28,7 +28,10 @@ def can_select(operation: Operation) -> bool:
     scope, (then, otherwise) = Builder(), operation.regions
     scope.producers = {**then.producers, **otherwise.producers}
     return all(
-        output.is_static or a is b or _writes_into(scope, scope.source(a, _WRITE), b) or _writes_into(scope, scope.source(b, _WRITE), a)
+        output.is_static
+        or a is b
+        or _writes_into(scope, scope.source(a, _WRITE), b)
+        or _writes_into(scope, scope.source(b, _WRITE), a)
         for output, a, b in zip(operation.outputs, then.outputs, otherwise.outputs, strict=True)
     )
 

@@ -73,7 +73,9 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
             shape.append(1)
         elif "shrink_axis" in has:
             axes.append(_Axis(begin, 1, is_index=True))
-        elif axis := _range(builder, None if "begin" in has else begin, None if "end" in has else end, source.shape[len(axes)]):
+        elif axis := _range(
+            builder, None if "begin" in has else begin, None if "end" in has else end, source.shape[len(axes)]
+        ):
             axes.append(axis)
             shape.append(axis.size)
         else:
@@ -153,7 +155,9 @@ def _read(source: tf.Tensor, start: tf.Tensor, sizes: tuple[int, ...], shape: tu
     return tf.reshape(read_at(source, start, sizes), shape)
 
 
-def _write(target: tf.Tensor, update: tf.Tensor, start: tf.Tensor, sizes: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tensor:
+def _write(
+    target: tf.Tensor, update: tf.Tensor, start: tf.Tensor, sizes: tuple[int, ...], shape: tuple[int, ...]
+) -> tf.Tensor:
     return write_at(target, tf.reshape(tf.broadcast_to(update, tf.constant(shape, tf.int32)), sizes), start)
 
 

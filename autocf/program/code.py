@@ -41,7 +41,9 @@ def as_code(name: str, body: Region, parameters: Mapping[str, Any], result: Any)
         else:
             lines.append(f"{coder.listed(values)} = tf.nest.flatten({parameter}, expand_composites=True)")
     lines += [*coder.statements(body), f"return {coder.structure(result, iter(body.outputs))}"]
-    return "\n".join(["import tensorflow as tf", "", "", f"def {name}({', '.join(parameters)}):", *_indented(lines), ""])
+    return "\n".join(
+        ["import tensorflow as tf", "", "", f"def {name}({', '.join(parameters)}):", *_indented(lines), ""]
+    )
 
 
 class _Coder:
@@ -52,7 +54,11 @@ class _Coder:
         if value.constant is None:
             return self.names.of[value]
         content = value.constant
-        if content.size > 1 and value.dtype != tf.string and content.tobytes() == content.flat[:1].tobytes() * content.size:
+        if (
+            content.size > 1
+            and value.dtype != tf.string
+            and content.tobytes() == content.flat[:1].tobytes() * content.size
+        ):
             return f"tf.constant({_literal(content.flat[0])}, {_literal(value.dtype)}, {list(content.shape)})"
         shape = "" if content.size else f", {list(content.shape)}"
         return f"tf.constant({_literal(content)}, {_literal(value.dtype)}{shape})"

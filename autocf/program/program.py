@@ -13,9 +13,10 @@ import tensorflow as tf
 from autocf.errors.program import PROGRAM_VERSION
 from autocf.errors.raised import restore
 from autocf.program.code import as_code
+from autocf.program.depth import deep_stack
 from autocf.program.ir import Operation, Region, Value
 from autocf.program.printing import listing
-from autocf.program.writing import Writer
+from autocf.program.writing import as_function
 
 FORMAT_VERSION = 1
 
@@ -61,10 +62,12 @@ class Program:
         """The same program if the body is its own, which tells a database that a pass did not fire."""
         return self if body is self.body else replace(self, body=body)
 
+    @deep_stack()
     def as_code(self, name: str | None = None) -> str:
         """Python that defines the function `name` and needs only TensorFlow."""
         return as_code(name or self.name, self.body, self.parameters, self.result)
 
+    @deep_stack()
     def __str__(self) -> str:
         return listing(self.name, self.body, self.parameters, self.constants)
 
@@ -94,7 +97,9 @@ class Program:
     def _tensors(self, name: str, specs: Any, given: Any) -> list[Any]:
         tensors = []
         try:
-            for spec, leaf in zip(tf.nest.flatten(specs), tf.__internal__.nest.flatten_up_to(specs, given), strict=True):
+            for spec, leaf in zip(
+                tf.nest.flatten(specs), tf.__internal__.nest.flatten_up_to(specs, given), strict=True
+            ):
                 leaf = tf.convert_to_tensor(leaf, spec.dtype) if isinstance(spec, tf.TensorSpec) else leaf
                 if not spec.is_compatible_with(leaf):
                     raise ValueError(f"it is a {tf.type_spec_from_value(leaf)}")
@@ -104,34 +109,17 @@ class Program:
         return tensors
 
     @cached_property
+    @deep_stack()
     def _function(self) -> Any:
-        writer = Writer()
-        main = writer.function(self.body)
-        graph = tf.compat.v1.GraphDef()
-        graph.library.function.extend([*self.library.values(), *writer.functions])
-        names = [argument.name for argument in main.signature.input_arg]
-        for argument in main.signature.input_arg:
-            graph.node.add(name=argument.name, op="Placeholder").attr["dtype"].type = argument.type
-        call = graph.node.add(name="call", op="StatefulPartitionedCall", input=names)
-        call.attr["f"].func.name = main.signature.name
-        for attribute, arguments in (("Tin", main.signature.input_arg), ("Tout", main.signature.output_arg)):
-            call.attr[attribute].list.MergeFrom(type(call.attr[attribute].list)(type=[x.type for x in arguments]))
-        shapes = [value.shape for value in self.body.outputs]
+        return as_function(self.body, self.library)
 
-        def imported(*tensors: Any) -> list[Any]:
-            feeds = dict(zip(names, tensors, strict=True))
-            (node,) = tf.graph_util.import_graph_def(graph, feeds, ["call"])
-            with tf.control_dependencies([node]):
-                tf.compat.v1.get_default_graph().control_outputs.append(node)
-                return [tf.ensure_shape(tensor, shape) for tensor, shape in zip(node.outputs, shapes, strict=True)]
-
-        return tf.function(imported, [tf.TensorSpec(x.shape, x.dtype) for x in self.inputs], autograph=False)
-
+    @deep_stack()
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled twice, so that the version is read before anything whose layout may have changed.
         return _load, (FORMAT_VERSION, pickle.dumps({part.name: getattr(self, part.name) for part in fields(self)}))
 
 
+@deep_stack()
 def _load(version: int, contents: bytes) -> Program:
     if version != FORMAT_VERSION:
         raise PROGRAM_VERSION(f"this program was saved in format {version}, and this autocf reads {FORMAT_VERSION}")

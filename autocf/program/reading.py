@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.errors.program import NO_PROGRAM
 from autocf.program.ir import Operation, Region, Value, constant
 from autocf.program.traits import Trait, traits
 from autocf.tf_private import execution
@@ -16,6 +17,7 @@ _LOOPS = {"While", "StatelessWhile"}
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 # The other attributes that start with an underscore are notes by TensorFlow's Python to itself.
 _PRIVATE_ATTRIBUTES = {"_gradient_op_type", "_XlaMustCompile", "_kernel"}
+_UNORDERED = "Collective", "Enter", "Nccl", "Recv", "Send", "Switch", "TPU"
 _NO_LITERAL = tf.variant, tf.resource
 
 
@@ -46,7 +48,7 @@ class Reader:
         values = {tensor.name: value for tensor, value in zip(graph.inputs, arguments, strict=True)}
         # A small captured tensor is both an input and a constant.
         fed = {tensor.op.name for tensor in graph.inputs if tensor.op.type != "Const"}
-        nodes = [node for node in graph.get_operations() if node.name not in fed]
+        nodes = [node for node in _in_order(graph) if node.name not in fed]
         awaited = {other.name for node in nodes for other in node.control_inputs}
         awaited.update(node.name for node in graph.control_outputs)
         for node in nodes:
@@ -58,6 +60,8 @@ class Reader:
 
     def _node(self, node: Any, inputs: list[Value], operations: list[Operation]) -> Sequence[Value]:
         kind = node.type
+        if kind.startswith(_UNORDERED) or "use_node_name_sharing" in node.node_def.attr:
+            raise NO_PROGRAM(f"{kind} cannot be one of a program's operations, which run in order and have no names")
         if kind == "NoOp" or (kind == "Identity" and not node.device and _says_no_more(node.outputs[0], inputs[0])):
             return inputs
         attributes = {k: v for k, v in node.node_def.attr.items() if k[0] != "_" or k in _PRIVATE_ATTRIBUTES}
@@ -91,7 +95,9 @@ class Reader:
             state = {i: value_like(body.inputs[i]) for i in carried}
             inner: list[Operation] = []
             outputs = self.read(graph, [state.get(i, value) for i, value in enumerate(loop.inputs)], inner)
-            regions.append(Region.of(state.values(), inner, [outputs[i] for i in carried] if graph is body else outputs))
+            regions.append(
+                Region.of(state.values(), inner, [outputs[i] for i in carried] if graph is body else outputs)
+            )
         results = {i: loop.outputs[i] for i in carried}
         operations.append(
             loop.but(
@@ -103,6 +109,21 @@ class Reader:
             )
         )
         return [results.get(i, value) for i, value in enumerate(loop.inputs)]
+
+
+def _in_order(graph: Any) -> list[Any]:
+    """In the order in which they were made, but that a gradient gives an earlier loop new inputs."""
+    done: dict[str, Any] = {}
+    waiting = graph.get_operations()[::-1]
+    while waiting:
+        node = waiting[-1]
+        if missing := [x.op for x in node.inputs if x.op.name not in done]:
+            if node.type == "Merge":
+                raise NO_PROGRAM("the graph has a loop of TensorFlow 1")
+            waiting += missing
+        else:
+            done.setdefault(waiting.pop().name, node)
+    return list(done.values())
 
 
 def _pin(awaited: Value, operations: list[Operation]) -> None:

@@ -14,8 +14,8 @@ from autocf.program import operators
 from autocf.program.ir import Operation, Region, Value
 from autocf.tf_private import execution
 
-_XLA_DTYPES = {tf.bool, tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.variant, tf.resource}
-_XLA_DTYPES |= {tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64}
+XLA_DTYPES = {tf.bool, tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.variant, tf.resource}
+XLA_DTYPES |= {tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64}
 _HARMLESS = {"EmptyTensorList", "OptionalFromValue", "OptionalNone", "TensorListElementShape", "TensorListLength"}
 _HARMLESS |= {"Identity", "Rank", "Shape", "ShapeN", "Size"}
 
@@ -118,7 +118,7 @@ def why_foreign(operation: Operation) -> str | None:
     if operation.device:
         return f"{kind} is placed on {operation.device}"
     for value in (*operation.outputs, *(operation.inputs[:1] if kind == "Assert" else operation.inputs)):
-        if value.dtype not in _XLA_DTYPES:
+        if value.dtype not in XLA_DTYPES:
             return f"{kind} works on {value.dtype.name}"
     if operation.regions or kind in operators.CONTAINERS or kind in operators.VARIABLE_WRITES:
         return None

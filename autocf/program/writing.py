@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -17,11 +18,38 @@ from autocf.tf_private import execution
 AttrValue = tf.compat.v1.AttrValue
 
 
+def as_function(region: Region, library: Mapping[str, Any], jit_compile: bool | None = None) -> Any:
+    """A `tf.function` from the region's inputs to its outputs."""
+    writer = Writer()
+    main = writer.function(region, inside_xla=bool(jit_compile))
+    graph = tf.compat.v1.GraphDef()
+    graph.library.function.extend([*library.values(), *writer.functions])
+    names = [argument.name for argument in main.signature.input_arg]
+    for argument in main.signature.input_arg:
+        graph.node.add(name=argument.name, op="Placeholder").attr["dtype"].type = argument.type
+    call = graph.node.add(name="call", op="StatefulPartitionedCall", input=names)
+    call.attr["f"].func.name = main.signature.name
+    call.attr["Tin"].CopyFrom(_types(region.inputs))
+    call.attr["Tout"].CopyFrom(_types(region.outputs))
+
+    def imported(*tensors: Any) -> list[Any]:
+        (node,) = tf.graph_util.import_graph_def(graph, dict(zip(names, tensors, strict=True)), ["call"])
+        tf.compat.v1.get_default_graph().control_outputs.append(node)
+        for tensor, value in zip(node.outputs, region.outputs, strict=True):
+            tensor.set_shape(value.shape)
+        return list(node.outputs)
+
+    specs = [tf.TensorSpec(value.shape, value.dtype) for value in region.inputs]
+    return tf.function(imported, specs, autograph=False, jit_compile=jit_compile)
+
+
 class Writer:
-    """Collects in `functions` a `FunctionDef` for each region, inner ones first."""
+    """Collects in `functions` a `FunctionDef` for each region, inner ones first, and the `origins` of nodes."""
 
     def __init__(self) -> None:
         self.functions: list[Any] = []
+        self.origins: dict[str, Operation] = {}
+        self.numbers = itertools.count()
         self._prefix = f"autocf_{uuid.uuid4().hex[:12]}"
 
     def function(self, region: Region, captures: Sequence[Value] = (), *, xla: bool = False, **how: bool) -> Any:
@@ -72,21 +100,22 @@ class _Body:
         if value not in self.names:
             if value.constant is None:
                 raise ValueError(f"a value of type {value} is used outside the region that defines it")
-            node = self.node("Const", "constant")
+            node = self.node("Const")
             node.attr["dtype"].type = value.dtype.as_datatype_enum
             node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value.constant, value.dtype, value.shape))
             self.names[value] = f"{node.name}:output:0"
         return self.names[value]
 
-    def node(self, kind: str, name: str) -> Any:
-        return self.definition.node_def.add(op=kind, name=f"{name or kind}_{len(self.definition.node_def)}")
+    def node(self, kind: str) -> Any:
+        return self.definition.node_def.add(op=kind, name=f"{kind}_{next(self.writer.numbers)}")
 
     def operation(self, operation: Operation) -> None:
         if operation.kind == "While" and not operation.inputs:
             operation = _with_idle_state(operation)
         captures = list(dict.fromkeys(value for region in operation.regions for value in region.captures))
         inputs = [self.tensor(value) for value in (*operation.inputs, *captures)]
-        node = self.node(operation.kind, operation.name)
+        node = self.node(operation.kind)
+        self.writer.origins[node.name] = operation
         node.device = operation.device
         node.input.extend(inputs)
         for name, attribute in operation.attributes.items():
