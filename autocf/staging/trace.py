@@ -47,6 +47,9 @@ class Trace:
     # Seeded in this call, so the journal knows whether they are older than a region.
     born_sources: list[Any] = field(default_factory=list)
     tapes: list[Any] = field(default_factory=list)
+    loop_locations: set[Location | None] = field(default_factory=set)
+    # The staged keys that a dict is known to hold, because they were read from it.
+    keys_found: dict[tuple[int, int], Any] = field(default_factory=dict)
     loops: list[Any] = field(default_factory=list)
     globals: dict[tuple[int, str], Any] = field(default_factory=dict)
     adopted: dict[int, Any] = field(default_factory=dict)
@@ -82,7 +85,8 @@ def active() -> Trace:
 
 
 def is_users(frame: FrameType) -> bool:
-    return not is_library_module(frame.f_globals.get("__name__"))
+    name = frame.f_globals.get("__name__") or ""
+    return not is_library_module(name) and not name.startswith("namedtuple_")
 
 
 def frames() -> Iterator[FrameType]:

@@ -52,7 +52,7 @@ def join(test: tf.Tensor, arms: Sequence[Arm], snapshot: Snapshot, location: Loc
         with region:
             flags = [way in outcome and trace.resolve(outcome[way].taken) for way in ways[:-1]]
             columns.append(flags + [leaf for item in items for leaf in item.leaves(side)])
-    leaves = _carry(test, [arm.region for arm in arms], slots, columns, name)
+    leaves = iter(_carry(test, [arm.region for arm in arms], slots, columns, name))
     taken = [next(leaves) for _ in ways[:-1]]
     taken.append(registry.not_(registry.any(taken)))
     joined: Outcome = {}
@@ -129,7 +129,7 @@ def hidden_change(container: Any, location: Location | None) -> AutocfError:
 
 def _carry(
     test: tf.Tensor, regions: Sequence[Region], slots: list[Slot], columns: list[list[Leaf]], name: str
-) -> Iterator[Leaf]:
+) -> list[Leaf]:
     """Only what must cross the `If` does."""
     trace, pairs = active(), list(zip(*columns, strict=True))
     known = [_outside(test, *pair) for pair in pairs]
@@ -137,13 +137,15 @@ def _carry(
     outputs = [[column[n] for n in crossing.values()] for column in columns]
     results = lower_branch(test, regions, [slots[n] for n in crossing.values()], outputs, trace.resolve, name)
     by_pair = dict(zip(crossing, results, strict=True))
+    leaves = []
     for pair, slot, leaf in zip(pairs, slots, known, strict=True):
         if leaf is None:
             leaf = by_pair[(*map(id, pair), slot)]
             for side, constant in enumerate(pair):
                 if isinstance(constant, bool) and pair[1 - side] is not None:
                     trace.registry.imply(leaf, not constant, [(test, side == 1), (pair[1 - side], not constant)])
-        yield leaf
+        leaves.append(leaf)
+    return leaves
 
 
 def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import types
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from autocf.staging.balancer.records import Maker, function_maker, maker_of
 from autocf.staging.journal.containers import Hidden, kind_of
 from autocf.staging.journal.snapshot import View
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, Stale
+from autocf.staging.values.choice import Choice, Missing, Stale
 from autocf.staging.values.run import Run, has_run
 from autocf.staging.values.weak import Weak, bits_of, kind_of as number_kind, least_of
 from autocf.types import Slot, fits, join_shapes
@@ -128,6 +129,11 @@ class Solver:
         }
 
         def sort(value: Any, view: View) -> Hashable:
+            key = classify(value, view)
+            is_lost = type(value) in remade and key[0] == "same" and not view.is_old(value)
+            return ("same", id(_left_in_loop(type(value), self.location))) if is_lost else key
+
+        def classify(value: Any, view: View) -> Any:
             kind = type(value)
             if isinstance(value, tf.Tensor):
                 return "tensor", value.dtype
@@ -148,6 +154,7 @@ class Solver:
                 return "object", family
             return "same", (kind, repr(value)) if kind in forms.CONSTANTS or kind is float else id(value)
 
+        remade = _remade([each for each in options if classify(*each) == ("same", id(each.value))]) if self.trips else ()
         return sort
 
     def _goes_by_value(self, value: Any, view: View, peers: dict[int, bool]) -> bool:
@@ -160,6 +167,8 @@ class Solver:
 
     def _group(self, key: Any, group: list[Example]) -> Form:
         (family, detail), (first, view) = key, group[0]
+        if family == "same" and isinstance(detail, int) and detail != id(first):
+            return Same(_left_in_loop(type(first), self.location))
         values = [value for value, _ in group]
         is_constant = type(first) is not Weak and not isinstance(first, tf.Tensor) and family in ("number", "tensor")
         if all(forms.is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
@@ -208,6 +217,22 @@ class Solver:
 
 def _options(value: Any) -> list[Any]:
     return [option for _, option in value.autocf_options] if type(value) is Choice else [value]
+
+
+def _remade(examples: list[Example]) -> set[type]:
+    """The classes of objects that each iteration makes anew, and that no form can carry."""
+    first_views: dict[type, dict[int, View]] = {}
+    for value, view in examples:
+        if not view.is_old(value) and type(value) not in (Stale, Missing):
+            first_views.setdefault(type(value), {}).setdefault(id(value), view)
+    remade = {kind for kind, views in first_views.items() if len(set(views.values())) > 1}
+    return remade | ({tf.GradientTape} & first_views.keys())
+
+
+@functools.lru_cache(maxsize=256)
+def _left_in_loop(kind: type, location: Location | None) -> Stale:
+    cause = f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
+    return Stale(location, (UNSETTLED_LOOP, cause))
 
 
 def _holds(dtype: tf.DType, number: Any) -> bool:

@@ -75,7 +75,7 @@ def is_plain(items: Any) -> bool:
 def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
     """A Python iterator over plain iterables, which may hold anything."""
     made = original(*map(sources.unrolled, iterables), **options)
-    if feeds := [items for items in iterables if is_consumable(type(items))]:
+    if feeds := [items for items in iterables if is_consumable(type(items)) and items is not made]:
         active().feeds[id(made)] = made, feeds
     return made
 

@@ -54,6 +54,8 @@ def call(function: Any) -> Any:
         return function
     if code is not None:
         adoption.adopt(code)
+        if module == "contextlib":
+            return function
     return functools.partial(call_library, function)
 
 

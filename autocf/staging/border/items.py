@@ -22,7 +22,7 @@ from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow,
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
-from autocf.staging.values.weak import Weak, require, weaken
+from autocf.staging.values.weak import Weak, weaken
 from autocf.types.static import static_scalar
 
 
@@ -131,6 +131,7 @@ def lookup(table: Mapping[Any, Any], key: Any) -> Any:
     absent = registry.not_(registry.any(hit for hit, _ in matches))
     if not has_default:
         raise_if(absent, lambda: KeyError(key))
+        active().keys_found[id(table), id(key)] = table, key
     options = [(hit, table[each]) for hit, each in matches] + [(absent, 0)] * has_default
     return present(lists.merged(choose(options, here())), lambda: KeyError(key))
 
@@ -172,10 +173,8 @@ def _set_in_list(items: Any, index: Any, value: Any) -> None:
 
 def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
     matches, registry = _matches(table, key), active().registry
-    if not matches or hasattr(table, "__missing__"):
-        raise refusal(NEEDS_VALUE, "a dict gets a key that only the run will know")
-    is_known = tf.convert_to_tensor(registry.any(hit for hit, _ in matches))
-    require(is_known, "a graph cannot add a key that depends on a tensor to a dict", KeyError)
+    if (id(table), id(key)) not in active().keys_found or hasattr(table, "__missing__"):
+        raise refusal(NEEDS_VALUE, "a dict may get a new key that only the run will know")
     for hit, each in matches:
         table[each] = lists.merged(choose([(hit, value), (registry.not_(hit), table[each])], here()))
 

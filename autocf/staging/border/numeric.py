@@ -30,7 +30,7 @@ def as_number(value: Any) -> Any:
         return known.item()
     if tensor.shape.rank != 0:
         raise_if(truth(tf.size(tensor) != 1), lambda: TypeError("only size-1 arrays can be converted to Python scalars"))
-        tensor = tf.reshape(tensor, [])
+        tensor = tf.reshape(tensor, [-1])[0]
     return weaken(tensor)
 
 

@@ -184,16 +184,16 @@ def all_(items: Iterable[Any]) -> bool:
 
 
 def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = NOTHING) -> Any:
-    best = best_key = NOTHING
+    best = NOTHING
     for item in items:
-        item_key = item if key is None else key(item)
-        if best is NOTHING or (precedes(item_key, best_key) if name == "min" else precedes(best_key, item_key)):
-            best, best_key = item, item_key
+        rank = item if key is None else key(item)
+        if best is NOTHING or (precedes(rank, best[0]) if name == "min" else precedes(best[0], rank)):
+            best = rank, item
     if best is NOTHING:
         if default is NOTHING:
             raise ValueError(f"{name}() arg is an empty sequence")
         return default
-    return best
+    return best[1]
 
 
 def precedes(left: Any, right: Any) -> Any:

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autocf.errors import AutocfError
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.staging.balancer.records import SHOWN
 from autocf.staging.border import lists
 from autocf.staging.control.sources import Source
 from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split
+from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, where
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.weak import Weak, is_number, kind_of
+from autocf.staging.values.weak import Weak, is_number, kind_of, require
 from autocf.types import DEFAULT_DTYPES
 
 
@@ -56,6 +57,11 @@ def _settled_field(value: Any, seen: frozenset[int]) -> Any:
 
 def _settled_choice(choice: Choice) -> Any:
     """A result has one structure and dtype. What is unbound on some paths raises there."""
+    if choice.autocf_origin in active().loop_locations and where(choice, lambda option: option is None) is not False:
+        # A None that a loop was to replace is seldom still there, so only those inputs are refused.
+        cause = "a graph cannot return None on some inputs only, and this loop left None"
+        require(~where(choice, lambda option: option is None), f"{cause}. Instead: start from a tensor.", AutocfError, choice.autocf_origin)
+        return settled(choose([pair for pair in options_of(choice) if pair[1] is not None], choice.autocf_origin))
     present = [option for _, option in options_of(choice) if type(option) is not Missing]
     is_tensor_like = all(is_number(x) or isinstance(x, (str, bytes, np.ndarray, np.generic, tf.Tensor)) for x in present)
     dtypes = {x.dtype for x in present if isinstance(x, tf.Tensor)}

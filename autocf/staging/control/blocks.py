@@ -15,6 +15,7 @@ from autocf.staging.control import raising
 from autocf.staging.journal.snapshot import Snapshot, frame_variables
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, here
+from autocf.staging.values.choice import narrowed
 from autocf.tf_private import tracing
 
 # Nested guards run faster than a row of them, but TensorFlow recurses over the nesting.
@@ -103,7 +104,7 @@ class Block:
         paths = []
         for way, path in outcome.items():
             is_lost = way is RAISE and not raising.is_watched()
-            way, payload = self.relabel(way, path.payload)
+            way, payload = self.relabel(way, narrowed(path.payload))
             paths.append((way, path._replace(payload=payload), is_lost))
         if self.snapshot is None:
             if not guarding and len({way for way, _, _ in paths}) == len(paths):

@@ -43,6 +43,7 @@ class GraphLoop:
 
     def run(self, going: Predicate = True) -> None:
         trace = active()
+        trace.loop_locations.add(self.location)
         memo, doubts = trace.loop_memo, trace.doubts
         trace.loop_memo = {} if memo is None else memo
         try:

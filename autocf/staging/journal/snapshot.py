@@ -15,7 +15,7 @@ from autocf.staging.journal import containers, instances
 from autocf.staging.journal.containers import Contents, kind_of, same_contents, values_in
 from autocf.staging.journal.reach import Places, Reach, parts_of
 from autocf.staging.trace import active, frames, is_users
-from autocf.staging.values.choice import narrow
+from autocf.staging.values.choice import narrowed
 from autocf.staging.values.weak import Staged
 
 
@@ -55,7 +55,8 @@ class Snapshot(Reach):
             changed = {}
         writes = {key: (each, _narrowed(now)) for key, (each, now) in changed.items() if key not in self.dead}
         held = [value for _, contents in writes.values() for value in values_in(contents)]
-        return Reach([payload, *held], overlay, self.seen).places | writes
+        born = Reach([payload, *held], overlay, self.seen).places
+        return {key: (each, _narrowed(now)) for key, (each, now) in born.items()} | writes
 
     def _without_setup(self, changed: Places) -> Places:
         """Making variables and layers happens once, with the flags that guard it, and is never undone."""
@@ -191,5 +192,5 @@ def is_staged(value: Any) -> bool:
 
 def _narrowed(contents: Contents) -> Contents:
     if type(contents) is dict:
-        return {name: narrow(value) for name, value in contents.items()}
-    return tuple(map(narrow, contents)) if type(contents) is tuple else contents
+        return {name: narrowed(value) for name, value in contents.items()}
+    return tuple(map(narrowed, contents)) if type(contents) is tuple else contents

@@ -41,7 +41,7 @@ class Stale(Staged):
         raise refusal(*self.reason or (OUTLIVES_CALL, cause))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith(("_", "autocf_", "is_tensor_like")):
             raise AttributeError(name)
         self._refuse()
 
@@ -90,6 +90,19 @@ def narrow(value: Any) -> Any:
         return value
     options = options_of(value)
     return options[0][1] if len(options) == 1 and type(options[0][1]) is not Missing else value
+
+
+def narrowed(value: Any) -> Any:
+    """Without the options that the path has ruled out, also inside tuples."""
+    if type(value) is Choice:
+        options = options_of(value)
+        if len(options) == 1 and type(options[0][1]) is not Missing:
+            return narrowed(options[0][1])
+        return value if len(options) == len(value.autocf_options) else Choice(options, value.autocf_origin)
+    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        parts = tuple(map(narrowed, value))
+        return value if all(map(operator.is_, parts, value)) else tuple.__new__(type(value), parts)
+    return value
 
 
 def choose(options: Iterable[tuple[Predicate, Any]], origin: Location | None = None) -> Any:

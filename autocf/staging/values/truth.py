@@ -65,8 +65,8 @@ def _of_tensor(tensor: tf.Tensor) -> Predicate:
         if tensor.shape.rank != 0:
             is_ambiguous = tf.not_equal(tf.size(tensor), 1) if size is None else size != 1
             raise_if(is_ambiguous, lambda: ValueError("The truth value of an array without exactly one element is ambiguous."))
-            scalar = tf.reshape(tensor, [])
         if scalar.dtype != tf.bool:
             scalar = tf.not_equal(scalar, tf.zeros([], scalar.dtype))
-        tensor = registry.truth_of(tensor, scalar)
+        # Not a reshape, from which TensorFlow would conclude that the size is one, and drop the check.
+        tensor = registry.truth_of(tensor, scalar if tensor.shape.rank == 0 else tf.reduce_any(scalar))
     return registry.decide(tensor)

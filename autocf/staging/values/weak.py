@@ -7,8 +7,10 @@ from typing import Any, NoReturn
 import numpy as np
 import tensorflow as tf
 
+from autocf.errors import Location
+from autocf.errors.raised import envelope
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
-from autocf.staging.trace import active, local, refusal
+from autocf.staging.trace import active, here, local, refusal
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 NUMBERS = (bool, int, float)
@@ -81,12 +83,9 @@ class Weak(Staged):
         return self.to(dtype)
 
 
-def require(condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError) -> None:
+def require(condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError, location: Location | None = None) -> None:
     """A run-time check that no handler can take."""
-    from autocf.errors.raised import envelope
-    from autocf.staging.trace import here
-
-    location = here()
+    location = location or here()
     before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
     tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)])
 
