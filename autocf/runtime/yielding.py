@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import inspect
 import types
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from autocf.runtime.statements import Branch, Clauses, Names, handler_for
@@ -59,34 +59,50 @@ def try_(
 ) -> Steps:
     if staged := _pushing():
         return staged.try_(body, handlers, orelse, final, dead)
+
+    def handle(error: BaseException) -> Steps | None:
+        if (handler := handler_for(error, handlers)) is None or ((staged := current.staged) and staged.is_fatal(error)):
+            return None
+        return _enter(handler, error)
+
+    def guarded() -> Steps:
+        failed, signal = yield from _intercept(body, handle)
+        return signal if failed or signal is not None else (yield from _enter(orelse))
+
+    def unwind(error: BaseException) -> Steps:
+        if (override := (yield from _enter(final))) is None:
+            raise
+        return override
+
+    if final is None:
+        return (yield from guarded())
+    failed, signal = yield from _intercept(guarded, unwind)
+    return signal if failed or (override := (yield from _enter(final))) is None else override
+
+
+def _intercept(branch: Branch, handle: Callable[[BaseException], Steps | None]) -> Steps:
+    """Gives whether the branch failed, and its signal or else that of the steps that `handle` chose."""
     try:
         try:
+            return False, (yield from _enter(branch))
+        except RuntimeError as error:
+            _restore_stop_iteration(error)
+            raise
+    except BaseException as error:
+        if (steps := handle(error)) is None:
+            raise
+        # Under `yield from`, `throw()` would bypass this frame, and with it the exception being handled.
+        resume: Any = steps.send
+        sent: Any = None
+        while True:
             try:
-                signal = yield from _enter(body)
-            except RuntimeError as error:
-                _restore_stop_iteration(error)
-                raise
-        except BaseException as error:
-            staged = current.staged
-            if (handler := handler_for(error, handlers)) is None or (staged and staged.is_fatal(error)):
-                raise
-            # Under `yield from`, `throw()` would bypass this frame, and with it the exception being handled.
-            steps = _enter(handler, error)
-            resume: Any = steps.send
-            sent: Any = None
-            while True:
-                try:
-                    item = resume(sent)
-                except StopIteration as stop:
-                    return stop.value
-                try:
-                    resume, sent = steps.send, (yield item)
-                except BaseException as thrown:
-                    resume, sent = steps.throw, thrown
-        return (yield from _enter(orelse)) if signal is None else signal
-    finally:
-        if (override := (yield from _enter(final))) is not None:
-            return override  # noqa: B012 (the user's own `finally` left this way)
+                item = resume(sent)
+            except StopIteration as stop:
+                return True, stop.value
+            try:
+                resume, sent = steps.send, (yield item)
+            except BaseException as thrown:
+                resume, sent = steps.throw, thrown
 
 
 def with_(manager: Any, body: Branch, dead: Names = ()) -> Steps:
