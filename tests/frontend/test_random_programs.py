@@ -20,7 +20,8 @@ def managed(log):
 # Each $ stands for a part: V a variable, N a number, E an expression, B a block and L a loop's block.
 EXPRESSIONS = [
     *("$V", "log($V)", "log($N)", "($E + $E)", "(6 // $E)", "($E and $E)", "($E or $E)", "(not $E)", "($E == $E)"),
-    *("($E if $E else $E)", "($E < $E <= $E)", "($E in ($E, $E))", "($V := $E)", "[$E, $E][$N]", "(lambda: $V or $N)()"),
+    *("($E if $E else $E)", "($E < $E <= $E)", "($E in ($E, $E))", "($V := $E)", "[$E, $E][$N]"),
+    "(lambda: $V or $N)()",
     *("sum([log(i) + $V for i in range(3) if i != $N])", "max(i * $V for i in range($N + 1))", "len(f'{$V}')"),
 ]
 SIMPLE = [

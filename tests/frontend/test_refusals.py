@@ -26,6 +26,7 @@ def test_a_function_with_no_source_still_runs():
     [
         ("async def f(x):\n    return x or 1", "it is `async`"),
         ("def f(x):\n    return x or locals()", "`locals` on line 2"),
+        ("def f(x):\n    return x or builtins.eval(*x, *x)", "`eval` on line 2"),
         ("def f(x):\n    try:\n        yield\n    except:\n        pass", "the handler on line 4"),
     ],
 )

@@ -64,8 +64,9 @@ def _may_name(callee: Node, function: Function) -> bool:
 
 def _inspects_frame(call: Node) -> str | None:
     name = last_name(call.func)
-    given = [argument for argument in call.args if getattr(argument, "value", 0) is not None]
-    if name in _SEES_FRAMES or (type(call.func) is gast.Name and len(given) <= _SEES_LOCALS.get(name or "", -1)):
+    is_builtin = type(call.func) is gast.Name or last_name(getattr(call.func, "value", None)) == "builtins"
+    given = [each for each in call.args if type(each) is not gast.Starred and getattr(each, "value", 0) is not None]
+    if name in _SEES_FRAMES or (is_builtin and len(given) <= _SEES_LOCALS.get(name or "", -1)):
         return f"`{name}` on line {call.lineno} looks at its frame"
     return None
 
