@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from autocf.optimize import batching, branches, containers, folding, hoisting, indexing, loop_state, planning, selects
+from autocf.optimize import (
+    batching,
+    branches,
+    containers,
+    folding,
+    hoisting,
+    indexing,
+    loop_state,
+    planning,
+    selects,
+    tapes,
+)
 from autocf.passes import OPTIONAL, FixedPoint, Sequence, Sweep
 from autocf.program import Builder, Operation, Program, prune, rewrite
 from autocf.program.rewriting import Rule
@@ -44,6 +55,8 @@ _NODES.register("equal-counters", loop_state.equal_counters)
 _NODES.register("final-index", loop_state.final_index)
 _NODES.register("invariants", hoisting.invariants)
 _NODES.register("indices-in-range", indexing.indices_in_range)
+_NODES.register("recorded-counters", tapes.recorded_counters)
+_NODES.register("unwritten-rows", tapes.unwritten_rows)
 _NODES.register("common-subexpressions", folding.common_subexpressions)
 
 _SIMPLIFY = FixedPoint("simplify")

@@ -16,6 +16,8 @@ Rule = Callable[[Builder, Operation, list[Value], Sequence[bool]], Value]
 def applies(step: Operation, varies: Sequence[bool]) -> bool:
     if step.kind not in RULES or step.device or not all(value.is_static for value in step.inputs):
         return False
+    if step.kind == "Select":
+        return step.inputs[0].shape in ((), step.outputs[0].shape)
     if step.kind == "BiasAdd":
         return not varies[1] and step["data_format"] == b"NHWC"
     return True
@@ -55,6 +57,10 @@ def _elementwise(builder: Builder, step: Operation, inputs: list[Value], varies:
         if varies[i]:
             inputs[i] = builder.call(_each_as, inputs[i], (1,) * (rank - len(shape)) + shape)
     return builder.like(step, inputs)[0]
+
+
+def _select(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
+    return _elementwise(builder, step.but(kind="SelectV2"), inputs, varies)
 
 
 def _unchanged(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
@@ -115,6 +121,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["ExpandDims", "Reshape", "Squeeze"], _reshape),
     "MatMul": _product,
     "Pack": _pack,
+    "Select": _select,
     "StridedSlice": _slice,
     "Transpose": _transpose,
 }

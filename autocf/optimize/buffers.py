@@ -148,6 +148,7 @@ class Buffers:
         if kind == "TensorListStack":
             return [[self._stacked(builder, operation, length, self._only(buffers))]]
         if kind == "TensorListResize":
+            require(builder, builder.call(tf.greater_equal, others[0], 0))
             self._fit(builder, others[0], buffers)
             if self._loops:
                 # What a shorter list left behind is cleared only outside loops, where that is cheap.
@@ -156,11 +157,11 @@ class Buffers:
             return [[others[0], *(builder.call(_cleared_from, buffer, length) for buffer in buffers)]]
         item = self._held(family.slot(), operation.inputs[-1])
         index = length if kind == "TensorListPushBack" else others[0]
-        if kind == "TensorListPushBack" or grows(operation):
-            if grows(operation):
-                require(builder, builder.call(_may_append, index, length, family.shrinks), DOUBTFUL)
-            length = builder.call(_past, index, length)
-            self._fit(builder, length, buffers)
+        if kind == "TensorListPushBack":
+            self._fit(builder, length := builder.call(tf.add, length, 1), buffers)
+        elif grows(operation):
+            require(builder, builder.call(_may_append, index, length, family.shrinks), DOUBTFUL)
+            self._fit(builder, length := builder.call(_past, index, length), buffers)
         else:
             require(builder, builder.call(_is_index, index, length))
         return [[length, *(builder.call(write_row, x, index, part) for x, part in zip(buffers, item, strict=True))]]
@@ -168,7 +169,7 @@ class Buffers:
     def _made(self, builder: Builder, operation: Operation, family: Family, inputs: list[Value]) -> list[Value]:
         length, *buffers = self._zeros(builder, family)
         if operation.kind == "TensorListReserve":
-            length = inputs[1]
+            require(builder, builder.call(tf.greater_equal, length := inputs[1], 0))
         elif operation.kind == "TensorListFromTensor":
             rows, buffer = inputs[0], self._only(buffers)
             if not (rows.is_static and rows.shape and buffer.is_static):
@@ -188,7 +189,6 @@ class Buffers:
         return builder.call(first_rows, buffer, constant(rows, tf.int32))
 
     def _fit(self, builder: Builder, length: Value, buffers: list[Value]) -> None:
-        require(builder, builder.call(tf.greater_equal, length, 0))
         if buffers and buffers[0].is_static:
             require(builder, builder.call(tf.less_equal, length, buffers[0].shape[0]), DOUBTFUL)  # type: ignore[index]
         elif buffers:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from autocf.optimize.counting import counted
 from autocf.program import Operation, Region, operators
 
 # What one operation costs before it touches an element.
@@ -12,6 +15,9 @@ _SAVED = 2000
 _SLOW = dict.fromkeys(["Acos", "Asin", "Atan", "Atan2", "Cos", "Lgamma", "Pow", "Sin", "Tan"], 2)
 # For more than this many, `top_k` is a sort.
 _FEW_LARGEST = 64
+# XLA turns these into products.
+_EASY_POWERS = -1, 0, 1, 2, 3
+_USUAL_TRIPS = 16
 
 
 def work(subject: Operation | Region) -> int:
@@ -34,15 +40,24 @@ def work(subject: Operation | Region) -> int:
 
 def slower_under_xla(region: Region) -> Operation | None:
     """The worst of the operations that XLA runs slowly, if they cost more than it saves on the others."""
-    steps = list(region.walk())
-    losses = {step: _loss(step) for step in steps}
-    return max(steps, key=losses.__getitem__) if sum(losses.values()) > _SAVED * len(steps) else None
+    return max(region.walk(), key=_loss) if _gain(region) < 0 else None
+
+
+def _gain(region: Region) -> float:
+    total = 0.0
+    for step in region.operations:
+        count = counted(step) if step.kind == "While" else None
+        times = (count and count.exact and count.trips) or _USUAL_TRIPS if step.kind == "While" else 1
+        total += _SAVED - _loss(step) + times * sum(map(_gain, step.regions))
+    return total
 
 
 def _loss(step: Operation) -> float:
     """About how many nanoseconds more it takes under XLA than on the executor."""
     if step.kind == "TopKV2" and (step.inputs[1].constant or 0) > _FEW_LARGEST:
         return 80 * (step.inputs[0].size or 0)
+    if step.kind == "Pow" and (power := step.inputs[1].constant) is not None and np.isin(power, _EASY_POWERS).all():
+        return 0
     if step.kind in _SLOW or step.kind in operators.CONVOLUTIONS:
         return _SLOW.get(step.kind, 20) * (step.outputs[0].size or 0)
     return 0

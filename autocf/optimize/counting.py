@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from autocf.program import Operation, Region, Value
+from autocf.program import Builder, Operation, Region, Value
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,24 @@ def counted(loop: Operation) -> Counted | None:
     best = min(found, key=lambda x: (x.trips is None, x.trips))
     implied = [x for x in found if x.trips is not None or (x.limit, x.start) == (best.limit, best.start)]
     return replace(best, exact=len(implied) == len(conditions))
+
+
+def linear_terms(builder: Builder, value: Value) -> collections.Counter[Value | None]:
+    """The value as a sum of multiples of other values, and of a constant under None. Overflow is left aside."""
+    if value.constant is not None:
+        return collections.Counter({None: int(value.constant)})
+    step = builder.source(value, "AddV2", "Sub", "Mul", "Cast")
+    if not step or not all(x.shape == () and x.dtype.is_integer for x in step.inputs):
+        return collections.Counter({value: 1})
+    first, *rest = sorted(step.inputs, key=lambda x: step.kind == "Mul" and x.constant is not None)
+    if step.kind == "Mul" and rest[0].constant is None:
+        return collections.Counter({value: 1})
+    terms = linear_terms(builder, first)
+    if step.kind == "Mul":
+        return collections.Counter({term: times * int(rest[0].constant) for term, times in terms.items()})
+    for other in rest:
+        (terms.update if step.kind == "AddV2" else terms.subtract)(linear_terms(builder, other))
+    return terms
 
 
 def _conjuncts(test: Region, condition: Value) -> Iterator[Value]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import collections
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from autocf.optimize.checks import DOUBTFUL, require
+from autocf.optimize.counting import linear_terms
 from autocf.optimize.folding import Answer
 from autocf.optimize.slices import read_at, write_at
 from autocf.program import Builder, Operation, Value, constant
@@ -89,28 +89,10 @@ def _range(builder: Builder, begin: Value | None, end: Value | None, length: int
         return _Axis(taken.start, len(taken)) if taken else None
     if not (begin and end and builder.outer):
         return None
-    terms = _terms(builder, end)
-    terms.subtract(_terms(builder, begin))
+    terms = linear_terms(builder, end)
+    terms.subtract(linear_terms(builder, begin))
     size = terms.pop(None, 0)
     return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else None
-
-
-def _terms(builder: Builder, value: Value) -> collections.Counter[Value | None]:
-    """The value as a sum of multiples of other values, and of a constant under None. Overflow is checked later."""
-    if value.constant is not None:
-        return collections.Counter({None: int(value.constant)})
-    step = builder.source(value, "AddV2", "Sub", "Mul", "Cast")
-    if not step or not all(x.shape == () and x.dtype.is_integer for x in step.inputs):
-        return collections.Counter({value: 1})
-    first, *rest = sorted(step.inputs, key=lambda x: step.kind == "Mul" and x.constant is not None)
-    if step.kind == "Mul" and rest[0].constant is None:
-        return collections.Counter({value: 1})
-    terms = _terms(builder, first)
-    if step.kind == "Mul":
-        return collections.Counter({term: times * int(rest[0].constant) for term, times in terms.items()})
-    for other in rest:
-        (terms.update if step.kind == "AddV2" else terms.subtract)(_terms(builder, other))
-    return terms
 
 
 def _components(builder: Builder, vector: Value) -> list[Value] | None:
