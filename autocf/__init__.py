@@ -14,6 +14,7 @@ _HOMES = {
     "convert": "autocf.api.convert",
     "do_not_convert": "autocf.api.convert",
     "to_source": "autocf.api.convert",
+    "hint": "autocf.api.hints",
     "function": "autocf.api.function",
     "trace_function": "autocf.api.trace",
     "set_auto_xla": "autocf.run",

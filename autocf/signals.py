@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -26,6 +27,25 @@ class Return:
 
 # None means that the branch function fell through.
 Signal = Jump | Return | None
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What `autocf.hint` gives. As a context manager it does nothing: staging looks at it."""
+
+    name: str | None = None
+    carry: tuple[str, ...] = ()
+    leave_out: tuple[str, ...] = ()
+    unroll: bool | None = None
+    bound: int | None = None
+    parallel_iterations: int | None = None
+    shapes: dict[str, Any] = field(default_factory=dict)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        pass
 
 
 class _Current(threading.local):

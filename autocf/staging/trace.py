@@ -50,7 +50,11 @@ class Trace:
     loop_locations: set[Location | None] = field(default_factory=set)
     # The staged keys that a dict is known to hold, because they were read from it.
     keys_found: dict[tuple[int, int], Any] = field(default_factory=dict)
+    # The graph loops in progress, and how many loops of any kind are.
     loops: list[Any] = field(default_factory=list)
+    nesting: int = 0
+    # A hint that waits for its statement, and the number of calls in progress when it was given.
+    hint: tuple[Any, int] | None = None
     globals: dict[tuple[int, str], Any] = field(default_factory=dict)
     adopted: dict[int, Any] = field(default_factory=dict)
     obstacles: dict[Any, AutocfError] = field(default_factory=dict)

@@ -59,7 +59,9 @@ def build_if(test: tf.Tensor, graphs: Sequence[Graph], inputs: Sequence[list[tf.
     return list(cond_v2._build_cond(test, *graphs, *inputs, building_gradient=False, add_identities=False, name=name))
 
 
-def build_while(initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str, resolve: Any) -> Any:
+def build_while(
+    initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str, resolve: Any
+) -> Any:
     """The body has captured all that the test has, first and in the same order."""
     passed_on = [*body.internal_captures, *body.deferred_internal_captures]
     body.outputs.extend(passed_on)
@@ -81,7 +83,10 @@ def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
 def operations_in(op: tf.Operation) -> list[tf.Operation]:
     """The operation and all inside its branches or body."""
     graphs = (getattr(op, name, None) for name in ("_true_graph", "_false_graph", "_body_graph"))
-    return [op, *(inner for graph in graphs if graph for each in graph.get_operations() for inner in operations_in(each))]
+    return [
+        op,
+        *(inner for graph in graphs if graph for each in graph.get_operations() for inner in operations_in(each)),
+    ]
 
 
 def recording(tapes: Iterable[Any]) -> contextlib.ExitStack:

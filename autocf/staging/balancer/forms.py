@@ -179,7 +179,9 @@ class FieldsForm(Form):
         return self.fields.values()
 
     def flatten(self, value: Any, view: View) -> list[Leaf]:
-        return [leaf for name, form in self.fields.items() for leaf in form.flatten(value.get(name, self.missing), view)]
+        return [
+            leaf for name, form in self.fields.items() for leaf in form.flatten(value.get(name, self.missing), view)
+        ]
 
     def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
         built = ((name, form.build(leaves, frozen)) for name, form in self.fields.items())

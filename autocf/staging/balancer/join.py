@@ -17,7 +17,7 @@ from autocf.staging.balancer.solver import Example, Solver
 from autocf.staging.journal.containers import Hidden, kind_of
 from autocf.staging.journal.snapshot import Snapshot, View
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import active, local, observe, refusal
+from autocf.staging.trace import active, observe, refusal
 from autocf.types import Slot
 
 
@@ -61,9 +61,12 @@ def join(test: tf.Tensor, arms: Sequence[Arm], snapshot: Snapshot, location: Loc
         writes = {id(item.container): (item.container, each) for item, each in zip(plan[1:], contents, strict=True)}
         joined[way] = Path(flag, writes, payload, _facts(test, way, arms))
         note_joined(snapshot, [(item.container, item.form) for item in plan[1:]], location)
-    if local.observer:
-        carried = [each for plan in plans for each in described(snapshot, [item[:2] for item in plan])]
-        observe(name, location, carried=list(dict.fromkeys(carried)), ways=ways)
+    observe(
+        name if name in ("guard", "merge") else "branch",
+        location,
+        snapshot=snapshot,
+        plans=dict(zip(ways, plans, strict=True)),
+    )
     return joined
 
 
@@ -161,7 +164,7 @@ def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
     return registry.and_(registry.not_(test), second) if first is False else None
 
 
-def _changed_fields(snapshot: Snapshot, container: Any, form: Form) -> Iterator[tuple[Any, Form]]:
+def changed_fields(snapshot: Snapshot, container: Any, form: Form) -> Iterator[tuple[Any, Form]]:
     before = snapshot.places.get(id(container), (None, {}))[1]
     for key, field in form.fields.items() if type(form) is FieldsForm else [(None, form)]:
         if type(field) is not Same or key is None or before.get(key, before) is not field.value:
@@ -173,16 +176,6 @@ def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, Form]], location
     trace = active()
     for container, form in places:
         if id(container) in trace.snapshots[0].places and id(container) not in trace.snapshots[0].dead:
-            for key, field in _changed_fields(snapshot, container, form):
+            for key, field in changed_fields(snapshot, container, form):
                 if type(field) is not Same:
                     trace.joined.setdefault(id(container), {}).setdefault(key, location)
-
-
-def described(snapshot: Snapshot, places: Sequence[tuple[Any, Form]]) -> Iterator[tuple[str, str]]:
-    """The name and type of each thing that is carried."""
-    for container, form in places:
-        owner = "result" if container is None else snapshot.name_of(container)
-        for key, field in _changed_fields(snapshot, container, form) if form.slots else ():
-            step = "" if key in (None, "") else f"[{key!r}]" if isinstance(container, dict) else f".{key}"
-            if field.slots:
-                yield owner + step, str(field)

@@ -88,7 +88,11 @@ def function_maker(model: types.FunctionType) -> Maker:
     defaults, keywords = len(model.__defaults__ or ()), tuple(model.__kwdefaults__ or ())
 
     def parts(function: types.FunctionType) -> list[Any]:
-        return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values(), *(function.__closure__ or ())]
+        return [
+            *(function.__defaults__ or ()),
+            *(function.__kwdefaults__ or {}).values(),
+            *(function.__closure__ or ()),
+        ]
 
     def make(parts: list[Any]) -> types.FunctionType:
         end = defaults + len(keywords)

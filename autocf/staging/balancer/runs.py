@@ -114,7 +114,11 @@ def _resolved(run: Run) -> Run:
 
 
 def _same_layout(a: Form, b: Form) -> bool:
-    return a.slots == b.slots and str(a) == str(b) and all(x is y or x == y for x, y in zip(a.held(), b.held(), strict=True))
+    return (
+        a.slots == b.slots
+        and str(a) == str(b)
+        and all(x is y or x == y for x, y in zip(a.held(), b.held(), strict=True))
+    )
 
 
 def extent_of(items: Sequence[Any]) -> Extent:

@@ -22,7 +22,8 @@ from autocf.staging.journal.snapshot import View
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale
 from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import Weak, bits_of, kind_of as number_kind, least_of
+from autocf.staging.values.weak import Weak, bits_of, least_of
+from autocf.staging.values.weak import kind_of as number_kind
 from autocf.types import Slot, fits, join_shapes
 
 _DEEPEST = 40
@@ -98,7 +99,11 @@ class Solver:
         element = self.elements(examples)
         if self.packs:
             return runs.RunForm(element, runs.moves(lists))
-        return runs.across_loop(element, lists, self.trips, self.path) if self.trips else runs.across_branches(element, lists)
+        return (
+            runs.across_loop(element, lists, self.trips, self.path)
+            if self.trips
+            else runs.across_branches(element, lists)
+        )
 
     def _record(self, maker: Maker, examples: Sequence[Example]) -> Form:
         columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
@@ -154,7 +159,9 @@ class Solver:
                 return "object", family
             return "same", (kind, repr(value)) if kind in forms.CONSTANTS or kind is float else id(value)
 
-        remade = _remade([each for each in options if classify(*each) == ("same", id(each.value))]) if self.trips else ()
+        remade = (
+            _remade([each for each in options if classify(*each) == ("same", id(each.value))]) if self.trips else ()
+        )
         return sort
 
     def _goes_by_value(self, value: Any, view: View, peers: dict[int, bool]) -> bool:
@@ -231,7 +238,9 @@ def _remade(examples: list[Example]) -> set[type]:
 
 @functools.lru_cache(maxsize=256)
 def _left_in_loop(kind: type, location: Location | None) -> Stale:
-    cause = f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
+    cause = (
+        f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
+    )
     return Stale(location, (UNSETTLED_LOOP, cause))
 
 

@@ -62,7 +62,11 @@ def indexed(items: Any) -> sources.Source | None:
     """The source of what can be walked by position, and that Python cannot walk by itself."""
     if has_run(items):
         return sources.Items(lists.packed(items))
-    return None if sources.is_stream(items) or type(items) is Cursor and sources.is_counter(items) else sources.source_of(items)
+    return (
+        None
+        if sources.is_stream(items) or type(items) is Cursor and sources.is_counter(items)
+        else sources.source_of(items)
+    )
 
 
 def is_plain(items: Any) -> bool:
@@ -142,7 +146,11 @@ def next_(iterator: Any, default: Any = NOTHING) -> Any:
     if is_consumable(type(iterator)):
         generators.touch(iterator)
     adopt_class(type(iterator))
-    return adopted(prelude.next_or)(iterator, default) if defaults and type(iterator).__next__.__class__ is type(indexed) else next(iterator, *defaults)
+    return (
+        adopted(prelude.next_or)(iterator, default)
+        if defaults and type(iterator).__next__.__class__ is type(indexed)
+        else next(iterator, *defaults)
+    )
 
 
 @twin(enumerate)
@@ -164,7 +172,11 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
         for size in sizes[1:]:
             raise_if(truth(size != sizes[0]), lambda: ValueError("zip() arguments differ in length"))
     parts = [
-        sources.Numbers(x.start, x.stop, x.step) if type(x) is range else sources.Rest(x.source, x.position) if type(x) is Cursor else indexed(x)
+        sources.Numbers(x.start, x.stop, x.step)
+        if type(x) is range
+        else sources.Rest(x.source, x.position)
+        if type(x) is Cursor
+        else indexed(x)
         for x in iterables
     ]
     if all(parts):
@@ -178,7 +190,11 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
 def reversed_of(items: Any) -> Any:
     items = items.sizes() if type(items) is LiveShape else items
     adopt_class(type(items))
-    return Cursor(sources.Reversed(source)) if type(items) is not Cursor and (source := indexed(items)) else reversed(items)
+    return (
+        Cursor(sources.Reversed(source))
+        if type(items) is not Cursor and (source := indexed(items))
+        else reversed(items)
+    )
 
 
 @twin(map)
@@ -191,7 +207,9 @@ def islice(items: Any, *bounds: Any) -> Any:
     part = as_integer(slice(*bounds))
     if is_plain(items) and not is_staged([part.start, part.stop, part.step]):
         return _lazily(lambda items: itertools.islice(items, *bounds), items)
-    return adopted(prelude.islice)(items, 0 if part.start is None else part.start, part.stop, 1 if part.step is None else part.step)
+    return adopted(prelude.islice)(
+        items, 0 if part.start is None else part.start, part.stop, 1 if part.step is None else part.step
+    )
 
 
 @twin(list)
@@ -221,7 +239,17 @@ def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
 def _mapping(kind: Any) -> Any:
     def make(*args: Any, **fields: Any) -> Any:
         listed = [list_of(x) if generators.is_fresh(x) or type(x) is Cursor else x for x in args]
-        return kind(*(x if isinstance(x, dict) or callable(x) or x is None else generators.pulled(x) if not hasattr(x, "keys") else x for x in listed), **fields)
+        return kind(
+            *(
+                x
+                if isinstance(x, dict) or callable(x) or x is None
+                else generators.pulled(x)
+                if not hasattr(x, "keys")
+                else x
+                for x in listed
+            ),
+            **fields,
+        )
 
     return make
 
@@ -276,7 +304,10 @@ def _classes_of(value: Any) -> list[type] | None:
     if type(value) is Weak:
         return [value.kind, int] if is_mixed else [value.kind]
     if is_mixed:
-        return [type(value), float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral]
+        return [
+            type(value),
+            float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral,
+        ]
     return {sources.Numbers: [range], prelude.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
 
 
@@ -299,12 +330,18 @@ def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
     value = getattr(owner.kind() if type(owner) is Weak and name in ("shape", "dtype") else owner, name, default)
     if not may_be_missing(value):
         return value
-    return branch(where(value, lambda option: type(option) is Missing), lambda: default, lambda: present(value, AttributeError))
+    return branch(
+        where(value, lambda option: type(option) is Missing), lambda: default, lambda: present(value, AttributeError)
+    )
 
 
 @twin(hasattr)
 def hasattr_(owner: Any, name: str) -> Any:
-    value = getattr_(owner, name, absent := Missing(AttributeError)) if name == "numpy" else getattr(owner.kind() if type(owner) is Weak else owner, name, absent := Missing(AttributeError))
+    value = (
+        getattr_(owner, name, absent := Missing(AttributeError))
+        if name == "numpy"
+        else getattr(owner.kind() if type(owner) is Weak else owner, name, absent := Missing(AttributeError))
+    )
     if type(value) is Stale:
         value._refuse()
     return weak_bool(where(value, lambda option: type(option) is not Missing and option is not absent))

@@ -50,7 +50,11 @@ def call(function: Any) -> Any:
         observe("python", what=module)
         return function
     is_standard = module in ("builtins", "functools", "types", "dataclasses", "collections")
-    if module in _HARMLESS_MODULES or (is_standard and getattr(function, "__name__", "") in _HARMLESS) or not callable(function):
+    if (
+        module in _HARMLESS_MODULES
+        or (is_standard and getattr(function, "__name__", "") in _HARMLESS)
+        or not callable(function)
+    ):
         return function
     if code is not None:
         adoption.adopt(code)

@@ -92,7 +92,9 @@ def in_(item: Any, container: Any) -> Any:
     if isinstance(container, tf.Tensor) and container.shape.rank == 1 and (is_symbolic(container) or is_staged(item)):
         return weak_bool(tf.reduce_any(container == item))
     if isinstance(container, np.ndarray) and is_staged(item):
-        return weak_bool(tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container))
+        return weak_bool(
+            tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container)
+        )
     if kind is Numbers or (kind is range and is_staged(item)):
         return adopted(prelude.in_range)(item, container.start, container.stop, container.step)
     if isinstance(container, Mapping) and not is_staged(item):
@@ -102,7 +104,11 @@ def in_(item: Any, container: Any) -> Any:
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
                 return weak_bool(registry.any(truth(eq(item, each)) for each in container))
             return adopted(prelude.contains)(container, item)
-    if has_run(container) or is_fresh(container) or isinstance(container, (tf.Tensor, Source, prelude.Cursor, LiveShape)):
+    if (
+        has_run(container)
+        or is_fresh(container)
+        or isinstance(container, (tf.Tensor, Source, prelude.Cursor, LiveShape))
+    ):
         return adopted(prelude.contains)(container.sizes() if kind is LiveShape else container, item)
     if is_consumable(kind):
         touch(container)

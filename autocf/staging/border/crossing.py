@@ -43,7 +43,11 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if staged := [each for each in found if not containers.is_consumable(type(each))]:
         return _call_without(staged, function, args, kwargs)
     for each in used:
-        if isinstance(each, containers.RANDOM_SOURCES) and each not in trace.born_sources and any(trace.registry.mark()):
+        if (
+            isinstance(each, containers.RANDOM_SOURCES)
+            and each not in trace.born_sources
+            and any(trace.registry.mark())
+        ):
             raise refusal(HIDDEN_STATE, "a Python random number is drawn under a tensor condition")
         touch(each)
     if type(function) is not types.FunctionType and instances.is_framework(function) and hasattr(function, "build"):
@@ -89,7 +93,9 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
             # A number in a field refuses by itself if the library looks at it.
             parts = (field for field in containers.values_in(containers.read(value)) if type(field) is not Weak)
         else:
-            adoption.adopt_any(getattr(value, "__func__", None) or getattr(value, "func", value) if callable(value) else None)
+            adoption.adopt_any(
+                getattr(value, "__func__", None) or getattr(value, "func", value) if callable(value) else None
+            )
             parts = ()
         for part in parts:
             yield from _notable(part, seen)
@@ -102,7 +108,10 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
 
     def again(replacements: dict[int, Any]) -> Any:
         new_args, new_kwargs = _replaced((args, kwargs), replacements)
-        if any(id(each) in replacements and replacements[id(each)] is not each for each in _notable((new_args, new_kwargs), set())):
+        if any(
+            id(each) in replacements and replacements[id(each)] is not each
+            for each in _notable((new_args, new_kwargs), set())
+        ):
             raise refusal(NEEDS_VALUE, f"`{name}` is given an object with a field that a tensor decides")
         return call(function)(*new_args, **new_kwargs)
 
@@ -127,7 +136,9 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
     operands = [x for x in tf.nest.flatten([getattr(function, "__self__", None), args, kwargs]) if _has_dtype(x)]
     dtypes = [kwargs["dtype"]] if kwargs.get("dtype") and name == "range" else [x.dtype for x in operands]
     has_float = name in _OPERANDS_AGREE and any(type(x) is float or getattr(x, "kind", None) is float for x in args)
-    return again({id(x): x.settled(_dtype_for(x, name, [*map(tf.as_dtype, dtypes), *[tf.float32] * has_float])) for x in staged})
+    return again(
+        {id(x): x.settled(_dtype_for(x, name, [*map(tf.as_dtype, dtypes), *[tf.float32] * has_float])) for x in staged}
+    )
 
 
 def _has_dtype(value: Any) -> bool:
@@ -143,8 +154,10 @@ def _dtype_for(number: Weak, name: str, dtypes: list[tf.DType]) -> tf.DType | No
 def _takes_tensors(function: Any) -> bool:
     owner = getattr(function, "__self__", function)
     kinds = (function, *(owner if isinstance(owner, type) else type(owner)).__mro__)
-    return any(map(instances.is_framework, kinds)) or function.__module__ == "autocf.staging.border.calls" or (
-        type(function) is types.FunctionType and function.__code__ in active().obstacles
+    return (
+        any(map(instances.is_framework, kinds))
+        or function.__module__ == "autocf.staging.border.calls"
+        or (type(function) is types.FunctionType and function.__code__ in active().obstacles)
     )
 
 

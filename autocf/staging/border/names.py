@@ -39,7 +39,9 @@ def unpack(items: Any, pattern: Any) -> Any:
     if "*" not in targets and (has_run(items) or isinstance(items, tf.Tensor) and items.shape[:1] != [len(targets)]):
         size = builtins.len_(items)
         raise_if(truth(size > len(targets)), lambda: ValueError(f"too many values to unpack (expected {len(targets)})"))
-        raise_if(truth(size < len(targets)), lambda: ValueError(f"not enough values to unpack (expected {len(targets)})"))
+        raise_if(
+            truth(size < len(targets)), lambda: ValueError(f"not enough values to unpack (expected {len(targets)})")
+        )
         items = [lists.get(items, n) if has_run(items) else getitem(items, n) for n in range(len(targets))]
     items = sources.unrolled(items)
     if all(target in (None, "*") for target in targets):

@@ -29,7 +29,9 @@ def as_number(value: Any) -> Any:
     if (known := static_scalar(tensor)) is not None:
         return known.item()
     if tensor.shape.rank != 0:
-        raise_if(truth(tf.size(tensor) != 1), lambda: TypeError("only size-1 arrays can be converted to Python scalars"))
+        raise_if(
+            truth(tf.size(tensor) != 1), lambda: TypeError("only size-1 arrays can be converted to Python scalars")
+        )
         tensor = tf.reshape(tensor, [-1])[0]
     return weaken(tensor)
 
@@ -104,7 +106,9 @@ def _negative(x: tf.Tensor) -> tf.Tensor:
 
 _STAGED: dict[Any, Callable[..., Any]] = {
     int: _whole(lambda x: x),
-    float: lambda x: x if x.kind is float and id(x) not in active().mixed else Weak(x.to(tf.float64), float, least=x.least),
+    float: lambda x: (
+        x if x.kind is float and id(x) not in active().mixed else Weak(x.to(tf.float64), float, least=x.least)
+    ),
     round: _round,
     math.floor: _whole(tf.floor),
     math.ceil: _whole(tf.math.ceil),
@@ -137,7 +141,10 @@ _STAGED: dict[Any, Callable[..., Any]] = {
     math.isclose: _isclose,
     math.gcd: lambda a, b: adopted(prelude.gcd)(a, b),
     math.factorial: lambda n: adopted(prelude.factorial)(n),
-    **{getattr(math, name): _real(getattr(tf.math, name)) for name in "sin cos tan atan atan2 tanh asinh erf erfc".split()},
+    **{
+        getattr(math, name): _real(getattr(tf.math, name))
+        for name in "sin cos tan atan atan2 tanh asinh erf erfc".split()
+    },
 }
 
 

@@ -16,6 +16,7 @@ from autocf.staging.border.builtins import splitting
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.results import as_tensor, common_dtype
 from autocf.staging.control.branches import raise_if
+from autocf.staging.control.hints import set_loop_options
 from autocf.staging.control.sources import Source, is_stream
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active
@@ -27,11 +28,15 @@ from autocf.tf_private import tracing
 
 
 def _is_nested_staged(value: Any) -> bool:
-    return isinstance(value, (Source, LiveShape)) or (isinstance(value, (Weak, *SEQUENCES)) and is_staged([value, *([] if type(value) is Weak else value)]))
+    return isinstance(value, (Source, LiveShape)) or (
+        isinstance(value, (Weak, *SEQUENCES)) and is_staged([value, *([] if type(value) is Weak else value)])
+    )
 
 
 def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
-    if not _is_nested_staged(values) or not all(isinstance(x, (tf.Tensor, Weak, int, float)) for x in lists.leaves_of(values)):
+    if not _is_nested_staged(values) or not all(
+        isinstance(x, (tf.Tensor, Weak, int, float)) for x in lists.leaves_of(values)
+    ):
         return call_library(tf.stack, values, axis, name)
     stacked = as_tensor(values)
     return stacked if axis == 0 else tf.experimental.numpy.moveaxis(stacked, 0, axis)
@@ -39,7 +44,9 @@ def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
 
 def _concat(values: Any, axis: Any, name: str = "concat") -> Any:
     if has_run(values):
-        _require_items(values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor"))
+        _require_items(
+            values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor")
+        )
         return lists.concatenated(values, axis)
     if isinstance(values, SEQUENCES) and any(map(_is_nested_staged, values)):
         dtype = common_dtype(values)
@@ -132,6 +139,7 @@ _OVERLOADS = {
     tf.constant: _constant,
     tf.cast: _cast,
     tf.TensorArray: _tensor_array,
+    tf.autograph.experimental.set_loop_options: set_loop_options,
 }
 _TAKE_A_LIST = "reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_any reduce_all reduce_logsumexp".split()
 _TAKE_A_LIST += "argmax argmin argsort sort cumsum size shape reshape gather transpose identity norm".split()

@@ -213,7 +213,9 @@ def sorted_(pairs: list[Any], reverse: Any) -> list[Any]:
     """Stable, by insertion."""
     for end in range(1, len(pairs)):
         place, moving = end, pairs[end]
-        while place > 0 and (precedes(pairs[place - 1][0], moving[0]) if reverse else precedes(moving[0], pairs[place - 1][0])):
+        while place > 0 and (
+            precedes(pairs[place - 1][0], moving[0]) if reverse else precedes(moving[0], pairs[place - 1][0])
+        ):
             pairs[place] = pairs[place - 1]
             place -= 1
         pairs[place] = moving

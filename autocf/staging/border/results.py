@@ -40,7 +40,9 @@ def settled(value: Any, seen: frozenset[int] = frozenset()) -> Any:
     if isinstance(value, tuple):
         parts = tuple(settled(part, seen) for part in value)
         return value if containers.same_contents(parts, value) else tuple.__new__(kind, parts)
-    if isinstance(value, (*SEQUENCES, dict)) or (instances.is_own(kind) and instances.is_plain(kind) and containers.kind_of(kind)):
+    if isinstance(value, (*SEQUENCES, dict)) or (
+        instances.is_own(kind) and instances.is_plain(kind) and containers.kind_of(kind)
+    ):
         contents, seen = containers.read(value), seen | {id(value)}
         if type(contents) is dict:
             containers.write(value, {name: _settled_field(part, seen) for name, part in contents.items()})
@@ -60,10 +62,17 @@ def _settled_choice(choice: Choice) -> Any:
     if choice.autocf_origin in active().loop_locations and where(choice, lambda option: option is None) is not False:
         # A None that a loop was to replace is seldom still there, so only those inputs are refused.
         cause = "a graph cannot return None on some inputs only, and this loop left None"
-        require(~where(choice, lambda option: option is None), f"{cause}. Instead: start from a tensor.", AutocfError, choice.autocf_origin)
+        require(
+            ~where(choice, lambda option: option is None),
+            f"{cause}. Instead: start from a tensor.",
+            AutocfError,
+            choice.autocf_origin,
+        )
         return settled(choose([pair for pair in options_of(choice) if pair[1] is not None], choice.autocf_origin))
     present = [option for _, option in options_of(choice) if type(option) is not Missing]
-    is_tensor_like = all(is_number(x) or isinstance(x, (str, bytes, np.ndarray, np.generic, tf.Tensor)) for x in present)
+    is_tensor_like = all(
+        is_number(x) or isinstance(x, (str, bytes, np.ndarray, np.generic, tf.Tensor)) for x in present
+    )
     dtypes = {x.dtype for x in present if isinstance(x, tf.Tensor)}
     dtype = dtypes.pop() if len(dtypes) == 1 else None
     result = split(choice, lambda x: as_tensor(x, dtype) if is_tensor_like else settled(x))

@@ -40,7 +40,13 @@ class Shown:
     def __format__(self, spec: str) -> str:
         found = re.fullmatch(r"(\d*)(?:\.(\d+))?([fed]?)", spec)
         value = self.value.tensor if type(self.value) is Weak else self.value
-        if not spec or not found or not isinstance(value, tf.Tensor) or not value.dtype.is_numeric or active().compiles_whole:
+        if (
+            not spec
+            or not found
+            or not isinstance(value, tf.Tensor)
+            or not value.dtype.is_numeric
+            or active().compiles_whole
+        ):
             return records.mark(self.value)
         width, digits, style = found.groups()
         if style in ("f", "e"):
@@ -82,7 +88,11 @@ def printable(value: Any) -> Any:
         template = repr(tf.nest.map_structure(shown, value))
         return tf.strings.join([printable(piece) for piece in records.pieces(template)])
     tensor = as_tensor(value)
-    return tensor if tensor.dtype == tf.string and tensor.shape.rank == 0 else tf.strings.format("{}", tensor, summarize=10)
+    return (
+        tensor
+        if tensor.dtype == tf.string and tensor.shape.rank == 0
+        else tf.strings.format("{}", tensor, summarize=10)
+    )
 
 
 def print_(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:

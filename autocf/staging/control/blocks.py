@@ -203,5 +203,10 @@ def signal_of(outcome: Outcome) -> Any:
 
 
 def dead_cells(functions: Sequence[Any], names: Collection[str]) -> set[int]:
-    pairs = (pair for f in functions if names and hasattr(f, "__code__") for pair in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))
+    pairs = (
+        pair
+        for f in functions
+        if names and hasattr(f, "__code__")
+        for pair in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True)
+    )
     return {id(cell) for name, cell in pairs if name in names}

@@ -6,16 +6,19 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
+import tensorflow as tf
+
 from autocf.errors import Location
 from autocf.lowering.regions import Region
 from autocf.staging.balancer.join import Arm, hidden_change, join
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome, Path
+from autocf.staging.control import hints
 from autocf.staging.control.blocks import MOST_NESTED, Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
 from autocf.staging.control.raising import throw
 from autocf.staging.journal.containers import Hidden
-from autocf.staging.journal.snapshot import Snapshot
+from autocf.staging.journal.snapshot import Snapshot, is_staged
 from autocf.staging.registry import Predicate, Step
-from autocf.staging.trace import active, here, observe
+from autocf.staging.trace import active, here, local, observe
 from autocf.staging.values.choice import narrow
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import weak_bool
@@ -24,9 +27,16 @@ Thunk = Callable[[], Any]
 _TAKEN = "has taken an arm of the chain"
 
 
-def trace_arms(test: Any, arms: Sequence[Thunk], snapshot: Snapshot, gives_value: bool) -> Outcome:
+def trace_arms(
+    test: Any,
+    arms: Sequence[Thunk],
+    snapshot: Snapshot,
+    gives_value: bool,
+    name: str = "if",
+    location: Location | None = None,
+) -> Outcome:
     """Traces each arm once, and balances their outcomes."""
-    trace, location, traced = active(), here(), []
+    trace, location, traced = active(), location or here(), []
     registry = trace.registry
     with snapshot:
         for holds, body in zip((True, False), arms, strict=True):
@@ -39,7 +49,7 @@ def trace_arms(test: Any, arms: Sequence[Thunk], snapshot: Snapshot, gives_value
                     refuse_hidden(traced[-1].outcome, snapshot, location)
             finally:
                 registry.rewind(mark)
-        return join(test, traced, snapshot, location, "if")
+        return join(test, traced, snapshot, location, name)
 
 
 def refuse_hidden(outcome: Outcome, snapshot: Snapshot, location: Location | None) -> None:
@@ -68,12 +78,12 @@ def raise_if(test: Predicate, make_error: Callable[[], BaseException]) -> None:
     go_on({RAISE: Path(test, {}, error), FALL: Path(registry.not_(test), {})})
 
 
-def if_(test: Any, if_true: Thunk, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
+def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
     from autocf.staging.control.generators import run_through
 
-    clauses = [(None, if_true), *elifs]
+    hint, clauses = hints.take(), [(None, if_true), *elifs] if if_true else list(elifs)
     for number, (next_test, body) in enumerate(clauses):
-        holds = truth(test if next_test is None else run_through(next_test))
+        holds = decided(test if next_test is None else run_through(next_test), next_test)
         if holds is True:
             return run_through(body)
         if holds is not False:
@@ -81,15 +91,33 @@ def if_(test: Any, if_true: Thunk, if_false: Thunk | None, elifs: Sequence[Any],
     else:
         return run_through(if_false)
     rest = clauses[number + 1 :]
+    location = _line_of(next_test)
     functions = [body, if_false, *(function for clause in rest for function in clause)]
     cells = dead_cells(functions, dead)
     if len(rest) >= MOST_NESTED:
         return _long_chain([(lambda: weak_bool(holds), body), *rest], if_false, Block(functions, cells, _untaken))
 
     def otherwise() -> Any:
-        return if_(run_through(rest[0][0]), rest[0][1], if_false, rest[1:], dead) if rest else run_through(if_false)
+        return if_(False, None, if_false, rest, dead) if rest else run_through(if_false)
 
-    return signal_of(trace_arms(holds, (partial(run_through, body), otherwise), Snapshot(functions, cells), False))
+    arms = [partial(run_through, body), otherwise]
+    if hint is not hints.NO_HINT:
+        variables = hints.Variables(hint, functions)
+        variables.before()
+        arms = list(map(variables.around, arms))  # type: ignore[arg-type]
+    return signal_of(trace_arms(holds, arms, Snapshot(functions, cells), False, hint.name or "if", location))
+
+
+def decided(test: Any, thunk: Any = None) -> Predicate:
+    """The truth of a statement's test. `thunk` is the function that gave it, for an `elif`."""
+    holds = truth(test)
+    if local.observer and isinstance(holds, bool):
+        observe("folded" if is_staged(test) or isinstance(test, tf.Tensor) else "plain", _line_of(thunk), value=holds)
+    return holds
+
+
+def _line_of(thunk: Any) -> Location | None:
+    return Location(thunk.__code__.co_filename, thunk.__code__.co_firstlineno) if thunk else None
 
 
 def _untaken(way: Any, payload: Any) -> tuple[Any, Any]:
@@ -111,14 +139,23 @@ def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) ->
             if holds is True:
                 taken(body)
             if holds is not False:
-                go_on(trace_arms(holds, (partial(taken, body), lambda: None), Snapshot([body], block.dead), False))
+                go_on(
+                    trace_arms(
+                        holds,
+                        (partial(taken, body), lambda: None),
+                        Snapshot([body], block.dead),
+                        False,
+                        "if",
+                        _line_of(test) if test is not clauses[0][0] else None,
+                    )
+                )
         return run_through(if_false)
 
     return signal_of(block.run(chain))
 
 
 def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:
-    return branch(truth(test), if_true, if_false)
+    return branch(decided(test), if_true, if_false)
 
 
 def _short_circuit(stops_at: bool, keeps_operand: bool, value: Any, *rest: Thunk) -> Any:

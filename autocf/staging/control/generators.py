@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from types import GeneratorType
 from typing import Any, NamedTuple
 
-from autocf.errors.staging import STEERED_GENERATOR
 from autocf import runtime
+from autocf.errors.staging import STEERED_GENERATOR
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
@@ -45,7 +45,9 @@ class Sink:
             outcome = Block([*self.autocf_parts, item], relabel=self._wrapped).run(self.consume, item)
         except Exception as error:
             is_steered = trace.registry.mark() != self.mark
-            if self.throws_in or not (raising.happens_at_run_time(error) if is_steered else not raising.is_fatal(error)):
+            if self.throws_in or not (
+                raising.happens_at_run_time(error) if is_steered else not raising.is_fatal(error)
+            ):
                 raise
             self.was_left = True
             raise Unreachable(certain(Through(RAISE, self.depth), error)) from None

@@ -12,16 +12,17 @@ from autocf.lowering.control import LoopBody
 from autocf.staging.adoption import names_stored
 from autocf.staging.balancer.forms import FLAG, Form
 from autocf.staging.balancer.invariants import State, form_of_tensor_cell
-from autocf.staging.balancer.join import described, note_joined
+from autocf.staging.balancer.join import note_joined
 from autocf.staging.balancer.outcomes import FALL, Outcome
 from autocf.staging.balancer.runs import Trips
 from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block, go_on
 from autocf.staging.control.branches import refuse_hidden
 from autocf.staging.control.deferred import defer, resume
+from autocf.staging.control.hints import Cut
 from autocf.staging.journal.snapshot import Snapshot, View
 from autocf.staging.registry import Predicate, Step
-from autocf.staging.trace import active, here, local, observe, refusal
+from autocf.staging.trace import active, here, observe, refusal
 from autocf.staging.values.run import Run
 from autocf.staging.values.truth import truth
 
@@ -36,10 +37,19 @@ class GraphLoop:
     def __init__(self, iteration: Callable[[tf.Tensor], Any], count: Any, roots: Sequence[Any], dead: Collection[int]):
         self.iteration, self.roots, self.dead = iteration, roots, dead
         self.trips, self.location = Trips(count), here()
-        self.count = None if count is None else tf.convert_to_tensor(count, tf.int32)
         # Whether anything but an exit ends it.
         self.can_end = count is not None
-        self.options: dict[str, Any] = {}
+        self.name, self.parallel_iterations, self.is_cut = "while", 10, False
+        self.depth, self.nesting = len(active().calls), active().nesting
+
+    def cut(self, most: Any) -> None:
+        """Ends the loop after this many iterations."""
+        count = self.trips.count
+        is_static = isinstance(most, int) and not isinstance(count, tf.Tensor)
+        if not is_static:
+            most = tf.cast(most, tf.int32) if not isinstance(most, int) else most
+        self.trips.count = most if count is None else min(count, most) if is_static else tf.minimum(count, most)
+        self.is_cut = self.can_end = True
 
     def run(self, going: Predicate = True) -> None:
         trace = active()
@@ -49,7 +59,7 @@ class GraphLoop:
         try:
             with Snapshot(self.roots, self.dead) as snapshot:
                 state = State(snapshot, self.trips, self.location)
-                self.trips.may_leave = self.count is None or going is not True
+                self.trips.may_leave = self.trips.count is None or going is not True
                 key = self.location, len(trace.calls)
                 state.expect(self._guesses(snapshot, trace.loop_memo.get(key, {})))
                 body, goes_on, traces = self._settle(state)
@@ -62,9 +72,7 @@ class GraphLoop:
         if found and doubts is not None:
             doubts += found
         outcome = self._lower(state, body, going, goes_on)
-        if local.observer:
-            carried = list(described(snapshot, state.carried()))
-            observe("loop", self.location, carried=carried, ways=list(outcome), count=self.trips.count, traces=traces)
+        observe("loop", self.location, state=state, ways=list(outcome), traces=traces)
         go_on(outcome)
 
     def _guesses(self, snapshot: Snapshot, remembered: dict[str, Form]) -> dict[int, Form]:
@@ -82,18 +90,25 @@ class GraphLoop:
         trace, snapshot = active(), state.snapshot
         for traces in range(1, _MOST_TRACES + 1):
             may_leave, variables_made, trace.doubts = self.trips.may_leave, trace.variables_made, []
-            body, mark = LoopBody([FLAG] * may_leave + state.slots, self.count), trace.registry.mark()
+            count = None if self.trips.count is None else tf.convert_to_tensor(self.trips.count, tf.int32)
+            body, mark = LoopBody([FLAG] * may_leave + state.slots, count), trace.registry.mark()
             trace.registry.path.append(Step(self.location, "in the loop"))
             trace.loops.append(self)
             try:
                 with body:
                     state.enter(iter(body.state[may_leave:]))
                     with Snapshot(self.roots, self.dead) as entry:
-                        outcome = Block(relabel=self._relabel, snapshot=entry).run(self.iteration, body.index, gives_value=True)
+                        outcome = Block(relabel=self._relabel, snapshot=entry).run(
+                            self.iteration, body.index, gives_value=True
+                        )
                     refuse_hidden(outcome, entry, self.location)
                     _, writes, (going, deferred), _ = outcome[FALL]
                     goes_on = trace.resolve(truth(going))
                     end = View(snapshot, snapshot.picture(deferred, writes), deferred)
+            except Cut as cut:
+                trace.failure = None
+                self.cut(cut.args[0])
+                continue
             finally:
                 trace.loops.pop()
                 trace.registry.rewind(mark)
@@ -112,8 +127,7 @@ class GraphLoop:
         with body:
             final = [goes_on] * flagged + state.leaves(state.views[-1])
         initial = [trace.resolve(going)] * flagged + state.leaves(state.views[0])
-        parallel = self.options.get("parallel_iterations", 10)
-        results = body.lower(initial, final, 0 if flagged else None, parallel, "while", trace.resolve)
+        results = body.lower(initial, final, 0 if flagged else None, self.parallel_iterations, self.name, trace.resolve)
         note_joined(state.snapshot, state.carried(), self.location)
         outcome = resume(state.enter(iter(results[flagged:])))
         if not self.can_end and going is True and len(outcome) > 1:

@@ -13,10 +13,10 @@ from autocf.errors import AutocfError
 from autocf.errors.staging import UNCATCHABLE
 from autocf.loader import is_library
 from autocf.runtime.statements import handler_for
-from autocf.signals import current
+from autocf.signals import Hint, current
 from autocf.staging.adoption import adopt_class
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome
-from autocf.staging.control import generators, raising
+from autocf.staging.control import generators, hints, raising
 from autocf.staging.control.blocks import Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
 from autocf.staging.control.branches import branch, trace_arms
 from autocf.staging.control.deferred import defer, resume
@@ -57,7 +57,9 @@ class Catcher:
             catchers.pop()
 
 
-def try_(body: Branch, handlers: Sequence[Any], orelse: Branch | None, final: Branch | None, dead: Collection[str]) -> Any:
+def try_(
+    body: Branch, handlers: Sequence[Any], orelse: Branch | None, final: Branch | None, dead: Collection[str]
+) -> Any:
     roots = [body, orelse, final, *(function for clause in handlers for function in clause)]
     cells = dead_cells(roots, dead)
     if final is None:
@@ -119,7 +121,9 @@ def _try_except(body: Branch, handlers: Sequence[Any], orelse: Branch | None, ro
         return handle()
     snapshot = block.snapshot or Snapshot(roots)
     snapshot.dead = set(dead)
-    return signal_of(trace_arms(raised.taken, (handle, lambda: signal_of(outcome) or run_through(orelse)), snapshot, False))
+    return signal_of(
+        trace_arms(raised.taken, (handle, lambda: signal_of(outcome) or run_through(orelse)), snapshot, False)
+    )
 
 
 def _leave(signal: Any) -> None:
@@ -135,7 +139,11 @@ def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
     added = [inner for op in graph.get_operations()[first - graph.version :] for inner in tracing.operations_in(op)]
     for op in added:
         is_indexed = op.type == "StridedSlice" and op.get_attr("shrink_axis_mask") and op.inputs[1].op.type != "Const"
-        if op.type in _FALLIBLE or is_indexed or (is_aimed and op.type in ("FloorDiv", "FloorMod", "Reshape", "Cholesky")):
+        if (
+            op.type in _FALLIBLE
+            or is_indexed
+            or (is_aimed and op.type in ("FloorDiv", "FloorMod", "Reshape", "Cholesky"))
+        ):
             raise refusal(UNCATCHABLE, f"the handler would take a failure of {op.type}, which ends a graph's run")
 
 
@@ -143,6 +151,8 @@ def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
     kind = type(manager := narrow(manager))
     if kind is Choice:
         return split(manager, lambda option: _leave(with_(option, body, dead)), [body])
+    if kind is Hint:
+        return hints.hinted(manager, lambda: run_through(body, None))
     if kind is contextlib.suppress:
         handler = (lambda: manager._exceptions, lambda error: None)
         return _try_except(lambda: run_through(body, None), [handler], None, [body], dead_cells([body], dead))

@@ -8,18 +8,20 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP
+from autocf.errors import AutocfError
+from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP, WRONG_HINT
 from autocf.signals import BREAK, CONTINUE
 from autocf.staging.adoption import adopted
 from autocf.staging.balancer.outcomes import FALL, RAISE
 from autocf.staging.balancer.runs import Trips
 from autocf.staging.border import prelude
-from autocf.staging.control import generators, sources
+from autocf.staging.control import generators, hints, sources
 from autocf.staging.control.blocks import Block, dead_cells, go_on, signal_of
+from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import run_through
 from autocf.staging.control.graph_loop import END, GraphLoop
 from autocf.staging.journal import containers
-from autocf.staging.trace import active, refusal
+from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.truth import truth
@@ -39,12 +41,21 @@ class Loop:
         self.dead = dead_cells([body, orelse, *(root for root in roots if hasattr(root, "__code__"))], dead)
         self.breaks = "breaks", len(active().blocks)
         self.block = Block([*self.roots, orelse], self.dead, self._ended)
+        self.hint, self.unrolled = hints.take(), 0
+        self.variables = hints.Variables(self.hint, self.roots)
 
     def run(self, iterate: Callable[[], None]) -> Any:
         def whole() -> Any:
-            iterate()
+            trace.nesting += 1
+            try:
+                iterate()
+            finally:
+                trace.nesting -= 1
+                if self.unrolled:
+                    observe("unrolled", trips=self.unrolled, guards=len(self.block.guards))
             return run_through(self.orelse)
 
+        trace = active()
         return signal_of(self.block.run(whole))
 
     def _ended(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
@@ -54,24 +65,53 @@ class Loop:
         def relabel(way: Hashable, payload: Any) -> tuple[Hashable, Any]:
             return FALL if way is CONTINUE else breaks or self.breaks if way is BREAK else way, payload
 
-        go_on(Block([*self.roots, *item], self.dead, relabel).run(run_through, self.body, *item))
+        self.unrolled += breaks is None
+        body = self.body if self.hint is hints.NO_HINT else self.variables.around(self.body)
+        go_on(Block([*self.roots, *item], self.dead, relabel).run(run_through, body, *item))
 
-    def in_graph(self, iteration: Callable[[tf.Tensor, Branch], Any], count: Any, going: Any = True, last: bool = True) -> Trips:
+    def in_graph(
+        self, iteration: Callable[[tf.Tensor, Branch], Any], count: Any, going: Any = True, last: bool = True
+    ) -> Trips:
         """With `last`, nothing of the loop follows, so a `break` need not be told from its end."""
-        step = partial(self.step, breaks=END if last and not self.orelse else None)
-        loop = GraphLoop(lambda index: iteration(index, step), count, self.roots, self.dead)
+        step = partial(self.step, breaks=END if last and not self.orelse else self.breaks)
+        hint = self.hint
+        if hint.unroll:
+            raise refusal(WRONG_HINT, "the hint asks to unroll a loop whose length only the run will know")
+        self.variables.before()
+
+        def bounded(index: tf.Tensor) -> Any:
+            going = iteration(index, step)
+            more = truth(going) if count is None else index + 1 < count
+            is_over = active().registry.and_(more, index + 1 + self.unrolled >= hint.bound)
+            raise_if(is_over, lambda: AutocfError(f"the loop needs more than its bound of {hint.bound} [wrong-hint]"))
+            return going
+
+        loop = GraphLoop(
+            bounded if hint.bound is not None else lambda index: iteration(index, step), count, self.roots, self.dead
+        )
+        loop.name, loop.parallel_iterations = (
+            hint.name or loop.name,
+            hint.parallel_iterations or loop.parallel_iterations,
+        )
+        if hint.bound is not None:
+            loop.cut(max(hint.bound - self.unrolled, 1))
+            loop.can_end = count is not None
         loop.run(going)
         return loop.trips
 
     def is_steered(self) -> bool:
-        guards = self.block.guards
+        guards = [] if self.hint.unroll else self.block.guards
         return len(guards) > _SHORT or any(way is not RAISE for guard in guards for way, _ in guard.exits)
 
     def over(self, items: Any) -> None:
         items = narrow(items)
         if type(items) is Choice:
             split(items, self.over, self.roots)
+        elif type(items) is range and self.hint.unroll is False:
+            self.over_source(sources.Numbers(items.start, items.stop, items.step))
         elif (source := sources.source_of(items)) is not None:
+            if self.hint.unroll and isinstance(source.count, int):
+                return self.in_python(list(source))
             self.over_source(source, items)
         elif generators.is_fresh(items):
             generators.push(items, self.step, self.roots)
@@ -132,7 +172,13 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
 
     def iterate() -> None:
         while (going := truth(value := run_through(test))) is not False:
-            if going is not True or tf.is_tensor(value) and not tf.executing_eagerly() or loop.is_steered():
+            if (
+                going is not True
+                or tf.is_tensor(value)
+                and not tf.executing_eagerly()
+                or loop.is_steered()
+                or loop.hint.unroll is False
+            ):
                 loop.in_graph(iteration, None, going)
                 return
             loop.step()

@@ -54,6 +54,8 @@ def is_fatal(error: BaseException) -> bool:
     """Whether eager code would not have met this error, so that no handler of the user's may take it."""
     if isinstance(error, (AutocfError, RecursionError, KeyboardInterrupt)) or error is active().failure:
         return True
+    if type(error).__module__.startswith("autocf."):
+        return True
     if not isinstance(error, Exception):
         return not isinstance(error, GeneratorExit) and not is_deliberate(error)
     if is_deliberate(error):
@@ -89,7 +91,9 @@ def fail_trace(error: BaseException) -> None:
 
 def as_refusal(error: BaseException) -> AutocfError | None:
     """The refusal for an error that comes of a value being symbolic."""
-    if isinstance(error, AutocfError) or (error.__traceback__ and is_deliberate(error) and error is not active().failure):
+    if isinstance(error, AutocfError) or (
+        error.__traceback__ and is_deliberate(error) and error is not active().failure
+    ):
         return None
     location, said = location_of(error), str(error).strip().partition("\n")[0]
     if isinstance(error, RecursionError):
@@ -112,7 +116,9 @@ def discharge(path: Path, is_root: bool) -> None:
         location = error.autocf_location
         is_protocol = not is_root and isinstance(error, (StopIteration, AttributeError))
         if is_protocol or any(catcher and catcher.catches(error) for catcher in trace.catchers):
-            raise refusal(UNCATCHABLE, "this is raised under a tensor, and a library's code lies before its handler", location)
+            raise refusal(
+                UNCATCHABLE, "this is raised under a tensor, and a library's code lies before its handler", location
+            )
         if tracing.in_xla_context():
             cause = "this is raised under a tensor, but XLA drops checks unless `autocf.function` compiles them"
             raise refusal(UNCATCHABLE, cause, location)

@@ -115,7 +115,9 @@ def _decided(before: Any, now: Any, joined: dict[Any, Location | None]) -> dict[
         return joined if type(now) is tuple else {}
     changed = [name for name, value in now.items() if name not in before or before[name] is not value]
     # `self.total += x` needs no condition to go wrong.
-    accumulated = [n for n in changed if is_staged(now[n]) and (is_number(before.get(n)) or tf.is_tensor(before.get(n)))]
+    accumulated = [
+        n for n in changed if is_staged(now[n]) and (is_number(before.get(n)) or tf.is_tensor(before.get(n)))
+    ]
     return {name: joined.get(name) for name in changed if name in joined or name in accumulated}
 
 

@@ -85,14 +85,18 @@ class TensorRange(Source):
     def __init__(self, whole: tf.Tensor) -> None:
         start, limit, delta = whole.op.inputs
         self.dtype, self.count = whole.dtype, whole.shape[0]
-        self.start, self.delta = (each if (known := static_scalar(each)) is None else int(known) for each in (start, delta))
+        self.start, self.delta = (
+            each if (known := static_scalar(each)) is None else int(known) for each in (start, delta)
+        )
         if self.count is not None:
             return
         span = limit if _is(self.start, 0) else limit - start
         if not (_is(self.start, 0) and isinstance(self.delta, int) and self.delta > 0 and is_size(limit)):
             fits = span >= 0 if _is(self.delta, 1) else (delta > 0) & (span >= 0) | (delta < 0) & (span <= 0)
             require(fits, "tf.range cannot reach its limit from its start", tf.errors.InvalidArgumentError)
-        count = span if _is(self.delta, 1) else -(-span // (self.delta if isinstance(self.delta, int) else _nonzero(delta)))
+        count = (
+            span if _is(self.delta, 1) else -(-span // (self.delta if isinstance(self.delta, int) else _nonzero(delta)))
+        )
         self.count = _clamped(count)
 
     def item(self, index: Any) -> Any:
@@ -137,7 +141,9 @@ class Numbers(Source):
         if self.stop is None:
             return self.start + as_number(index) * self.step
         value = tf.cast(index, tf.int64)
-        value = tensor_of(self.start, tf.int64) + (value if _is(self.step, 1) else value * tensor_of(self.step, tf.int64))
+        value = tensor_of(self.start, tf.int64) + (
+            value if _is(self.step, 1) else value * tensor_of(self.step, tf.int64)
+        )
         least = least_of(self.start) if least_of(self.step) == 1 else None
         if isinstance(self.step, int) and self.step < 0 and isinstance(self.stop, int):
             least = least_of(self.stop + 1)

@@ -91,7 +91,9 @@ def _attributes(instance: Any) -> dict[str, Any]:
 def read(instance: Any) -> dict[str, Any]:
     slots, private = _layout(type(instance))
     attributes = _attributes(instance)
-    fields = dict(attributes) if private is None else {n: v for n, v in attributes.items() if n[0] != "_" or n in private}
+    fields = (
+        dict(attributes) if private is None else {n: v for n, v in attributes.items() if n[0] != "_" or n in private}
+    )
     for name, slot in slots.items():
         try:
             fields[name] = slot.__get__(instance)

@@ -38,7 +38,9 @@ class Snapshot(Reach):
 
     def changes(self) -> Places:
         now = ((key, container, containers.read(container)) for key, (container, _) in self.places.items())
-        return {key: (each, contents) for key, each, contents in now if not same_contents(contents, self.places[key][1])}
+        return {
+            key: (each, contents) for key, each, contents in now if not same_contents(contents, self.places[key][1])
+        }
 
     def restore(self) -> None:
         for key in self.changes():
@@ -96,7 +98,9 @@ class Snapshot(Reach):
             return
         container, own = self.places[key]
         if type(kept) is dict:
-            kept = own | {name: value for name, value in kept.items() if name not in before or before[name] is not value}
+            kept = own | {
+                name: value for name, value in kept.items() if name not in before or before[name] is not value
+            }
         self.places[key] = container, kept
         self.extend(values_in(kept))
 

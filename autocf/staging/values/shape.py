@@ -61,7 +61,9 @@ def attr(owner: Any, name: str) -> Any:
     return Weak(tf.rank(owner), int, 31, 0) if value is None else value
 
 
-def _convert(shape: LiveShape, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False) -> tf.Tensor:
+def _convert(
+    shape: LiveShape, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False
+) -> tf.Tensor:
     sizes = tf.shape(shape.tensor) if shape.axes is None else tf.stack([tf.convert_to_tensor(n) for n in shape.sizes()])
     return tf.cast(sizes, dtype or tf.int32)
 

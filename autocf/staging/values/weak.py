@@ -83,7 +83,9 @@ class Weak(Staged):
         return self.to(dtype)
 
 
-def require(condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError, location: Location | None = None) -> None:
+def require(
+    condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError, location: Location | None = None
+) -> None:
     """A run-time check that no handler can take."""
     location = location or here()
     before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
