@@ -77,7 +77,7 @@ class Same(Form):
         return repr(self.value) if isinstance(self.value, (str, int, float, type(None))) else type(self.value).__name__
 
 
-CONSTANTS = (int, bool, str, bytes, complex, range, Location, type(FLAG.dtype), type(FLAG.shape), type([].append))
+CONSTANTS: tuple[type, ...] = (int, bool, str, bytes, complex, range, Location, tf.DType, tf.TensorShape, type(len))
 
 
 def is_same(a: Any, b: Any) -> bool:

@@ -115,7 +115,7 @@ def _plan(paths: Sequence[Path | None], snapshot: Snapshot, location: Location |
 
 
 def _place(container: Any, views: Sequence[View | None], solver: Solver, snapshot: Snapshot) -> Item:
-    examples = [view and Example(view.contents(container), view) for view in views]
+    examples = [Example(view.contents(container), view) if view else None for view in views]
     first, *others = present = [each for each in examples if each]
     if type(first.value) is not Hidden:
         return Item(container, solver.contents(container, present), examples)

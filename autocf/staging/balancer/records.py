@@ -38,7 +38,7 @@ class Maker:
 
 
 def maker_of(value: Any) -> Maker | None:
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, tuple) and (kind is tuple or hasattr(kind, "_fields")):
         return Maker(kind.__name__, (kind, len(value)), tuple, lambda parts: tuple.__new__(kind, parts))
     if kind is slice:
@@ -64,7 +64,7 @@ def _partial_parts(call: functools.partial[Any]) -> list[Any]:
 
 def _partial(model: functools.partial[Any], parts: list[Any]) -> Any:
     end = 1 + len(model.args)
-    return functools.partial(*parts[:end], **dict(zip(model.keywords, parts[end:], strict=True)))
+    return functools.partial(parts[0], *parts[1:end], **dict(zip(model.keywords, parts[end:], strict=True)))
 
 
 def _composite_maker(model: Any) -> Maker:

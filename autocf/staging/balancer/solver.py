@@ -135,8 +135,9 @@ class Solver:
 
         def sort(value: Any, view: View) -> Hashable:
             key = classify(value, view)
-            is_lost = type(value) in remade and key[0] == "same" and not view.is_old(value)
-            return ("same", id(_left_in_loop(type(value), self.location))) if is_lost else key
+            kind: Any = type(value)
+            is_lost = kind in remade and key[0] == "same" and not view.is_old(value)
+            return ("same", id(_left_in_loop(kind, self.location))) if is_lost else key
 
         def classify(value: Any, view: View) -> Any:
             kind = type(value)
@@ -175,7 +176,7 @@ class Solver:
     def _group(self, key: Any, group: list[Example]) -> Form:
         (family, detail), (first, view) = key, group[0]
         if family == "same" and isinstance(detail, int) and detail != id(first):
-            return Same(_left_in_loop(type(first), self.location))
+            return Same(_left_in_loop(first.__class__, self.location))
         values = [value for value, _ in group]
         is_constant = type(first) is not Weak and not isinstance(first, tf.Tensor) and family in ("number", "tensor")
         if all(forms.is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
@@ -237,7 +238,7 @@ def _remade(examples: list[Example]) -> set[type]:
 
 
 @functools.lru_cache(maxsize=256)
-def _left_in_loop(kind: type, location: Location | None) -> Stale:
+def _left_in_loop(kind: Any, location: Location | None) -> Stale:
     cause = (
         f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
     )
@@ -254,7 +255,7 @@ def _is_data(value: Any) -> bool:
 
 def _object_family(value: Any, view: View) -> Hashable | None:
     """Mutable objects of one family can be joined field by field."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is types.FunctionType:
         return value.__code__
     if (container := kind_of(kind)) is None or container.blank is None:

@@ -86,7 +86,7 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
         seen.add(id(value))
         adoption.adopt_class(kind)
         if isinstance(value, (*SEQUENCES, dict)):
-            parts = value.values() if isinstance(value, dict) else value
+            parts: Any = value.values() if isinstance(value, dict) else value
         elif kind is slice:
             parts = value.start, value.stop, value.step
         elif containers.kind_of(kind) and not isinstance(value, type) and instances.is_plain(kind):

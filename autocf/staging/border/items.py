@@ -41,7 +41,7 @@ def as_integer(index: Any) -> Any:
         return int(known) if known is not None else weaken(tensor if tensor.shape.rank == 0 else tf.reshape(tensor, []))
     if type(index) is Weak and index.kind is float:
         raise TypeError("'float' object cannot be interpreted as an integer")
-    return +index if type(index) is Weak and index.kind is bool else index
+    return Weak(index.to(tf.int32), int, 1, 0) if type(index) is Weak and index.kind is bool else index
 
 
 def _depends(index: Any) -> bool:
@@ -86,7 +86,7 @@ def getitem(container: Any, index: Any) -> Any:
         return narrow(container[index])
     if isinstance(container, np.ndarray):
         return tensor_items.of_array(container, index)
-    if not isinstance(container, (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
+    if not issubclass(type(container), (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
         raise refusal(NEEDS_VALUE, f"a {kind.__name__} is indexed by a value that only the run will know")
     if not _depends(index := as_integer(index)) and not _is_staged_list(container) and kind is not Numbers:
         return narrow(container[index])

@@ -130,7 +130,7 @@ def _join(method: Any, pieces: Any) -> Any:
 
 
 _SEARCHES = {"index": _searching(prelude.index), "count": _searching(prelude.count)}
-_SEQUENCE = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
+_SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
 _DICT = {"get": _keyed(prelude.get), "setdefault": _keyed(prelude.setdefault), "pop": _keyed(prelude.pop_key)}
 _DICT |= {"update": _update, **dict.fromkeys(("keys", "values", "items", "popitem", "move_to_end"), _view)}

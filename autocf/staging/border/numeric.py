@@ -51,7 +51,7 @@ def _twin(original: Callable[..., Any], staged: Callable[..., Any]) -> tuple[Any
 def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
     def convert(number: Weak) -> Any:
         if number.kind is not float:
-            return number if number.kind is int else +number
+            return as_integer(number)
         if any(catcher and catcher.catches(ValueError()) for catcher in active().catchers):
             raise_if(tf.math.is_nan(number.tensor), lambda: ValueError("cannot convert float NaN to integer"))
         require(~tf.math.is_nan(number.tensor), "cannot convert float NaN to integer", ValueError)

@@ -28,9 +28,7 @@ from autocf.tf_private import tracing
 
 
 def _is_nested_staged(value: Any) -> bool:
-    return isinstance(value, (Source, LiveShape)) or (
-        isinstance(value, (Weak, *SEQUENCES)) and is_staged([value, *([] if type(value) is Weak else value)])
-    )
+    return isinstance(value, (Weak, Source, LiveShape)) or (isinstance(value, SEQUENCES) and is_staged(list(value)))
 
 
 def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
@@ -103,7 +101,7 @@ def _tensor_array(dtype: Any, size: Any = None, dynamic_size: Any = None, *args:
 
 
 def method_twin(method: Any) -> Callable[..., Any] | None:
-    owner = method.__self__ if type(method) is MethodType else None
+    owner: Any = method.__self__ if type(method) is MethodType else None
     if type(owner) is tf.TensorArray and method.__name__ in ("write", "scatter", "unstack", "split"):
         if tracing.array_implementation(owner) and root_of(owner.flow.graph) is active().graph:
             return partial(_in_place, method)
@@ -131,7 +129,7 @@ def _get_next(iterator: Any, name: str | None = None) -> Any:
     return coming.get_value()
 
 
-_OVERLOADS = {
+_OVERLOADS: dict[Any, Callable[..., Any]] = {
     tf.stack: _stack,
     tf.concat: _concat,
     tf.add_n: _add_n,

@@ -14,7 +14,8 @@ class Cursor:
     autocf_is_own = True
 
     def __init__(self, source: Any) -> None:
-        self.source, self.position = source, 0
+        self.source = source
+        self.position: Any = 0
 
     def __iter__(self) -> Cursor:
         return self

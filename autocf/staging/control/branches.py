@@ -81,8 +81,9 @@ def raise_if(test: Predicate, make_error: Callable[[], BaseException]) -> None:
 def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
     from autocf.staging.control.generators import run_through
 
-    hint, clauses = hints.take(), [(None, if_true), *elifs] if if_true else list(elifs)
-    for number, (next_test, body) in enumerate(clauses):
+    hint, clauses = hints.take(), list[Any]([(None, if_true), *elifs] if if_true else elifs)
+    while clauses:
+        next_test, body = clauses.pop(0)
         holds = decided(test if next_test is None else run_through(next_test), next_test)
         if holds is True:
             return run_through(body)
@@ -90,8 +91,7 @@ def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequenc
             break
     else:
         return run_through(if_false)
-    rest = clauses[number + 1 :]
-    location = _line_of(next_test)
+    rest, location = clauses, _line_of(next_test)
     functions = [body, if_false, *(function for clause in rest for function in clause)]
     cells = dead_cells(functions, dead)
     if len(rest) >= MOST_NESTED:
@@ -100,11 +100,11 @@ def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequenc
     def otherwise() -> Any:
         return if_(False, None, if_false, rest, dead) if rest else run_through(if_false)
 
-    arms = [partial(run_through, body), otherwise]
+    arms: list[Thunk] = [partial(run_through, body), otherwise]
     if hint is not hints.NO_HINT:
         variables = hints.Variables(hint, functions)
         variables.before()
-        arms = list(map(variables.around, arms))  # type: ignore[arg-type]
+        arms = list(map(variables.around, arms))
     return signal_of(trace_arms(holds, arms, Snapshot(functions, cells), False, hint.name or "if", location))
 
 
@@ -134,21 +134,13 @@ def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) ->
         raise Unreachable(outcome_of(signal))
 
     def chain() -> Any:
-        for test, body in clauses:
+        for number, (test, body) in enumerate(clauses):
             holds = truth(run_through(test))
             if holds is True:
                 taken(body)
             if holds is not False:
-                go_on(
-                    trace_arms(
-                        holds,
-                        (partial(taken, body), lambda: None),
-                        Snapshot([body], block.dead),
-                        False,
-                        "if",
-                        _line_of(test) if test is not clauses[0][0] else None,
-                    )
-                )
+                arms, location = (partial(taken, body), lambda: None), _line_of(test) if number else None
+                go_on(trace_arms(holds, arms, Snapshot([body], block.dead), False, "if", location))
         return run_through(if_false)
 
     return signal_of(block.run(chain))
@@ -172,7 +164,8 @@ def _short_circuit(stops_at: bool, keeps_operand: bool, value: Any, *rest: Thunk
                 result = _short_circuit(stops_at, keeps_operand, operand(), *later)
                 return result if keeps_operand else weak_bool(truth(result))
 
-            return branch(holds, *((stop, go) if stops_at else (go, stop)), roots=[value, *rest])
+            if_true, if_false = (stop, go) if stops_at else (go, stop)
+            return branch(holds, if_true, if_false, roots=[value, *rest])
         value = operand()
     return value
 

@@ -157,7 +157,10 @@ def _keep_calling(function: Any, first: Any) -> Any:
         active().drives_tail = True
         result = function(*call.args, **call.kwargs)
 
-    while_(lambda: weak_bool(where(result, lambda option: type(option) is TailCall)), step, None, (), step.__closure__)
+    def goes_on() -> Any:
+        return weak_bool(where(result, lambda option: type(option) is TailCall))
+
+    while_(goes_on, step, None, (), step.__closure__ or ())
     return choose(_only(result, False))
 
 

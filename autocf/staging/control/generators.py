@@ -1,4 +1,4 @@
-"""Generators. A fresh one with one consumer is inverted: each `yield` calls the consumer. Others Python steps through."""
+"""Generators. A fresh one with one consumer is inverted: each `yield` calls the consumer. Python steps the others."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Sink:
 def is_fresh(items: Any) -> bool:
     if type(items) is not GeneratorType or inspect.getgeneratorstate(items) != inspect.GEN_CREATED:
         return False
-    code, names = items.gi_code, items.gi_frame.f_globals
+    code, names = items.gi_code, items.gi_frame.f_globals  # type: ignore[union-attr]
     return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
 
 

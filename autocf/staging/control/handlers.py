@@ -156,8 +156,8 @@ def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
     if kind is contextlib.suppress:
         handler = (lambda: manager._exceptions, lambda error: None)
         return _try_except(lambda: run_through(body, None), [handler], None, [body], dead_cells([body], dead))
-    if isinstance(manager, contextlib.ContextDecorator) and generators.is_fresh(getattr(manager, "gen", None)):
-        return _with_generator(manager.gen, body)
+    if isinstance(manager, contextlib.ContextDecorator) and generators.is_fresh(generator := vars(manager).get("gen")):
+        return _with_generator(generator, body)
     if isinstance(manager, (tf.GradientTape, tf.autodiff.ForwardAccumulator)):
         return _with_tape(manager, body)
     if is_framework(kind) or is_framework(getattr(manager, "func", None)):

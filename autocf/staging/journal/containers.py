@@ -8,7 +8,6 @@ from __future__ import annotations
 import array
 import collections
 import copy
-import functools
 import io
 import random
 import types
@@ -124,7 +123,7 @@ _TENSOR_ARRAY = Kind(
 _TOUCHED = Kind(lambda thing: Hidden(active().touched.get(id(thing), (None, 0))[1]), lambda thing, contents: None)
 
 
-@functools.lru_cache(maxsize=2048)
+@instances.per_class
 def kind_of(kind: type) -> Kind | None:
     """None for a class whose objects the journal does not look into."""
     if kind is types.CellType:
@@ -151,7 +150,7 @@ def kind_of(kind: type) -> Kind | None:
     return None
 
 
-@functools.lru_cache(maxsize=2048)
+@instances.per_class
 def is_consumable(kind: type) -> bool:
     """Whether using such an object moves it on for good: a Python iterator, a file or a source of random numbers."""
     if issubclass(kind, (*RANDOM_SOURCES, io.IOBase)):

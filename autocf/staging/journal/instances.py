@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 import functools
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
@@ -16,6 +17,11 @@ _CLOSED_MODULES = ("logging", "threading", "_thread", "typing", "abc", "unittest
 _CLOSED_CLASSES = (types.ModuleType, types.FunctionType, types.MethodType, enum.Enum, tuple, str, bytes, int, float)
 # Private state of a Keras layer that its user's code changes and reads through public methods.
 _SHARED_WITH_LIBRARY = frozenset({"_losses"})
+_Answer = TypeVar("_Answer")
+
+
+def per_class(question: Callable[[type], _Answer]) -> Callable[[type], _Answer]:
+    return functools.lru_cache(maxsize=2048)(question)
 
 
 def is_framework(kind: Any) -> bool:
@@ -27,13 +33,13 @@ def is_variable(value: Any) -> bool:
     return isinstance(value, tf.Variable) or (is_framework(kind) and kind.__name__ in ("Variable", "KerasVariable"))
 
 
-@functools.lru_cache(maxsize=2048)
+@per_class
 def is_own(kind: type) -> bool:
     """Whether the class is the user's, or one of ours that stands in for the user's code."""
     return not is_library(kind) or "autocf_is_own" in vars(kind)
 
 
-@functools.lru_cache(maxsize=2048)
+@per_class
 def is_open(kind: type) -> bool:
     if issubclass(kind, (*_CLOSED_CLASSES, tf.Tensor, tf.Variable, tf.TensorArray, tf.__internal__.CompositeTensor)):
         return False
@@ -44,7 +50,7 @@ def is_open(kind: type) -> bool:
     return kind.__module__.partition(".")[0] not in _CLOSED_MODULES and kind.__dictoffset__ != 0
 
 
-@functools.lru_cache(maxsize=2048)
+@per_class
 def is_plain(kind: type) -> bool:
     """Whether its attributes are all there is to such an object."""
     if kind is types.SimpleNamespace or issubclass(kind, BaseException):
@@ -71,11 +77,13 @@ def functions_in(member: Any) -> list[Any]:
     return [member.__wrapped__] if type(member).__name__.lower().endswith("wrapper") and callable(member) else []
 
 
-@functools.lru_cache(maxsize=2048)
+@per_class
 def _layout(kind: type) -> tuple[dict[str, Any], frozenset[str] | None]:
     """The slots of a class, and for one built on a framework, the private names that its user's methods mention."""
     own = [base for base in kind.__mro__ if is_own(base)]
-    slots = {n: m for base in own for n, m in vars(base).items() if type(m) is types.MemberDescriptorType}
+    slots: dict[str, Any] = {
+        n: m for base in own for n, m in vars(base).items() if type(m) is types.MemberDescriptorType
+    }
     if issubclass(kind, BaseException):
         slots["args"] = BaseException.args
     if not any(map(is_framework, kind.__mro__)):
@@ -117,7 +125,7 @@ def write(instance: Any, fields: dict[str, Any]) -> None:
 
 
 def blank(model: Any) -> Any:
-    kind = type(model)
+    kind: Any = type(model)
     return next(base for base in kind.__mro__ if not is_own(base)).__new__(kind)
 
 
