@@ -106,7 +106,8 @@ def _with_switches(region: Region) -> Region:
 
 def _chain(region: Region, operation: Operation) -> tuple[Value | None, list[int], list[Region]]:
     """The integer that a chain tests, its keys, and a branch for each key and then for none."""
-    subject, keys, branches, results = None, [], [], operation.outputs
+    subject, keys, results = None, [], operation.outputs
+    branches: list[Region] = []
     while is_plain_if(operation) and (test := _equality(region, operation)) and subject in (None, test[0]):
         subject = test[0]
         keys.append(test[1])

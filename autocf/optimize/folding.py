@@ -135,11 +135,13 @@ def common_subexpressions(builder: Builder, operation: Operation) -> Answer:
         return None
     if not operation.inputs or not operation.outputs:
         return None
-    key, scope = (operation.settings, operation.inputs), builder
+    key = operation.settings, operation.inputs
+    scope = builder
     while key not in scope.notes and scope.outer:
         scope = scope.outer
     # A later rule may have replaced the operation that was noted.
-    if (earlier := scope.notes.get(key)) and builder.producers.get(earlier.outputs[0]) is earlier:
+    earlier: Operation | None = scope.notes.get(key)
+    if earlier and builder.producers.get(earlier.outputs[0]) is earlier:
         return earlier.outputs
     builder.notes[key] = operation
     return None

@@ -45,7 +45,7 @@ def whole(program: Program) -> Program:
     try:
         outputs = compile_region(builder, Region((), body.operations, body.outputs))
     except NotCompilable as error:
-        raise NOT_COMPILABLE(str(error), error.operation and error.operation.location) from None
+        raise NOT_COMPILABLE(str(error), error.operation.location if error.operation else None) from None
     return program.with_body(builder.region(body.inputs, outputs))
 
 

@@ -45,7 +45,12 @@ def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
 
 def _scattered(builder: Builder, scatter: Operation) -> Answer:
     target, index, update = scatter.inputs
-    if not all(x.is_static for x in scatter.inputs) or not index.shape or not index.size == index.shape[-1] > 0:
+    if (
+        not all(x.is_static for x in scatter.inputs)
+        or not index.shape
+        or not index.size
+        or index.size != index.shape[-1]
+    ):
         return None
     if not target.size or len(index.shape) < 2:
         return None
@@ -62,7 +67,7 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
     if not begins or not ends or strides is None or (strides != 1).any():
         return None
     flags = [{name for name in _MASKS if subscript[f"{name}_mask"] >> i & 1} for i in range(len(begins))]
-    items = [(has, *bounds) for has, *bounds in zip(flags, begins, ends, strict=True) if "ellipsis" not in has]
+    items = [item for item in zip(flags, begins, ends, strict=True) if "ellipsis" not in item[0]]
     spare = len(source.shape) - sum("new_axis" not in has for has, _, _ in items)
     gap = next((i for i, has in enumerate(flags) if "ellipsis" in has), len(items))
     items[gap:gap] = [({"begin", "end"}, begins[0], ends[0])] * spare
@@ -85,7 +90,7 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
 
 def _range(builder: Builder, begin: Value | None, end: Value | None, length: int | None) -> _Axis | None:
     if all(bound is None or bound.constant is not None for bound in (begin, end)):
-        taken = range(length or 0)[slice(*(bound and int(bound.constant) for bound in (begin, end)))]
+        taken = range(length or 0)[slice(*(int(bound.constant) if bound else None for bound in (begin, end)))]
         return _Axis(taken.start, len(taken)) if taken else None
     if not (begin and end and builder.outer):
         return None

@@ -47,7 +47,7 @@ def unwritten_rows(builder: Builder, loop: Operation) -> Answer:
     """Reads a row from the list as it was before the loop, if no earlier iteration can have written that row."""
     if loop.kind != "While" or not (count := counted(loop)):
         return None
-    body, scope, sources = loop.regions[1], Builder(), {}
+    body, scope, sources = loop.regions[1], Builder(), dict[tuple[Value, ...], Value]()
     scope.producers = body.producers
     for first, state, result in zip(loop.inputs, body.inputs, body.outputs, strict=True):
         if write := _step(body, state, result, "TensorListSetItem"):

@@ -45,7 +45,7 @@ class Builder:
 
         The other arguments must be hashable. Gives a value, or a list of them if the function gives a sequence.
         """
-        kinds = tuple(_Type(x) if isinstance(x, Value) else (type(x), x) for x in arguments)
+        kinds: Any = tuple(_Type(x) if isinstance(x, Value) else (type(x), x) for x in arguments)
         region, is_single = _traced(function, kinds, tuple(options.items()))
         outputs = self.inline(region, [x for x in arguments if isinstance(x, Value)])
         return outputs[0] if is_single else outputs

@@ -14,6 +14,7 @@ Every other kind is the TensorFlow operation of that name.
 
 from __future__ import annotations
 
+import math
 import re
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -52,8 +53,13 @@ class Value:
         return self.shape is not None and None not in self.shape
 
     @property
+    def dimensions(self) -> tuple[int, ...]:
+        """The sizes that are known: the whole shape, if that is static."""
+        return tuple(n for n in self.shape or () if n is not None)
+
+    @property
     def size(self) -> int | None:
-        return int(np.prod(self.shape, dtype=object)) if self.is_static else None  # type: ignore[arg-type]
+        return math.prod(self.dimensions) if self.is_static else None
 
     def like(self) -> Value:
         """A new value of the same type."""
@@ -142,7 +148,8 @@ class Operation(_Cached):
         return self.but(attributes={**self.attributes, name: tf.compat.v1.AttrValue(**value)})
 
     def but(self, **changes: Any) -> Operation:
-        return replace(self, **{name: tuple(x) if isinstance(x, list) else x for name, x in changes.items()})
+        changes.update({name: tuple(x) for name, x in changes.items() if isinstance(x, list)})
+        return replace(self, **changes)
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"

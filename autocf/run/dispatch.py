@@ -38,7 +38,7 @@ class Dispatcher:
 
     def call(self, function: execution.Polymorphic, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors: list[Any] = []
-        parts = [Database.revision, _auto_xla]
+        parts: list[Any] = [Database.revision, _auto_xla]
         try:
             gather(args, parts, tensors)
             if kwargs:
