@@ -1,0 +1,5 @@
+"""Whether a function compiles for a CPU, a GPU or a TPU, and its export as StableHLO."""
+
+from autocf.targets.exporting import export
+
+__all__ = ["export"]

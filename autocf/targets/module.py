@@ -1,0 +1,127 @@
+"""A staged function as one XLA module, with static shapes at its edges and its variables passed by value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf import frontend, optimize
+from autocf.api.function import Function, function
+from autocf.errors import AutocfError, Refusal
+from autocf.errors.program import NOT_COMPILABLE
+from autocf.passes import split
+from autocf.program import Builder, Operation, Program, Region, Value, constant
+from autocf.program.depth import deep_stack
+from autocf.program.writing import Writer
+from autocf.run.executable import program_of
+from autocf.tf_private import compilers, execution
+
+UNKNOWN_SHAPE = Refusal("unknown-shape", "give an example, or a `tf.TensorSpec` with every size, for each argument.")
+
+
+def as_function(target: Any) -> Any:
+    """The target under `autocf.function`, with the signature that it has under `tf.function`, if any."""
+    if isinstance(target, Function):
+        return target
+    if not callable(target):
+        raise TypeError(f"expected a function, not {type(target).__name__}")
+    return function(getattr(target, "python_function", target), getattr(target, "input_signature", None))
+
+
+class Traced:
+    """The graph of one call, and what it takes: the flat arguments, then the captures."""
+
+    def __init__(self, staged: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        if not args and not kwargs and staged.input_signature:
+            args = staged.input_signature
+        args, kwargs = tf.nest.map_structure(_example, (tuple(args), kwargs))
+        self.concrete, self.arguments, _ = staged.resolve(args, kwargs)
+        self.inputs = [*self.arguments, *self.concrete.captured_inputs]
+        self.passes = split(staged.passes, frontend.DATABASE, optimize.DATABASE)[1]
+
+    def program(self, whole: bool) -> Program:
+        """Optimised, and with `whole` made into one compiled operation."""
+        program = program_of(self.concrete, whole, [tuple(tensor.shape) for tensor in self.arguments])
+        return optimize.DATABASE.select(self.passes).run(program)
+
+
+def _example(leaf: Any) -> Any:
+    if not isinstance(leaf, tf.TensorSpec):
+        return leaf
+    if not leaf.shape.is_fully_defined():
+        raise UNKNOWN_SHAPE(f"XLA compiles for one shape at a time, and an argument has the shape {leaf.shape}")
+    return tf.zeros(leaf.shape, leaf.dtype)
+
+
+class Module:
+    """Takes the tensors and then the variables of a call. Gives the results, the variables, a status, and shapes.
+
+    A result whose size only the run knows is padded to its bound, and its true shape follows the status.
+
+    Attributes:
+        padded: the positions of those results.
+    """
+
+    def __init__(self, traced: Traced) -> None:
+        self.tensors = [x for x in traced.inputs if x.dtype != tf.resource]
+        self.variables = [x for x in traced.inputs if x.dtype == tf.resource]
+        self.padded: list[int] = []
+        self._writer = Writer()
+        with deep_stack():
+            self._name = self._writer.function(self._region(traced.program(whole=True)), xla=True).signature.name
+
+    def _region(self, program: Program) -> Region:
+        builder, status, names = Builder(), constant(0, tf.int32), dict[Value, Value]()
+        for compiled in program.operations:
+            if compiled.kind != "Compiled":
+                raise NOT_COMPILABLE(f"{compiled.kind} cannot be compiled with the rest", compiled.location)
+            room = [constant(compiled["room"][0], tf.int32)] if "room" in compiled.attributes else []
+            *results, status = builder.inline(compiled.regions[0], [*compiled.inputs, *room])
+            names.update(zip(compiled.outputs, results, strict=True))
+        results = [names.get(value, value) for value in program.body.outputs]
+        self.results = len(results)
+        self.padded = [position for position, value in enumerate(results) if not value.is_static]
+        shapes = [builder.call(tf.shape, results[position]) for position in self.padded]
+        for position in self.padded:
+            results[position] = builder.call(_padded, results[position])
+        inputs = sorted(program.inputs, key=lambda value: value.dtype == tf.resource)
+        handles = inputs[len(self.tensors) :]
+        if not all(handle.element for handle in handles):
+            raise NOT_COMPILABLE("the function uses a table, an iterator or another resource that is no variable")
+        self._dtypes = [handle.element.dtype for handle in handles if handle.element]
+        reads = [builder.call(_read, *pair) for pair in zip(handles, self._dtypes, strict=True)]
+        return builder.region(inputs, [*results, *reads, status, *shapes])
+
+    def inputs(self) -> list[Any]:
+        """The present value of each, as a NumPy array."""
+        return [tensor.numpy() for tensor in (*self.tensors, *map(_read, self.variables, self._dtypes))]
+
+    def text(self, stage: str = "stablehlo", device: str = "CPU") -> str:
+        """Raises a refusal, at the user's line where it is known, if XLA does not take the module."""
+        execution.define(self._writer.functions)
+        try:
+            specs = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in self.tensors]
+            return compilers.compiler_ir(self._name, specs, self.variables, stage, device)
+        except (ValueError, tf.errors.OpError) as error:
+            raise self._refusal(str(error)) from None
+        finally:
+            execution.undefine([function.signature.name for function in self._writer.functions])
+
+    def _refusal(self, message: str) -> AutocfError:
+        named = (self._writer.origins.get(name) for name in re.findall(r"\b[A-Z]\w*_\d+\b", message))
+        culprits: list[Operation] = [each for each in named if each and each.location]
+        said = re.sub(r"\{\{\w*node ([^}]*)\}\} ?|autocf_\w+/?", "", message.strip().partition("\n")[0])
+        return NOT_COMPILABLE(f"XLA says: {said}", culprits[0].location if culprits else None)
+
+
+def _read(handle: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
+
+
+def _padded(tensor: tf.Tensor) -> tf.Tensor:
+    for axis in [axis for axis, size in enumerate(tensor.shape if tensor.shape.rank else ()) if size is None]:
+        tensor = compilers.padded_to_bound(tensor, axis)
+    return tensor
