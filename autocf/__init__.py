@@ -17,6 +17,11 @@ _HOMES = {
     "hint": "autocf.api.hints",
     "function": "autocf.api.function",
     "trace_function": "autocf.api.trace",
+    "explain": "autocf.inspection.explain",
+    "Explanation": "autocf.inspection.explain",
+    "verify": "autocf.inspection.verify",
+    "Verification": "autocf.inspection.verify",
+    "Mismatch": "autocf.inspection.verify",
     "set_auto_xla": "autocf.run",
     "Program": "autocf.program",
 }

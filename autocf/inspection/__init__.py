@@ -1,0 +1,1 @@
+"""Shows what staging did to a function (`explain`), and compares the result with eager (`verify`)."""

@@ -1,0 +1,162 @@
+"""`explain`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from autocf import frontend, optimize
+from autocf.errors import AutocfError, Location
+from autocf.inspection import text
+from autocf.inspection.cautions import Caution, cautions_of
+from autocf.inspection.listings import Listing, listings_of, untraced
+from autocf.inspection.recorder import Recorder
+from autocf.inspection.sites import Site, Verdict, file_name
+from autocf.inspection.subject import Subject, describe_call
+from autocf.optimize.planning import Decision
+from autocf.passes import split
+from autocf.program import Program, Trait, traits
+from autocf.program.depth import deep_stack
+from autocf.program.traits import why_foreign
+from autocf.run.executable import program_of
+
+
+@dataclasses.dataclass(repr=False, eq=False)
+class Explanation:
+    """What staging and the optimiser did to a function. `str()` gives it as text; a notebook shows it as HTML.
+
+    Attributes:
+        call: the function's name with the types of its arguments.
+        sites: each branch and loop, by function and line.
+        passes: how often each pass of the optimiser fired.
+        decisions: what runs under XLA, and what kept the rest out.
+        cautions: large unrollings, and the standing differences from eager that touch this function.
+        program: the graph as it was traced, or None if it has no form as a `Program`.
+    """
+
+    call: str
+    location: Location | None
+    listings: list[Listing]
+    sites: list[Site]
+    passes: dict[str, int]
+    decisions: list[Decision]
+    why_no_xla: str
+    cautions: list[Caution]
+    program: Program | None
+    concrete: Any
+
+    @property
+    def summary(self) -> str:
+        lines = {(site.location, site.construct, site.verdict) for site in self.sites}
+        counts = {verdict: sum(line[2] is verdict for line in lines) for verdict in Verdict}
+        words = (f"{n} {'left to Python' if x is Verdict.PYTHON else x}" for x, n in counts.items() if n)
+        return ", ".join(words) or "no branches or loops"
+
+    def __str__(self) -> str:
+        return text.render(self)
+
+    __repr__ = __str__
+
+    def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the traced graph, for `tensorboard --logdir FOLDER`."""
+        writer = tf.summary.create_file_writer(os.fspath(folder))
+        with writer.as_default():
+            tf.summary.graph(self.concrete.graph)
+        writer.close()
+
+
+def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """Traces a function, and says what became of each branch and loop. The graph is not run.
+
+    Args:
+        function: a plain function, a method, a callable object, or one with `autocf.function` or `tf.function` on it.
+        *args: its arguments. A `tf.TensorSpec` stands for any tensor that fits it. With an input signature, none.
+        **kwargs: its keyword arguments, likewise.
+
+    Raises:
+        AutocfError: the function is refused.
+    """
+    subject = Subject(function)
+    if not args and not kwargs and subject.staged.input_signature:
+        args = tuple(subject.staged.input_signature)
+    recorder = Recorder(subject.location)
+    with recorder.listening():
+        concrete = subject.staged.get_concrete_function(*args, **kwargs)
+    given = tf.nest.map_structure(_example, (args, kwargs))
+    executable = subject.staged.executable(*given[0], **given[1])
+    program = traced_program(concrete)
+    sites = [_placed(site, executable.decisions) for site in recorder.sites()]
+    listings = listings_of(filter(None, [subject.location, *(site.location for site in sites)]))
+    sites += [site for listing in listings for site in untraced(listing, sites)]
+    sites.sort(key=lambda site: ([not listing.holds(site.location) for listing in listings], site.location))
+    return Explanation(
+        describe_call(subject.name, *concrete.structured_input_signature),
+        subject.location,
+        listings,
+        sites,
+        {name: count for name, count in executable.report.fired.items() if name != "nodes"},
+        [dataclasses.replace(each, reason=_without_folders(each.reason, listings)) for each in executable.decisions],
+        _why_no_xla(subject.staged, program),
+        cautions_of(recorder, program and program.body, _input_names(concrete)),
+        program,
+        concrete,
+    )
+
+
+@deep_stack()
+def traced_program(concrete: Any) -> Program | None:
+    try:
+        return program_of(concrete, None)
+    except AutocfError:
+        return None
+
+
+def _why_no_xla(staged: Any, program: Program | None) -> str:
+    """For a function with no loop, of which the plan says nothing if it is left to the executor."""
+    if staged.jit_compile is False or program is None:
+        return "jit_compile=False" if program else "the graph has no form as a program"
+    operations = list(program.body.walk())
+    if foreign := next(filter(None, map(why_foreign, (x for x in operations if not traits(x) & Trait.CHECKS))), None):
+        return foreign
+    if not all(value.is_static for value in program.inputs):
+        return "there is no loop, and a shape is known only at run time"
+    return (
+        "there is no loop, and either no gain is expected or automatic XLA is off"
+        if _may_compile(staged)
+        else "the pass `xla` is off"
+    )
+
+
+def _may_compile(staged: Any) -> bool:
+    query = split(staged.passes, frontend.DATABASE, optimize.DATABASE)[1]
+    return "xla" in optimize.DATABASE.select(query).names()
+
+
+def _input_names(concrete: Any) -> list[str]:
+    inputs = concrete.graph.inputs
+    return [tensor.op.name for tensor in inputs[: len(inputs) - len(concrete.captured_inputs)]]
+
+
+def _example(leaf: Any) -> Any:
+    """A tensor that leads to the trace made for the spec."""
+    if isinstance(leaf, tf.TensorSpec):
+        return tf.zeros([1 if size is None else size for size in leaf.shape] if leaf.shape.rank else [], leaf.dtype)
+    if isinstance(leaf, tf.TypeSpec):
+        raise TypeError(f"explain takes a tf.TensorSpec or a value; give an example of the {type(leaf).__name__}")
+    return leaf
+
+
+def _placed(site: Site, decisions: list[Decision]) -> Site:
+    own = (each for each in decisions if each.location == site.location and site.construct in ("while", "for"))
+    decision = next(own, None) if site.verdict is Verdict.STAGED else None
+    return dataclasses.replace(site, runs_on="XLA" if decision.compiled else "the executor") if decision else site
+
+
+def _without_folders(reason: str, listings: list[Listing]) -> str:
+    for listing in listings:
+        reason = reason.replace(listing.start.file, file_name(listing.start.file))
+    return reason

@@ -1,0 +1,81 @@
+"""The function under inspection, whatever decorator it came with."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.api.function import function as staged_function
+from autocf.errors import Location
+
+
+class Subject:
+    """`eager` is the user's own Python. `staged` is a new `autocf.function` of it, so the user's keeps its traces."""
+
+    def __init__(self, target: Any) -> None:
+        if isinstance(target, type) or not callable(target):
+            raise TypeError(f"expected a function, a method or a callable object, not {target!r:.60}")
+        options = {}
+        python = target
+        if isinstance(target, tf.types.experimental.PolymorphicFunction):
+            python = _rebound(target.python_function)
+            options = {
+                "input_signature": target.input_signature,
+                "jit_compile": getattr(target, "jit_compile", getattr(target, "_jit_compile", None)),
+                "autograph": getattr(target, "converts", True),
+                "passes": getattr(target, "passes", None),
+            }
+        self.staged: Any = staged_function(python, **options)
+        self.eager = _unconverted(python)
+        entry = _entry(self.eager)
+        code = getattr(entry, "__code__", None)
+        self.name: str = getattr(entry, "__qualname__", type(entry).__name__).rpartition("<locals>.")[2]
+        self.location = Location(code.co_filename, code.co_firstlineno) if code else None
+
+
+def _rebound(function: Any) -> Any:
+    """TensorFlow binds a method to a stand-in for its instance."""
+    method = getattr(function, "__wrapped__", None)
+    if isinstance(method, MethodType) and type(method.__self__).__name__ == "TfMethodTarget":
+        return MethodType(method.__func__, method.__self__.target)  # type: ignore[attr-defined]
+    return function
+
+
+def _unconverted(function: Any) -> Callable[..., Any]:
+    if isinstance(function, MethodType):
+        return MethodType(_unconverted(function.__func__), function.__self__)
+    if isinstance(function, functools.partial):
+        return functools.partial(_unconverted(function.func), *function.args, **function.keywords)
+    # A decorator copies the attributes of the function that it wraps.
+    is_converted = getattr(function, "autocf_converted", None) is function
+    return getattr(function, "autocf_original", function) if is_converted else function
+
+
+def _entry(function: Any) -> Any:
+    """The function whose source the user thinks of."""
+    if isinstance(function, functools.partial):
+        return _entry(function.func)
+    if not inspect.isroutine(function) and not hasattr(function, "__wrapped__"):
+        function = getattr(function, "call", function.__call__)
+    return inspect.unwrap(getattr(function, "__func__", function))
+
+
+def describe_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    parts = [*map(_describe, args), *(f"{key}={_describe(value)}" for key, value in kwargs.items())]
+    return f"{name}({', '.join(parts)})"
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, (list, tuple)):
+        return f"[{', '.join([*map(_describe, value[:4]), *['...'] * (len(value) > 4)])}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_describe(item)}' for key, item in value.items())}}}"
+    if hasattr(value, "dtype") and hasattr(value, "shape"):
+        shape = tf.TensorShape(value.shape)
+        return f"{getattr(value.dtype, 'name', value.dtype)}{'[...]' if shape.rank is None else shape.as_list()}"
+    return f"{value!r:.40}" if isinstance(value, (str, bytes, int, float, type(None))) else type(value).__name__

@@ -1,0 +1,280 @@
+"""`verify`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors import AutocfError, Location
+from autocf.inspection.cautions import Caution, cautions_of
+from autocf.inspection.comparing import Comparer, Difference, show
+from autocf.inspection.coverage import Coverage, Untaken
+from autocf.inspection.explain import traced_program
+from autocf.inspection.recorder import Recorder
+from autocf.inspection.sites import short
+from autocf.inspection.subject import Subject
+
+
+@dataclasses.dataclass(repr=False)
+class Verification:
+    """What `verify` found. It is true if eager and the graph agree on every example.
+
+    Attributes:
+        examples: the arguments of each example that was run. With a difference, it is in the last.
+        difference: the first one, with `what`, `eager` and `staged`; or None.
+        untaken: the arms that no example took, each with `location` and `what`.
+        notes: what may explain the difference, and what the comparison could not see.
+    """
+
+    name: str
+    location: Location | None
+    examples: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
+    difference: Difference | None = None
+    untaken: list[Untaken] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return self.difference is None
+
+    def __str__(self) -> str:
+        count = len(self.examples)
+        if self.difference:
+            what, eager, staged = self.difference
+            call = f"{self.name}({', '.join(map(show, self.examples[-1]))})"
+            lines = [f"{call}, example {count}: eager and the graph differ in {what.strip()}"]
+            lines += [f"  eager: {eager}", f"  graph: {staged}"]
+        else:
+            lines = [f"{self.name}: eager and the graph agree on {count} example{'s' * (count != 1)}."]
+            lines.append("No example took these:" if self.untaken else "Every branch was taken.")
+            lines += [f"  {short(at, self.location)}: {at.text}  ({what})" for at, what in self.untaken]
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+    __repr__ = __str__
+
+
+class Mismatch(AssertionError):
+    """Eager and the graph differ. `report` is the `Verification`."""
+
+    def __init__(self, report: Verification) -> None:
+        super().__init__(report)
+        self.report = report
+
+
+class _Run(NamedTuple):
+    """A result or an exception, and what the variables held afterwards."""
+
+    value: Any
+    failed: bool
+    state: list[Any]
+
+
+def verify(
+    function: Callable[..., Any],
+    /,
+    *examples: Any,
+    gradients: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    check: bool = True,
+) -> Verification:
+    """Runs a function eagerly and as a graph, and compares results, errors and the variables that it changes.
+
+    Each run starts from the same values of the variables, and leaves them as they were.
+
+    Args:
+        function: a plain function, a method, a callable object, or one with `autocf.function` or `tf.function` on it.
+        *examples: for each run, a tuple of arguments. Anything else is the only argument.
+        gradients: also compare the gradients for float arguments and trainable variables.
+        rtol: the relative tolerance for floats. By default it follows the dtype: 1e-4 for float32, 1e-9 for float64.
+        atol: the absolute tolerance. By default a tenth of the default `rtol`.
+        check: False returns the report of a difference, in place of raising it.
+
+    Raises:
+        Mismatch: the first difference. It is an `AssertionError`.
+        AutocfError: the function is refused.
+    """
+    __tracebackhide__ = True
+    if not examples:
+        raise TypeError("verify needs at least one example: verify(function, (x, y), (x2, y2))")
+    if not tf.executing_eagerly():
+        raise RuntimeError("verify runs the function eagerly, so it cannot be called while tracing")
+    verifier = _Verifier(Subject(function), Comparer(rtol, atol), gradients)
+    report = verifier.run([each if type(each) is tuple else (each,) for each in examples])
+    if check and not report:
+        raise Mismatch(report)
+    return report
+
+
+class _Verifier:
+    def __init__(self, subject: Subject, comparer: Comparer, gradients: bool) -> None:
+        self.subject, self.comparer, self.gradients = subject, comparer, gradients
+        self.report = Verification(subject.name, subject.location)
+        self.recorder, self.coverage = Recorder(subject.location), Coverage()
+        self.concrete: Any = None
+        self.failures: list[BaseException] = []
+
+    def run(self, examples: list[tuple[Any, ...]]) -> Verification:
+        report = self.report
+        for example in examples:
+            report.examples.append(arguments := self._arguments(example, len(report.examples) + 1))
+            if difference := next(self._differences(arguments), None):
+                report.difference = difference
+                break
+        report.untaken = self.coverage.untaken()
+        cautions = filter(self._matters, self._cautions())
+        report.notes += [caution.describe(report.location) for caution in cautions]
+        if len(self.failures) == len(examples) and report:
+            report.notes.append(f"every example raises, so no result was compared: {self.failures[0]!r:.200}")
+        leaves = [leaf for example in report.examples for leaf in tf.nest.flatten(example)]
+        if leaves and all(isinstance(leaf, (int, float, str)) for leaf in leaves):
+            report.notes.append("no argument is a tensor, so each example got a graph of its own; use `tf.constant`")
+        report.notes = list(dict.fromkeys(report.notes))
+        return report
+
+    def _arguments(self, example: tuple[Any, ...], number: int) -> tuple[Any, ...]:
+        """As the graph will see them."""
+        with contextlib.suppress(ValueError):  # Some callables have no signature.
+            try:
+                inspect.signature(self.subject.eager, follow_wrapped=False).bind(*example)
+            except TypeError as error:
+                raise TypeError(f"example {number} does not fit {self.subject.name}(): {error}") from None
+        if any(isinstance(leaf, tf.TypeSpec) for leaf in tf.nest.flatten(example)):
+            raise TypeError(f"example {number} holds a spec, and verify needs values to run on")
+        specs = self.subject.staged.input_signature or ()
+        return tuple(
+            tf.convert_to_tensor(value, specs[n].dtype)
+            if n < len(specs) and isinstance(specs[n], tf.TensorSpec)
+            else tf.nest.map_structure(
+                lambda x: tf.constant(x) if isinstance(x, (np.ndarray, np.generic)) else x, value
+            )
+            for n, value in enumerate(example)
+        )
+
+    def _differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:
+        variables, staged = self._trace(arguments)
+        eager = _attempt(self._eagerly, arguments, variables)
+        staged = staged or _attempt(self.subject.staged, arguments, variables)
+        yield from self.comparer.outcomes(eager.value, staged.value, (eager.failed, staged.failed))
+        if eager.failed:
+            self.failures.append(eager.value)
+            return
+        for variable, want, got in zip(variables, eager.state, staged.state, strict=True):
+            yield from self.comparer.values(want, got, _name(variable))
+        if self.gradients:
+            yield from self._gradient_differences(arguments, variables)
+
+    def _trace(self, arguments: tuple[Any, ...]) -> tuple[list[tf.Variable], _Run | None]:
+        """The variables that the graph uses, and the failure if there is no graph."""
+        try:
+            with self.recorder.listening(), _functions_run_eagerly(False):
+                self.concrete = self.subject.staged.get_concrete_function(*_copy(arguments))
+        except AutocfError:
+            raise
+        except Exception as error:
+            return [], _Run(error, True, [])
+        given = (leaf for leaf in tf.nest.flatten(arguments) if isinstance(leaf, tf.Variable))
+        return list({id(each): each for each in (*given, *self.concrete.variables)}.values()), None
+
+    def _eagerly(self, *arguments: Any) -> Any:
+        with _functions_run_eagerly(True), self.coverage.watching():
+            return self.subject.eager(*arguments)
+
+    def _gradient_differences(self, arguments: tuple[Any, ...], variables: list[tf.Variable]) -> Iterator[Difference]:
+        sources = {
+            f"argument {n + 1}" + f", tensor {k + 1}" * tf.nest.is_nested(value): leaf
+            for n, value in enumerate(arguments)
+            for k, leaf in enumerate(tf.nest.flatten(value))
+            if isinstance(leaf, tf.Tensor) and _is_inexact(leaf)
+        }
+        named = [*sources.items(), *((_name(each), each) for each in variables if each.trainable and _is_inexact(each))]
+        if not named:
+            self.report.notes.append("no float argument or trainable variable has a gradient to compare")
+            return
+        eager, staged = (
+            _attempt(_with_gradients(call, [source for _, source in named]), arguments, variables)
+            for call in (self._eagerly, self.subject.staged)
+        )
+        if eager.failed or staged.failed:
+            found = self.comparer.outcomes(eager.value, staged.value, (eager.failed, staged.failed))
+            yield from (each._replace(what="the gradient") for each in found)
+            self.report.notes.append("taking the gradient raises, so none was compared")
+            return
+        for (name, source), *pair in zip(named, eager.value, staged.value, strict=True):
+            if pair[0] is None and pair[1] is not None:
+                self.report.notes.append(f"eager's gradient for {name} is None on some example, and is taken as zero")
+            want, got = (tf.zeros_like(source) if each is None else tf.convert_to_tensor(each) for each in pair)
+            yield from self.comparer.values(want, got, f"the gradient for {name} ")
+
+    def _cautions(self) -> list[Caution]:
+        program = self.concrete and traced_program(self.concrete)
+        return cautions_of(self.recorder, program and program.body, ())
+
+    def _matters(self, caution: Caution) -> bool:
+        return caution.kind == "trace-time" or (not self.report and caution.kind in ("random", "rounding"))
+
+
+def _attempt(call: Callable[..., Any], arguments: tuple[Any, ...], variables: Sequence[tf.Variable]) -> _Run:
+    before = [each.numpy() for each in variables]
+    try:
+        with _functions_run_eagerly(False):
+            value = call(*_copy(arguments))
+        # A returned variable is about to be set back.
+        value = tf.nest.map_structure(lambda x: x.read_value() if isinstance(x, tf.Variable) else x, value)
+        return _Run(value, False, [each.read_value() for each in variables])
+    except AutocfError:
+        raise
+    except Exception as error:
+        return _Run(error, True, [])
+    finally:
+        for variable, content in zip(variables, before, strict=True):
+            variable.assign(content)
+
+
+def _copy(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Each run may change the lists and dicts that it is given."""
+    return tf.nest.map_structure(lambda leaf: leaf, arguments)
+
+
+@contextlib.contextmanager
+def _functions_run_eagerly(eagerly: bool) -> Iterator[None]:
+    earlier = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(eagerly)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(earlier)
+
+
+def _with_gradients(call: Callable[..., Any], sources: list[Any]) -> Callable[..., list[Any]]:
+    def gradients(*arguments: Any) -> list[Any]:
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            leaves = tf.nest.flatten(call(*arguments), expand_composites=True)
+            # Unequal weights, since a plain sum has no gradient through a softmax. They go by position among all
+            # the numbers, so that a list and its stacked tensor get the same.
+            total, position = tf.constant(0.0, tf.float64), 0
+            for leaf in leaves:
+                if isinstance(leaf, (tf.Tensor, tf.Variable, int, float, np.ndarray, np.generic)):
+                    size = int(tf.size(leaf)) if tf.is_tensor(leaf) else np.size(leaf)
+                    if tf.is_tensor(leaf) and _is_inexact(leaf):
+                        numbers = tf.math.real(leaf) + tf.math.imag(leaf) if leaf.dtype.is_complex else leaf
+                        weights = 1 + np.sin(np.arange(position, position + size)) / 2
+                        total += tf.reduce_sum(tf.cast(tf.reshape(numbers, [-1]), tf.float64) * weights)
+                    position += size
+        return tape.gradient(total, sources)
+
+    return gradients
+
+
+def _is_inexact(value: Any) -> bool:
+    return bool(value.dtype.is_floating or value.dtype.is_complex)
+
+
+def _name(variable: tf.Variable) -> str:
+    return f"variable {variable.name.removesuffix(':0')!r}"
