@@ -12,7 +12,7 @@ from autocf import frontend, optimize
 from autocf.api.convert import convert
 from autocf.errors.raised import restore
 from autocf.passes import Passes, Query, split
-from autocf.run import Dispatcher, Executable, xla_function
+from autocf.run import Dispatcher, Executable, xla_function, young_collections_only
 from autocf.tf_private import execution
 
 Target = TypeVar("Target", bound=Callable[..., Any])
@@ -46,6 +46,10 @@ class Function(execution.Polymorphic):
             if (raised := restore(error)) is None:
                 raise
         raise raised
+
+    @young_collections_only()
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> Any:
+        return super().get_concrete_function(*args, **kwargs)
 
     def executable(self, /, *args: Any, **kwargs: Any) -> Executable:
         """What a direct call with these arguments runs: its `program`, `decisions` and `report`."""
