@@ -14,6 +14,7 @@ import tensorflow as tf
 from autocf.passes import Database, Passes
 from autocf.run.arguments import NoKey, gather, with_tensors
 from autocf.run.executable import Executable
+from autocf.run.garbage import young_collections_only
 from autocf.tf_private import execution
 
 # Beyond these, the oldest are forgotten.
@@ -53,8 +54,9 @@ class Dispatcher:
         else:
             if known := self._known.get(key := tuple(parts)):
                 return known(tensors)
-        concrete, inputs, is_settled = function.resolve(args, kwargs)
-        run = _runner(self.executable(concrete, inputs), concrete)
+        with young_collections_only():
+            concrete, inputs, is_settled = function.resolve(args, kwargs)
+            run = _runner(self.executable(concrete, inputs), concrete)
         if key and is_settled and (order := _order(tensors, inputs, not kwargs and dict not in key)) is not None:
             is_in_order = order == list(range(len(tensors)))
             self._remember(
