@@ -58,6 +58,7 @@ class GraphLoop:
         trace.loop_memo = {} if memo is None else memo
         try:
             with Snapshot(self.roots, self.dead) as snapshot:
+                self.older = snapshot.seen
                 state = State(snapshot, self.trips, self.location)
                 self.trips.may_leave = self.trips.count is None or going is not True
                 key = self.location, len(trace.calls)
@@ -72,7 +73,7 @@ class GraphLoop:
         if found and doubts is not None:
             doubts += found
         outcome = self._lower(state, body, going, goes_on)
-        observe("loop", self.location, state=state, ways=list(outcome), traces=traces)
+        observe("loop", self.location, state=state, ways=list(outcome), traces=traces, body=body)
         go_on(outcome)
 
     def _guesses(self, snapshot: Snapshot, remembered: dict[str, Form]) -> dict[int, Form]:
