@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -33,8 +33,18 @@ def lower_branch(
             # A function needs an output for its gradient to be built.
             region.finish(tensors or [tf.constant(False)])
     graphs = [region.graph for region in regions]
-    results = tracing.build_if(test, graphs, [list(map(resolve, tracing.captures(graph))) for graph in graphs], name)
+    inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
+    results = tracing.build_if(test, graphs, inputs, name)
     return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
+
+
+def _distinct(tensors: Iterable[tf.Tensor]) -> list[tf.Tensor]:
+    """TensorFlow feeds only one of two parameters that are given the same tensor."""
+    found: dict[int, tf.Tensor] = {}
+    for tensor in tensors:
+        tensor = tf.identity(tensor) if id(tensor) in found else tensor
+        found[id(tensor)] = tensor
+    return list(found.values())
 
 
 def _may_fail(region: Region) -> bool:

@@ -39,6 +39,10 @@ class Trace:
     moved: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     mixed: dict[int, Any] = field(default_factory=dict)
     frozen: dict[int, tuple[Any, Any, Location | None]] = field(default_factory=dict)
+    # For an object that a run holds or gave out: the places where it, or any that it may be, first entered a run.
+    lineage: dict[int, tuple[Any, frozenset[Any]]] = field(default_factory=dict)
+    # For a copy drawn from a list: that list, the index, and what the list held then.
+    homes: dict[int, tuple[Any, Any, tuple[Any, ...]]] = field(default_factory=dict)
     touched: dict[int, tuple[Any, int, Location | None]] = field(default_factory=dict)
     joined: dict[int, dict[Any, Location | None]] = field(default_factory=dict)
     # Generators that were run to their end, though Python may have left them early.

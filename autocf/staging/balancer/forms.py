@@ -51,6 +51,10 @@ class Form:
         """The Python objects that it stands for by identity."""
         return [each for part in self.parts() for each in part.held()]
 
+    def lineages(self) -> frozenset[Any]:
+        """Where the objects that it carries by value first entered a run."""
+        return frozenset().union(getattr(self, "lineage", ()), *(part.lineages() for part in self.parts()))
+
     def __str__(self) -> str:
         return type(self).__name__
 
@@ -199,6 +203,7 @@ class ObjectForm(Form):
     contents: Form
     shared: bool
     model: Any = field(compare=False)
+    lineage: frozenset[Any] = frozenset()
 
     def parts(self) -> Iterable[Form]:
         return [self.contents]
@@ -212,6 +217,8 @@ class ObjectForm(Form):
         containers.write(made, self.contents.build(leaves, frozen))
         if frozen:
             freeze(made)
+        if self.lineage:
+            active().lineage[id(made)] = made, self.lineage
         return made
 
     def __str__(self) -> str:

@@ -71,7 +71,7 @@ class State:
         """Writes the state that the leaves stand for, and gives the exit."""
         deferred = self.exit.build(leaves)
         for container, form in self.carried():
-            containers.write(container, form.build(leaves))
+            containers.put_back(container, form.build(leaves))
         return deferred
 
     def portable(self) -> dict[str, Form]:

@@ -39,7 +39,7 @@ class Path(NamedTuple):
 
     def apply(self) -> None:
         for container, contents in self.writes.values():
-            containers.write(container, contents)
+            containers.put_back(container, contents)
 
     def tensors(self) -> Iterator[tf.Tensor]:
         written = (value for _, contents in self.writes.values() for value in containers.values_in(contents))

@@ -19,7 +19,7 @@ from autocf.staging.balancer.forms import ChoiceForm, FieldsForm, Form, NumberFo
 from autocf.staging.balancer.records import Maker, function_maker, maker_of
 from autocf.staging.journal.containers import Hidden, kind_of
 from autocf.staging.journal.snapshot import View
-from autocf.staging.trace import active, refusal
+from autocf.staging.trace import active, frames, is_users, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale
 from autocf.staging.values.run import Run, has_run
 from autocf.staging.values.weak import Weak, bits_of, least_of
@@ -81,9 +81,7 @@ class Solver:
 
     def elements(self, examples: Sequence[Example]) -> Form:
         """The one form of all the items of some lists."""
-        items = [
-            Example(sample(item.form) if type(item) is Run else item, view) for held, view in examples for item in held
-        ]
+        items = [Example(each, view) for held, view in examples for item in held for each in _stand_ins(item)]
         return replace(self.at("*"), packs=True).form(items)
 
     def _sequence(self, examples: Sequence[Example]) -> Form:
@@ -169,7 +167,7 @@ class Solver:
         """`peers` says, for each object of its family, whether it is older than the region."""
         if not view.is_old(value):
             alone = len(peers) == 1 and type(value) is not types.FunctionType
-            return bool(self.trips or self.packs) or not (alone or view.is_shared(value))
+            return bool(self.trips or self.packs) or id(value) in active().frozen or not (alone or view.is_shared(value))
         worthwhile = not all(peers.values()) or (self.packs and len(peers) > 1)
         return worthwhile and type(value) is not types.FunctionType and not view.is_shared(value)
 
@@ -194,11 +192,23 @@ class Solver:
             return Same(first)
         if type(first) is types.FunctionType:
             return self._record(function_maker(first), group)
+        return self._object(group)
+
+    def _object(self, group: list[Example]) -> Form:
+        trace, first = active(), group[0].value
         shared = [each for each in group if not each.view.is_old(each.value) and each.view.is_shared(each.value)]
         for value, view in shared:
-            forms.freeze(value, view.contents(value))
+            if id(value) not in trace.frozen:
+                forms.freeze(value, view.contents(value))
         contents = self.contents(first, [Example(view.contents(value), view) for value, view in group])
-        return forms.ObjectForm(type(first), contents, bool(shared) and not self.packs, first)
+        lineages = [trace.lineage.get(id(value), (None, frozenset()))[1] for value, _ in group]
+        # Two items of one list that may be the same object.
+        claims = [(id(view), x) for (value, view), own in zip(group, lineages, strict=True) for x in own or [id(value)]]
+        is_repeated = self.packs and len(set(claims)) < len(claims)
+        lineage = frozenset().union(*lineages)
+        if self.packs and not lineage:
+            lineage = frozenset([(len(self.path), *((f.f_code, f.f_lasti) for f in frames() if is_users(f)))])
+        return forms.ObjectForm(type(first), contents, bool(shared) or is_repeated, first, lineage)
 
     def _tensor(self, dtype: tf.DType, group: list[Example]) -> Form:
         values, mixed = [value for value, _ in group], active().mixed
@@ -221,6 +231,13 @@ class Solver:
         bits = max(map(bits_of, values))
         # Two sizes only, so that a loop settles soon.
         return NumberForm(int, (31 if bits <= 31 else 63) if self.trips or self.packs else bits, least)
+
+
+def _stand_ins(item: Any) -> list[Any]:
+    """An object that a run holds by identity may be in it many times, so it counts twice."""
+    if type(item) is not Run:
+        return [item]
+    return [sample(item.form)] * (1 + any(kind_of(type(each)) for each in item.form.held()))
 
 
 def _options(value: Any) -> list[Any]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 import functools
+import heapq
 import itertools
 import math
 import numbers
@@ -15,7 +17,7 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.loader import is_library
 from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.border import lists, prelude
+from autocf.staging.border import heaps_prelude, lists, prelude
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.items import as_integer, present
 from autocf.staging.border.prelude import NOTHING, Cursor
@@ -61,7 +63,7 @@ def twin(original: Any, splits: bool = True) -> Callable[[Any], Any]:
 def indexed(items: Any) -> sources.Source | None:
     """The source of what can be walked by position, and that Python cannot walk by itself."""
     if has_run(items):
-        return sources.Items(lists.packed(items))
+        return sources.Items(lists.copied(items), items)
     return (
         None
         if sources.is_stream(items) or type(items) is Cursor and sources.is_counter(items)
@@ -181,9 +183,10 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
     ]
     if all(parts):
         return Cursor(sources.Zipped([_taken(part, items) for part, items in zip(parts, iterables, strict=True)]))  # type: ignore[arg-type]
+    # A generator can be walked only by a loop, so it leads if it may. The others are asked for one item at a time.
     place = parts.index(None)
     others = [iter_(items) for number, items in enumerate(iterables) if number != place]
-    return adopted(prelude.zip_)(iterables[place], place, others)
+    return adopted(prelude.zip_)(iterables[place], others[:place], others[place:])
 
 
 @twin(reversed)
@@ -369,5 +372,11 @@ TWINS += [
         (itertools.chain, prelude.chain),
         (itertools.takewhile, prelude.takewhile),
         (itertools.accumulate, prelude.accumulate),
+        *(
+            (getattr(module, name), function)
+            for module in (heapq, bisect)
+            for name, function in vars(heaps_prelude).items()
+            if hasattr(module, name) and not name.startswith("_")
+        ),
     ]
 ]

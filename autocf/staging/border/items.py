@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
 from autocf.staging.adoption import adopt_class
-from autocf.staging.border import lists, tensor_items
+from autocf.staging.border import lists, nested, tensor_items
 from autocf.staging.border.comparisons import eq
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.sources import Numbers
@@ -138,9 +138,14 @@ def lookup(table: Mapping[Any, Any], key: Any) -> Any:
 
 def setitem(container: Any, index: Any, value: Any) -> Any:
     """Gives the container, or for a tensor a new one. Eager code comes here too, for tensors."""
-    given = container
-    if local.trace is not None:
-        container, index = narrow(container), narrow(index)
+    if local.trace is None:
+        return _set(container, index, value)
+    held = narrow(container)
+    updated = nested.changing(held, _set, held, narrow(index), value)
+    return container if updated is held else updated
+
+
+def _set(container: Any, index: Any, value: Any) -> Any:
     if isinstance(container, tf.Tensor):
         return tensor_items.updated(container, index, value)
     if is_variable(container):
@@ -159,7 +164,7 @@ def setitem(container: Any, index: Any, value: Any) -> Any:
         raise refusal(HIDDEN_STATE, "a NumPy array is changed in place by a value that depends on a tensor")
     else:
         container[index] = value
-    return given
+    return container
 
 
 def _set_in_list(items: Any, index: Any, value: Any) -> None:

@@ -10,14 +10,15 @@ import tensorflow as tf
 
 from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
 from autocf.staging.balancer import runs
-from autocf.staging.balancer.forms import NumberForm, TensorForm, freeze
+from autocf.staging.balancer.forms import NumberForm, Same, TensorForm, freeze
 from autocf.staging.balancer.solver import Example, Solver, sample
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.journal import containers
-from autocf.staging.journal.snapshot import Snapshot, View, mutables_in
-from autocf.staging.trace import here, refusal
+from autocf.staging.journal.reach import Reach
+from autocf.staging.journal.snapshot import Snapshot, View
+from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.choice import Choice, Stale, choose, options_of
 from autocf.staging.values.run import SEQUENCES, Extent, Run, has_run
 from autocf.staging.values.truth import truth
@@ -56,13 +57,27 @@ def packed(items: Sequence[Any], *coming: Any) -> Run:
     return form.pack(items, view)
 
 
-def _replace(items: Any, *contents: Any) -> None:
-    """The objects that the list held are now in it only as copies, so they must not change."""
-    for item in items:
-        for held in mutables_in(item) if type(item) is not Run else ():
-            if (kind := containers.kind_of(type(held))) and kind.blank:
-                freeze(held)
-    containers.write(items, contents)
+def copied(items: Sequence[Any], *coming: Any) -> Run:
+    """As `packed`, for a run that will give out copies. The objects that they are copies of must not change."""
+    run, trace = packed(items, *coming), active()
+    originals = Reach([*items, *coming]).places
+    for key in originals.keys() - trace.frozen.keys() - Reach([run]).places.keys():
+        if containers.kind_of(type(original := originals[key][0])).blank:  # type: ignore[union-attr]
+            freeze(original)
+            trace.lineage[key] = original, run.form.lineages()
+    return run
+
+
+def repeated(items: Any, count: Any) -> Any:
+    """`items * count`."""
+    if not items:
+        return items[:]
+    size = as_index(length(items))
+    total = tf.maximum(as_index(count), 0) * size
+    if len(items) == 1 and type(items[0]) not in (Run, Choice):
+        return type(items)([Run(Same(items[0]), [], 0, total, runs.UNKNOWN)])
+    run = copied(items)
+    return type(items)([mapped(total, lambda index: run.item(index % size))])
 
 
 def merged(value: Any) -> Any:
@@ -99,13 +114,16 @@ def get(items: Sequence[Any], index: Any) -> Any:
         return items[index]
     if has_run(items) and isinstance(index, int) and index < 0 and type(items[-1]) is not Run:
         return get(tuple(items)[:-1], index + 1)
-    return pick(items, position(index, length(items)))
+    item = pick(items, index := position(index, length(items)))
+    if id(item) in active().lineage and has_run(items):
+        active().homes[id(item)] = items, index, tuple(items)
+    return item
 
 
 def pick(items: Sequence[Any], index: Any) -> Any:
     """The index is in range."""
     if has_run(items):
-        return packed(items).item(as_index(index))
+        return copied(items).item(as_index(index))
     if len(kinds := set(map(type, items))) == 1 and kinds <= {bool, int, float}:
         number = Solver(here()).form([Example(item, _view()) for item in items])
         table = tf.constant(list(items), number.slots[0].dtype) if number.slots else None
@@ -125,9 +143,14 @@ def put(items: Any, index: Any, value: Any) -> None:
             hit = truth(index == number)
             items[number] = merged(choose([(hit, value), (truth(index != number), item)], here()))
         return
-    run = packed(items, value)
+    store(items, index, value)
+
+
+def store(items: Any, index: Any, value: Any) -> None:
+    """The index is in range."""
+    run = copied(items, value)
     buffers = runs.RunForm(run.form, False).stored(run.buffers, run.start + as_index(index), value, _view(), False)
-    _replace(items, Run(run.form, buffers, run.start, run.stop, run.extent))
+    containers.write(items, [Run(run.form, buffers, run.start, run.stop, run.extent)])
 
 
 def sliced(items: Sequence[Any], part: slice) -> Any:
@@ -135,7 +158,7 @@ def sliced(items: Sequence[Any], part: slice) -> Any:
         raise refusal(RUN_TIME_LENGTH, "a list that depends on a tensor is sliced with a step")
     if not items or (part.start is None and part.stop is None):
         return items[:]
-    run, size = packed(items), as_index(length(items))
+    run, size = copied(items), as_index(length(items))
 
     def bound(index: Any, default: Any) -> Any:
         if index is None:
@@ -154,14 +177,14 @@ def pop(items: Any, index: Any = -1) -> Any:
         return item
     if not isinstance(index, int) or index not in (0, -1):
         raise refusal(RUN_TIME_LENGTH, "an item is taken from the middle of a list, at a place that a tensor decides")
-    run = packed(items)
+    run = copied(items)
     raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
-    _replace(items, run.trimmed(back=1) if index else run.trimmed(front=1))
+    containers.write(items, [run.trimmed(back=1) if index else run.trimmed(front=1)])
     return run.item(run.count - 1 if index else 0)
 
 
 def append_bounded(items: deque[Any], item: Any) -> None:
-    run = packed([*items, item])
+    run = copied([*items, item])
     containers.write(items, [run.trimmed(front=tf.maximum(run.count - (items.maxlen or 0), 0))])
 
 

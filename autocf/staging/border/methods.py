@@ -10,7 +10,7 @@ from typing import Any
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.staging.adoption import adopted
-from autocf.staging.border import builtins, lists, prelude
+from autocf.staging.border import builtins, lists, nested, prelude
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.items import as_integer
 from autocf.staging.border.text import Shown, text
@@ -33,7 +33,7 @@ def twin_of(method: Any) -> Callable[..., Any] | None:
     for kind, table in _TABLES:
         if isinstance(owner, kind):
             if name in table:
-                return partial(table[name], method)
+                return partial(nested.changing, owner, table[name], method)
             return method if name in ("copy", "clear") else None
     return None
 

@@ -36,20 +36,26 @@ def unpack(items: Any, pattern: Any) -> Any:
         return split(items, lambda option: _counted(tuple(unpack(option, pattern)), targets))
     if is_fresh(items):
         items = builtins.list_of(items)
-    if "*" not in targets and (has_run(items) or isinstance(items, tf.Tensor) and items.shape[:1] != [len(targets)]):
-        size = builtins.len_(items)
-        raise_if(truth(size > len(targets)), lambda: ValueError(f"too many values to unpack (expected {len(targets)})"))
-        raise_if(
-            truth(size < len(targets)), lambda: ValueError(f"not enough values to unpack (expected {len(targets)})")
-        )
-        items = [lists.get(items, n) if has_run(items) else getitem(items, n) for n in range(len(targets))]
-    items = sources.unrolled(items)
+    if has_run(items) or isinstance(items, tf.Tensor) and not items.shape[:1].is_fully_defined():
+        items = _by_position(items, targets)
+    else:
+        items = sources.unrolled(items)
     if all(target in (None, "*") for target in targets):
         return pulled(items) if not isinstance(items, (list, tuple)) else items
     items = _counted(list(pulled(items)), targets)
     star = targets.index("*") if "*" in targets else len(targets)
     facing = [*targets[:star], *[None] * (len(items) - len(targets) + 1) * ("*" in targets), *targets[star + 1 :]]
     return [item if target is None else unpack(item, target) for item, target in zip(items, facing, strict=True)]
+
+
+def _by_position(items: Any, targets: tuple[Any, ...]) -> list[Any]:
+    """Items of a number that only the run will know. What a starred target takes is a run among them."""
+    size, has_star = builtins.len_(items), "*" in targets
+    wanted, front = len(targets) - has_star, targets.index("*") if has_star else len(targets)
+    raise_if(not has_star and truth(size > wanted), lambda: ValueError(f"too many values to unpack (expected {wanted})"))
+    raise_if(truth(size < wanted), lambda: ValueError(f"not enough values to unpack (expected {wanted})"))
+    middle = lists.sliced(builtins.list_of(items), slice(front, front - wanted or None)) if has_star else []
+    return [*(getitem(items, n) for n in range(front)), *middle, *(getitem(items, n) for n in range(front - wanted, 0))]
 
 
 def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
@@ -64,6 +70,8 @@ def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
 
 def spread(items: Any) -> Any:
     if type(items := narrow(items)) is Choice:
-        items._refuse()
+        items = narrow(split(items, lambda option: option if isinstance(option, Mapping) else tuple(spread(option))))
+        if type(items) is Choice:
+            items._refuse()
     items = sources.unrolled(builtins.list_of(items) if is_fresh(items) else items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)

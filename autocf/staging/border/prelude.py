@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 NOTHING: Any = object()
+ENDED: Any = object()
 
 
 class Cursor:
@@ -95,16 +96,25 @@ def enumerate_(items: Iterable[Any], number: Any) -> Iterator[Any]:
         number += 1
 
 
-def zip_(driver: Iterable[Any], place: int, others: list[Any]) -> Iterator[Any]:
-    for item in driver:
-        row = []
-        for other in others:
-            value = next(other, NOTHING)
-            if value is NOTHING:
-                return
-            row.append(value)
-        row.insert(place, item)
-        yield tuple(row)
+def zip_(leader: Iterable[Any], before: list[Any], after: list[Any]) -> Iterator[Any]:
+    """The leader is not resumed once one before it has ended: it may have effects."""
+    if (front := next_of_each(before)) is None:
+        return
+    for item in leader:
+        if (back := next_of_each(after)) is None:
+            return
+        yield (*front, item, *back)
+        if (front := next_of_each(before)) is None:
+            return
+
+
+def next_of_each(iterators: list[Any]) -> tuple[Any, ...] | None:
+    row = ()
+    for iterator in iterators:
+        if (item := next(iterator, ENDED)) is ENDED:
+            return None
+        row += (item,)  # type: ignore[assignment]
+    return row
 
 
 def map_(function: Any, rows: Iterable[Any], spreads: bool) -> Iterator[Any]:

@@ -30,7 +30,7 @@ def sorted_by(items: list[Any], keys: list[Any], reverse: Any) -> list[Any]:
     rising = column if reverse else -column if column.dtype.is_floating else tf.bitwise.invert(column)
     order = tf.math.top_k(rising, as_index(lists.length(items))).indices
     if has_run(items):
-        run = lists.packed(items)
+        run = lists.copied(items)
         return [mapped(run.count, lambda index: run.item(tf.gather(order, index)))]
     return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
 

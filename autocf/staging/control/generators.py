@@ -84,18 +84,19 @@ def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], t
     """Runs the whole generator, and gives what it returns."""
     trace, sink = active(), Sink(consume, roots, throws_in)
     arguments = list(generator.gi_frame.f_locals.values())
-    touch(generator)
+    # Under a condition it is used up on some paths only, which matters just if it is used again.
+    is_last_use = any(trace.registry.mark()) and not any(id(generator) in loop.older for loop in trace.loops)
+    is_last_use = is_last_use and id(generator) not in trace.spent
+    if not is_last_use:
+        touch(generator)
 
     def exhaust() -> Any:
         trace.sinks.append(sink)
         try:
-            while True:
-                sink.take(next(generator))
-        except StopIteration as stop:
-            return stop.value
+            return _drained(generator, sink)
         finally:
             trace.sinks.pop()
-            if sink.was_left:
+            if sink.was_left or is_last_use:
                 spend(generator)
 
     return go_on(Block([*roots, *arguments], relabel=sink.unwrapped).run(exhaust, gives_value=True))
@@ -108,12 +109,16 @@ def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
     result = branch(*arguments)
     if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
         return result
+    return _drained(result, active().sinks[-1])
+
+
+def _drained(steps: Iterator[Any], sink: Any) -> Any:
     while True:
         try:
-            item = next(result)
+            item = next(steps)
         except StopIteration as stop:
             return stop.value
-        active().sinks[-1].take(item)
+        sink.take(item)
 
 
 def pushing() -> bool:

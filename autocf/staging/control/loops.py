@@ -130,7 +130,9 @@ class Loop:
         is_cursor = type(holder) is sources.Cursor
         if is_cursor:
             holder.position = sources.LOST
-        if not self.in_graph(iteration, source.count, last=last).may_leave and is_cursor:
+        trips = self.in_graph(iteration, source.count, last=last)
+        source.verify()
+        if not trips.may_leave and is_cursor:
             holder.position = source.end
 
     def in_python(self, items: Any) -> None:

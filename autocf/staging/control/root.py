@@ -9,7 +9,6 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
-from autocf.errors.staging import SHARED_OBJECT
 from autocf.lowering.regions import Region, root_of
 from autocf.signals import current
 from autocf.staging import adoption
@@ -46,6 +45,7 @@ def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> 
                 _probe_outliving(call, outliving)
             except BaseException as error:
                 if isinstance(error, AutocfError) or error is trace.failure:
+                    trace.frozen.clear()
                     outliving.restore()
                 raise
             return result
@@ -71,10 +71,8 @@ def _checked(call: Callable[[], Any]) -> Any:
             raise refused from error
         error.args = tuple(SHOWN.sub("<tensor>", part) if type(part) is str else part for part in error.args)
         raise
-    for container, contents, location in trace.frozen.values():
-        if not containers.same_contents(containers.read(container), contents):
-            cause = f"a {type(container).__name__} that this makes a copy of is changed later, and has other holders"
-            raise SHARED_OBJECT(cause, location)
+    for record in trace.frozen.values():
+        containers.check_frozen(*record)
     return result
 
 
@@ -90,11 +88,12 @@ def _probe_outliving(call: Callable[[], Any], outliving: Snapshot) -> None:
             fields[key] = found
     if not fields:
         return
+    trace.frozen.clear()
     outliving.restore()
     for key, names in fields.items():
         container, before = outliving.places[key]
         containers.write(container, _with_stale(before, names))
-    observer, local.observer, trace.frozen = local.observer, None, {}
+    observer, local.observer = local.observer, None
     try:
         with Region():
             _checked(call)

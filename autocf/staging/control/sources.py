@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH, STEERED_GENERATOR
 from autocf.loader import is_library
 from autocf.lowering.regions import is_symbolic
@@ -17,6 +18,7 @@ from autocf.staging.border.prelude import Cursor
 from autocf.staging.control.blocks import go_on
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import END
+from autocf.staging.journal.containers import same_contents
 from autocf.staging.journal.instances import is_variable
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, refusal
@@ -43,7 +45,14 @@ class Source:
     def item(self, index: Any) -> Any:
         raise NotImplementedError
 
+    def verify(self) -> None:
+        """Checks that the count still holds."""
+        for part in self.autocf_parts:
+            if isinstance(part, Source):
+                part.verify()
+
     def length(self) -> Any:
+        self.verify()
         return as_number(self.count)
 
     def at(self, position: Any) -> Any:
@@ -151,11 +160,23 @@ class Numbers(Source):
 
 
 class Items(Source):
-    def __init__(self, run: Run) -> None:
-        self.run, self.count, self.autocf_parts = run, run.count, [run]
+    def __init__(self, run: Run, holder: Any = ()) -> None:
+        """`holder` is the list that the run was made of, whose changes Python's iterator would see."""
+        self.run, self.count, self.autocf_parts = run, run.count, [run, holder]
+        self.holder, self.held = holder, tuple(holder)
+
+    def verify(self) -> None:
+        if not same_contents(tuple(self.holder), self.held):
+            count = sum(item.count if type(item) is Run else 1 for item in self.holder)
+            cause = "a list of run-time length changes its length while it is walked [run-time-length]"
+            require(tf.equal(count, self.count), cause, AutocfError)
 
     def item(self, index: Any) -> Any:
-        return self.run.item(index)
+        from autocf.staging.border.lists import pick
+
+        self.verify()
+        is_unchanged = same_contents(tuple(self.holder), self.held)
+        return self.run.item(index) if is_unchanged else pick(self.holder, as_number(index))
 
 
 class Stream(Source):

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from autocf.errors import Location
+from autocf.errors.staging import SHARED_OBJECT
 from autocf.loader import is_library
 from autocf.staging.journal import instances
 from autocf.staging.trace import active
@@ -155,7 +157,8 @@ def is_consumable(kind: type) -> bool:
     """Whether using such an object moves it on for good: a Python iterator, a file or a source of random numbers."""
     if issubclass(kind, (*RANDOM_SOURCES, io.IOBase)):
         return True
-    return issubclass(kind, Iterator) and is_library(kind) and not instances.is_framework(kind)
+    is_open = instances.is_own(kind) or instances.is_framework(kind)
+    return issubclass(kind, Iterator) and is_library(kind) and not is_open
 
 
 def read(container: Any) -> Contents:
@@ -164,6 +167,23 @@ def read(container: Any) -> Contents:
 
 def write(container: Any, contents: Contents) -> None:
     kind_of(type(container)).write(container, contents)  # type: ignore[union-attr]
+
+
+def put_back(container: Any, contents: Contents) -> None:
+    """The journal's own write, which is no change to an object that must not change."""
+    frozen = active().frozen
+    if id(container) not in frozen:
+        return write(container, contents)
+    check_frozen(*frozen[id(container)])
+    write(container, contents)
+    frozen[id(container)] = container, read(container), frozen[id(container)][2]
+    return None
+
+
+def check_frozen(container: Any, contents: Contents, location: Location | None) -> None:
+    if not same_contents(read(container), contents):
+        cause = f"a {type(container).__name__} that this makes a copy of is changed later, and has other holders"
+        raise SHARED_OBJECT(cause, location)
 
 
 def values_in(contents: Contents) -> Any:

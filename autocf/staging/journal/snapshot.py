@@ -44,7 +44,7 @@ class Snapshot(Reach):
 
     def restore(self) -> None:
         for key in self.changes():
-            containers.write(*self.places[key])
+            containers.put_back(*self.places[key])
 
     def picture(self, payload: Any, overlay: Places | None = None, only_payload: bool = False) -> Places:
         """All that it takes to be on the current path: the places that changed, and the objects born on the way.
@@ -151,6 +151,8 @@ class View:
 
     def is_shared(self, value: Any) -> bool:
         """Whether a copy of the object could be told from the object."""
+        if id(value) in active().frozen:
+            return True
         count = self._references[id(value)]
         if self.is_old(value):
             if id(value) in active().snapshots[0].seen:

@@ -34,7 +34,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
         return operator_named(name)(*(x.settled(dtype) if type(x) is Weak else x for x in (left, right)))
     if not is_number(other):
         if name == "mul" and isinstance(other, (list, tuple, str)):
-            (left if type(left) is Weak else right)._refuse()
+            return _repeated(other, left if type(left) is Weak else right)
         return NotImplemented
     kinds = {kind_of(left), kind_of(right)}
     if name == "divmod":
@@ -48,6 +48,14 @@ def binary(name: str, left: Any, right: Any) -> Any:
     if name == "pow" and float not in kinds and least_of(right) is None:
         return branch(_truth(right < 0), lambda: _float("pow", left, right), lambda: _integer("pow", left, right))
     return _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
+
+
+def _repeated(items: Any, count: Weak) -> Any:
+    from autocf.staging.border.lists import repeated
+
+    if type(items) not in (list, tuple) or count.kind is float:
+        count._refuse()
+    return repeated(items, count)
 
 
 def _truth(flag: Any) -> Any:
