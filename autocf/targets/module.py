@@ -12,7 +12,7 @@ from autocf import frontend, optimize
 from autocf.api.function import Function, function
 from autocf.errors import AutocfError, Refusal
 from autocf.errors.program import NOT_COMPILABLE
-from autocf.passes import split
+from autocf.passes import Query, split
 from autocf.program import Builder, Operation, Program, Region, Value, constant
 from autocf.program.depth import deep_stack
 from autocf.program.writing import Writer
@@ -20,6 +20,9 @@ from autocf.run.executable import program_of
 from autocf.tf_private import compilers, execution
 
 UNKNOWN_SHAPE = Refusal("unknown-shape", "give an example, or a `tf.TensorSpec` with every size, for each argument.")
+# For a size that a signature leaves open.
+GUESSED_SIZE = 8
+_NOISE = r"^Failed getting HLO text: '|\{\{\w*node [^}]*\}\} ?|autocf_\w+/?"
 
 
 def as_function(target: Any) -> Any:
@@ -32,15 +35,18 @@ def as_function(target: Any) -> Any:
 
 
 class Traced:
-    """The graph of one call, and what it takes: the flat arguments, then the captures."""
+    """The graph of one call, and what it takes. `guessed` holds the shapes whose open sizes were filled in."""
 
     def __init__(self, staged: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         if not args and not kwargs and staged.input_signature:
             args = staged.input_signature
+        specs = (leaf for leaf in tf.nest.flatten((args, kwargs)) if isinstance(leaf, tf.TensorSpec))
+        self.guessed = [spec.shape for spec in specs if not spec.shape.is_fully_defined()]
         args, kwargs = tf.nest.map_structure(_example, (tuple(args), kwargs))
         self.concrete, self.arguments, _ = staged.resolve(args, kwargs)
         self.inputs = [*self.arguments, *self.concrete.captured_inputs]
-        self.passes = split(staged.passes, frontend.DATABASE, optimize.DATABASE)[1]
+        # A batch of all iterations has a size that only the run knows, where the loop has none.
+        self.passes = split([Query.of(staged.passes), "-batching"], frontend.DATABASE, optimize.DATABASE)[1]
 
     def program(self, whole: bool) -> Program:
         """Optimised, and with `whole` made into one compiled operation."""
@@ -51,9 +57,9 @@ class Traced:
 def _example(leaf: Any) -> Any:
     if not isinstance(leaf, tf.TensorSpec):
         return leaf
-    if not leaf.shape.is_fully_defined():
-        raise UNKNOWN_SHAPE(f"XLA compiles for one shape at a time, and an argument has the shape {leaf.shape}")
-    return tf.zeros(leaf.shape, leaf.dtype)
+    if leaf.shape.rank is None:
+        raise UNKNOWN_SHAPE("XLA compiles for one shape at a time, and an argument has no known rank")
+    return tf.zeros([GUESSED_SIZE if size is None else size for size in leaf.shape], leaf.dtype)
 
 
 class Module:
@@ -104,7 +110,9 @@ class Module:
         execution.define(self._writer.functions)
         try:
             specs = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in self.tensors]
-            return compilers.compiler_ir(self._name, specs, self.variables, stage, device)
+            text = compilers.compiler_ir(self._name, specs, self.variables, stage, device)
+            # TensorFlow leaves this one operation of another dialect in its StableHLO.
+            return text.replace("mhlo.copy", "stablehlo.convert")
         except (ValueError, tf.errors.OpError) as error:
             raise self._refusal(str(error)) from None
         finally:
@@ -113,7 +121,7 @@ class Module:
     def _refusal(self, message: str) -> AutocfError:
         named = (self._writer.origins.get(name) for name in re.findall(r"\b[A-Z]\w*_\d+\b", message))
         culprits: list[Operation] = [each for each in named if each and each.location]
-        said = re.sub(r"\{\{\w*node ([^}]*)\}\} ?|autocf_\w+/?", "", message.strip().partition("\n")[0])
+        said = re.sub(_NOISE, "", message.strip().partition("\n")[0])
         return NOT_COMPILABLE(f"XLA says: {said}", culprits[0].location if culprits else None)
 
 

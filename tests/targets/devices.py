@@ -1,9 +1,9 @@
 """Tries the sample programs that are marked `xla=True` on a device.
 
-    python -m tests.targets.devices gpu            run them: by TensorFlow if it sees a GPU, else through PJRT
-    python -m tests.targets.devices cpu            run them through PJRT on the CPU, by the same route
-    python -m tests.targets.devices tpu            compile them for a TPU v5e, offline
-    python -m tests.targets.devices export FOLDER  write them out, for a machine with only JAX and NumPy
+python -m tests.targets.devices gpu            run them: by TensorFlow if it sees a GPU, else through PJRT
+python -m tests.targets.devices cpu            run them through PJRT on the CPU, by the same route
+python -m tests.targets.devices tpu            compile them for a TPU v5e, offline
+python -m tests.targets.devices export FOLDER  write them out, for a machine with only JAX and NumPy
 """
 
 import argparse
