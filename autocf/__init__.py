@@ -22,6 +22,8 @@ _HOMES = {
     "verify": "autocf.inspection.verify",
     "Verification": "autocf.inspection.verify",
     "Mismatch": "autocf.inspection.verify",
+    "check": "autocf.targets",
+    "add_library": "autocf.loader",
     "set_auto_xla": "autocf.run",
     "Program": "autocf.program",
 }
@@ -34,6 +36,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'autocf' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return value
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext autocf`."""
+    importlib.import_module("autocf.notebook").load(shell)
 
 
 def __dir__() -> list[str]:

@@ -11,11 +11,11 @@ import sys
 from collections.abc import Sequence
 
 import autocf
-from autocf.cli import convert, passes
+from autocf.cli import check, convert, explain, passes
 from autocf.cli.terminal import UsageError
 from autocf.passes import PassError
 
-_COMMANDS = {"convert": convert, "passes": passes}
+_COMMANDS = {"convert": convert, "check": check, "explain": explain, "passes": passes}
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

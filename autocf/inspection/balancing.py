@@ -10,7 +10,16 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.inspection.sites import Carried
-from autocf.staging.balancer.forms import ChoiceForm, Form, NumberForm, ObjectForm, RecordForm, Same, TensorForm
+from autocf.staging.balancer.forms import (
+    ChoiceForm,
+    FieldsForm,
+    Form,
+    NumberForm,
+    ObjectForm,
+    RecordForm,
+    Same,
+    TensorForm,
+)
 from autocf.staging.balancer.invariants import State
 from autocf.staging.balancer.join import Item, changed_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN
@@ -103,6 +112,15 @@ def of_loop(state: State) -> list[Place]:
         contents = {side: view.contents(container) for side, view in zip(_LOOP, views, strict=True)}
         places += _fields(state.snapshot, container, form, contents)
     return places
+
+
+def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place]) -> dict[int, Place]:
+    """The place of each tensor with which an iteration begins, by the tensor's id. The places' slots come last."""
+    fields = (x for _, form in state.carried() for x in (form.parts() if type(form) is FieldsForm else [form]))
+    owners = [field for field in fields for _ in field.slots]
+    by_form = {id(place.form): place for place in places}
+    pairs = zip(reversed(placeholders), reversed(owners), strict=False)
+    return {id(tensor): by_form[id(form)] for tensor, form in pairs if id(form) in by_form}
 
 
 def _fields(snapshot: Snapshot, container: Any, form: Form, contents: dict[str, Any]) -> Iterator[Place]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.errors import AutocfError, Location
-from autocf.inspection import text
+from autocf.inspection import drawing, page, text
 from autocf.inspection.cautions import Caution, cautions_of
 from autocf.inspection.listings import Listing, listings_of, untraced
 from autocf.inspection.recorder import Recorder
@@ -23,6 +24,8 @@ from autocf.program import Program, Trait, traits
 from autocf.program.depth import deep_stack
 from autocf.program.traits import why_foreign
 from autocf.run.executable import program_of
+
+SUFFIXES = ".html", ".svg", ".txt"
 
 
 @dataclasses.dataclass(repr=False, eq=False)
@@ -60,6 +63,27 @@ class Explanation:
         return text.render(self)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return page.fragment(self)
+
+    def html(self) -> str:
+        """A whole page, which needs no network and follows the reader's light or dark theme."""
+        return page.document(self)
+
+    def svg(self) -> str:
+        """The traced graph as a flow chart, with a box for each line and a frame for each branch and loop."""
+        if self.program is None:
+            raise ValueError("this graph has no form as a program, so it cannot be drawn")
+        compiled = {each.location for each in self.decisions if each.compiled}
+        return drawing.draw(self.call, self.program.body, self.location, compiled)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the view that the name's ending picks: `.html`, `.svg` or `.txt`."""
+        views = dict(zip(SUFFIXES, (self.html, self.svg, lambda: f"{self}\n"), strict=True))
+        if (view := views.get(Path(path).suffix.lower())) is None:
+            raise ValueError(f"the name must end in {', '.join(SUFFIXES)}, and {os.fspath(path)!r} does not")
+        Path(path).write_text(view(), encoding="utf-8")
 
     def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
         """Writes the traced graph, for `tensorboard --logdir FOLDER`."""

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autocf.errors import Location
-from autocf.inspection import balancing
+from autocf.inspection import balancing, sizes
 from autocf.inspection.listings import names_in
 from autocf.inspection.sites import Carried, Site, Verdict, short
 from autocf.signals import Jump
@@ -137,12 +137,14 @@ def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
         return dataclasses.replace(site, why="the test depends on a tensor, so it is checked at run time")
     if kind == "branch":
         places, ways = balancing.of_branch(details["snapshot"], details["plans"]), details["plans"]
+        equal = sizes.across_branch(places)
         why = _WHY_STAGED.get(site.construct, "the test depends on a tensor")
     else:
         places, ways = balancing.of_loop(details["state"]), details["ways"]
+        equal = sizes.across_loop(places, balancing.entering(details["state"], details["body"].state, places))
         why = _why_loop(details["state"].trips, details["traces"])
     carried = tuple(dict.fromkeys(place.carried(kind == "loop") for place in places))
-    return dataclasses.replace(site, why=why, carried=carried, exits=_exits(ways))
+    return dataclasses.replace(site, why=why, carried=carried, exits=_exits(ways), equal_sizes=equal)
 
 
 def _why_loop(trips: Any, traces: int) -> str:

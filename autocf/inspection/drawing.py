@@ -1,0 +1,153 @@
+"""Draws a program as a flow chart: one box for each line of source, inside the regions that hold it."""
+
+from __future__ import annotations
+
+import collections
+import html
+import itertools
+import re
+import textwrap
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from importlib import resources
+from typing import Any
+
+import pygraphviz
+
+from autocf.errors import Location
+from autocf.inspection.sites import file_name
+from autocf.program import Operation, Region
+
+# Beyond these, the rest is summed up in one box.
+_MOST_BOXES, _DEEPEST = 120, 12
+_LINE_WIDTH, _MOST_KINDS = 46, 6
+# Graphviz knows its metrics with no font installed, and other monospaced fonts share them.
+_FONT = "Courier"
+_PLUMBING = {"Identity", "NoOp", "Const"}
+# Where the chart goes on from: a node, and the label of the edge.
+Ends = list[tuple[str, str]]
+
+
+def draw(title: str, body: Region, home: Location | None, compiled: Collection[Location | None]) -> str:
+    """`compiled` holds the lines of the loops that run under XLA, and None if the whole function does."""
+    chart = _Chart(home, compiled)
+    graph = chart.graph
+    start = chart.node(graph, "end", _label(title))
+    inner = chart.cluster(graph, "xla", "XLA") if None in compiled else graph
+    chart.link(chart.region(inner, body, [(start, "")], 0), chart.node(graph, "end", _label("result")))
+    svg = graph.draw(format="svg", prog="dot").decode()
+    svg = re.sub(r"<!--.*?-->\n?|<title>.*?</title>\n?", "", svg[svg.index("<svg") :], flags=re.S)
+    # Several drawings may share a page.
+    svg = re.sub(r'(<g id=")', rf"\1d{zlib.crc32(svg.encode()):x}-", svg)
+    style = resources.files(__package__).joinpath("templates/drawing.css").read_text()
+    opening, rest = svg.removeprefix("<svg").split(">", 1)
+    described = f'role="img" aria-label="{html.escape(_printable(title))}, as a graph"'
+    return f'<svg class="autocf-graph" {described}{opening}><style>{style}</style>{rest}'
+
+
+class _Chart:
+    def __init__(self, home: Location | None, compiled: Collection[Location | None]) -> None:
+        self.home, self.compiled, self.numbers = home, compiled, itertools.count()
+        self.graph = pygraphviz.AGraph(
+            directed=True, strict=False, bgcolor="transparent", ranksep=0.22, nodesep=0.2, fontname=_FONT, fontsize=11
+        )
+        self.graph.node_attr.update(shape="box", style="rounded", fontname=_FONT, fontsize=12, height=0.3)
+        self.graph.node_attr.update(margin="0.12,0.06")
+        self.graph.edge_attr.update(arrowsize=0.6, fontname=_FONT, fontsize=11)
+
+    def node(self, graph: Any, role: str, label: str, **style: Any) -> str:
+        graph.add_node(name := f"n{next(self.numbers)}", label=label, **{"class": role}, **style)
+        return name
+
+    def cluster(self, graph: Any, role: str, title: str) -> Any:
+        name = f"cluster{next(self.numbers)}"
+        return graph.add_subgraph(name=name, label=title, labeljust="l", style="rounded", margin=10, **{"class": role})
+
+    def link(self, ends: Ends, node: str, **style: Any) -> None:
+        for end, label in ends:
+            self.graph.add_edge(end, node, label=label and f" {label} ", **style)
+
+    def region(self, graph: Any, region: Region, ends: Ends, depth: int) -> Ends:
+        steps = list(_steps(region.operations))
+        for number, step in enumerate(steps):
+            if len(self.graph) >= _MOST_BOXES or depth > _DEEPEST:
+                rest = Region.of((), (each for later in steps[number:] for each in later), ())
+                node = self.node(graph, "more", _label(f"{len(list(rest.walk()))} more operations"))
+            elif step[0].kind == "While":
+                ends = self._loop(graph, step[0], ends, depth + 1)
+                continue
+            elif step[0].regions:
+                ends = self._branch(graph, step[0], region, ends, depth + 1)
+                continue
+            else:
+                node = self.node(graph, "work", self._work(step))
+            self.link(ends, node)
+            ends = [(node, "")]
+            if self.graph.get_node(node).attr["class"] == "more":
+                break
+        return ends
+
+    def _loop(self, graph: Any, loop: Operation, ends: Ends, depth: int) -> Ends:
+        is_compiled = loop.location is not None and loop.location in self.compiled
+        inner = self.cluster(graph, "xla" if is_compiled else "loop", "loop, under XLA" if is_compiled else "loop")
+        head = self.node(inner, "head", _label(self._line(loop.location) or "loop", "While"))
+        self.link(ends, head)
+        last = self.region(inner, loop.regions[1], [(head, "")], depth)
+        foot = self.node(inner, "head", _label("again?"))
+        self.link(last, foot)
+        self.link([(foot, "")], head, constraint=False, style="dashed", tailport="e", headport="e")
+        return [(foot, "")]
+
+    def _branch(self, graph: Any, branch: Operation, region: Region, ends: Ends, depth: int) -> Ends:
+        role = re.sub(r"_\d+$", "", branch.name.rpartition("/")[2])
+        names: Sequence[str] = [f"case {number}" for number in range(len(branch.regions))]
+        location, test = branch.location, region.producers.get(branch.inputs[0]) if branch.inputs else None
+        if branch.kind == "If":
+            names = ("goes on", "has left") if role == "guard" else ("true", "false")
+        if test and test.location and test.location.text.startswith("elif"):
+            location = test.location
+        line = {"guard": "after an exit", "merge": "which exit?"}.get(role) or self._line(location) or "branch"
+        inner = self.cluster(graph, "branch", "")
+        head = self.node(inner, "head", _label(line, branch.kind))
+        self.link(ends, head)
+        arms = [self.region(inner, arm, [(head, name)], depth) for name, arm in zip(names, branch.regions, strict=True)]
+        joined = self.node(inner, "join", "", shape="point", width=0.07, height=0.07, style="solid")
+        self.link([end for arm in arms for end in arm], joined, arrowhead="none")
+        return [(joined, "")]
+
+    def _line(self, location: Location | None) -> str:
+        if location is None:
+            return ""
+        is_home = self.home is not None and location.file == self.home.file
+        return f"{'' if is_home else file_name(location.file) + ':'}{location.line}  {location.text}"
+
+    def _work(self, operations: list[Operation]) -> str:
+        counts = collections.Counter(re.sub(r"V\d$", "", each.kind) for each in operations)
+        kinds = [f"{kind}×{count}" if count > 1 else kind for kind, count in counts.items()]
+        words = " ".join(kinds[:_MOST_KINDS] + ["…"] * (len(kinds) > _MOST_KINDS))
+        return _label(self._line(operations[0].location), *textwrap.wrap(words, _LINE_WIDTH))
+
+
+def _steps(operations: Sequence[Operation]) -> Iterator[list[Operation]]:
+    """Each operation with regions by itself, and the others by line. The copies of an unrolled body are one step."""
+    shown = (each for each in operations if each.kind not in _PLUMBING)
+    for has_regions, run in itertools.groupby(shown, lambda each: bool(each.regions)):
+        groups: dict[Any, list[Operation]] = {}
+        for operation in run:
+            groups.setdefault(operation if has_regions else operation.location, []).append(operation)
+        yield from groups.values()
+
+
+def _label(line: str, *details: str) -> str:
+    line = line if len(line) <= _LINE_WIDTH else line[: _LINE_WIDTH - 1] + "…"
+    rows = [_escaped(line)] * bool(line) + [f'<FONT POINT-SIZE="10">{_escaped(each)}</FONT>' for each in details]
+    return f"<{'<BR/>'.join(rows)}>"
+
+
+def _escaped(text: str) -> str:
+    """Graphviz reads markup and entities in a label, and substitutes names for `\\N` and its kin."""
+    return html.escape(_printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)
