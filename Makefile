@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENVIRONMENT := .venv/installed
 
-.PHONY: test demo lint test-frontend
+.PHONY: test demo lint docs notebooks check-gpu check-tpu test-frontend
 
 test: $(ENVIRONMENT)
 	$(BIN)/python -m pytest -n 2
@@ -12,8 +12,21 @@ demo: $(ENVIRONMENT)
 
 lint: $(ENVIRONMENT)
 	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The manual, as a site in site/.
+docs: $(ENVIRONMENT)
+	$(BIN)/mkdocs build --strict
+
+# Runs the notebooks and saves their outputs.
+notebooks: $(ENVIRONMENT)
+	$(BIN)/python -m tests.notebook.running notebooks/*.ipynb
+
+check-gpu check-tpu: check-%: $(ENVIRONMENT)
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m tests.targets.devices $*
 
 # The front end on another interpreter, with no TensorFlow installed: make test-frontend VERSION=3.13
 test-frontend:
