@@ -26,7 +26,7 @@ from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN
 from autocf.staging.balancer.runs import RunForm
 from autocf.staging.journal.containers import Global
 from autocf.staging.journal.snapshot import Snapshot
-from autocf.staging.values.choice import UNBOUND, Missing
+from autocf.staging.values.choice import UNBOUND, Choice, Missing, Stale
 from autocf.staging.values.weak import Weak, is_number, kind_of
 from autocf.types import Slot, dims_of
 
@@ -40,12 +40,13 @@ class Place(NamedTuple):
     form: Form
     values: dict[str, Any]
     before: Any = UNBOUND
+    is_list: bool = False
 
     def carried(self, is_loop: bool) -> Carried:
         actions = [
             f"{action} {side}" for side, value in self.values.items() for action in self._actions(value, is_loop)
         ]
-        return Carried(self.name, _type(self.form), (*actions, *_representation(self.form)))
+        return Carried(self.name, _type(self.form, self.is_list), tuple(actions))
 
     def _actions(self, value: Any, is_loop: bool) -> Iterator[str]:
         if type(value) is Missing:
@@ -71,23 +72,20 @@ def _python(value: Any) -> str:
     return f"Python's {value!r}" if is_number(value) else "a NumPy value"
 
 
-def _type(form: Form) -> str:
+def _type(form: Form, is_list: bool = False) -> str:
+    """The contents of a list have the form of a tuple."""
     if type(form) is RunForm:
         return f"list of {_type(form.element)}"
-    if type(form) is ObjectForm and form.kind is list and type(form.contents) is RunForm:
-        return _type(form.contents)
+    if type(form) is ObjectForm and form.kind is list:
+        return _type(form.contents, is_list=True)
     if type(form) is RecordForm:
-        return f"{form.maker.name}({', '.join(map(_type, form.fields))})"
+        parts = ", ".join(map(_type, form.fields))
+        return f"[{parts}]" if is_list else f"{form.maker.name}({parts})"
+    if type(form) is Same and type(form.value) is Stale:
+        return "unusable"
     if type(form) is Same and isinstance(form.value, tf.Tensor):
         return str(Slot(form.value.dtype, dims_of(form.value.shape)))
-    return " or ".join(map(_type, form.options)) if type(form) is ChoiceForm else str(form)
-
-
-def _representation(form: Form) -> Iterator[str]:
-    if type(form) is ChoiceForm and len(form.options) > 1:
-        yield "a flag says which, and the other is padding"
-    elif type(form) is RunForm or (type(form) is ObjectForm and type(form.contents) is RunForm):
-        yield "kept as a buffer and a count"
+    return " or ".join(_type(each, is_list) for each in form.options) if type(form) is ChoiceForm else str(form)
 
 
 def of_branch(snapshot: Snapshot, plans: dict[Hashable, list[Item]]) -> list[Place]:
@@ -100,6 +98,13 @@ def of_branch(snapshot: Snapshot, plans: dict[Hashable, list[Item]]) -> list[Pla
             if not isinstance(item.container, BaseException):
                 places += _fields(snapshot, item.container, item.form, _by_arm(item))
     return places
+
+
+def raised(plan: list[Item]) -> list[str]:
+    """The names of the exceptions with which a branch may leave."""
+    errors = _by_arm(plan[0]).values()
+    options = (x for each in errors for _, x in (each.autocf_options if type(each) is Choice else [(True, each)]))
+    return sorted({type(error).__name__ for error in options})
 
 
 def _by_arm(item: Item) -> dict[str, Any]:
@@ -128,7 +133,9 @@ def _fields(snapshot: Snapshot, container: Any, form: Form, contents: dict[str, 
     for key, field in changed_fields(snapshot, container, form):
         if type(field) is not Same and field.slots:
             values = {side: _field(held, key) for side, held in contents.items()}
-            yield Place(_name(snapshot, container, key), field, values, _field(before, key))
+            yield Place(
+                _name(snapshot, container, key), field, values, _field(before, key), isinstance(container, list)
+            )
 
 
 def _field(contents: Any, key: Any) -> Any:

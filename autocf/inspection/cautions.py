@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ def cautions_of(recorder: Recorder, body: Region | None, inputs: Sequence[str]) 
     found += _at("rounding", (each.location for each in _float_tests(body)), text)
     draws = (each.location for each in find(body, Trait.RANDOM) if not each.kind.startswith("Stateless"))
     found += _at("random", draws, "random draws differ from eager's, even with a seed")
-    if partly := _partly_used(body):
+    if partly := _partly_used(body, recorder.entered()):
         names = {f"`{inputs[n]}`" if n < len(inputs) else "a captured variable or tensor" for n in partly}
         text = f"on a path that does not use {' or '.join(sorted(names))}, its gradient is zero where eager gives None"
         found.append(Caution("gradient", (), text))
@@ -104,7 +104,8 @@ def _one_of(parts: Sequence[_Sources]) -> _Sources:
 
 
 @deep_stack()
-def _partly_used(body: Region) -> frozenset[int]:
+def _partly_used(body: Region, entered: Collection[Location]) -> frozenset[int]:
+    """`entered` holds the loops that make a trip on every input."""
     known: dict[Value, _Sources] = {}
 
     def through(region: Region, inputs: Sequence[_Sources]) -> list[_Sources]:
@@ -123,8 +124,7 @@ def _partly_used(body: Region) -> frozenset[int]:
         if operation.kind == "While":
             # One trip stands for all, so that nested loops take one walk.
             after = through(operation.regions[1], given)
-            is_counted = operation.inputs[1].constant is not None and operation.inputs[1].constant > 0
-            return after if is_counted else list(map(_one_of, zip(given, after, strict=True)))
+            return after if operation.location in entered else list(map(_one_of, zip(given, after, strict=True)))
         if operation.regions:
             return list(map(_one_of, zip(*(through(region, ()) for region in operation.regions), strict=True)))
         return [_all_of(given * (operation.kind not in _NO_GRADIENT))] * len(operation.outputs)

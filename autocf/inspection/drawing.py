@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import functools
 import html
 import itertools
+import os
 import re
 import textwrap
 import zlib
@@ -20,16 +22,18 @@ from autocf.program import Operation, Region
 
 # Beyond these, the rest is summed up in one box.
 _MOST_BOXES, _DEEPEST = 120, 12
-_LINE_WIDTH, _MOST_KINDS = 46, 6
+_LINE_WIDTH, _MOST_KINDS = 54, 6
 # Graphviz knows its metrics with no font installed, and other monospaced fonts share them.
 _FONT = "Courier"
 _PLUMBING = {"Identity", "NoOp", "Const"}
+_ROLES = {"guard": "after an exit", "merge": "which exit?"}
 # Where the chart goes on from: a node, and the label of the edge.
 Ends = list[tuple[str, str]]
 
 
 def draw(title: str, body: Region, home: Location | None, compiled: Collection[Location | None]) -> str:
     """`compiled` holds the lines of the loops that run under XLA, and None if the whole function does."""
+    _load_fonts()
     chart = _Chart(home, compiled)
     graph = chart.graph
     start = chart.node(graph, "end", _label(title))
@@ -45,6 +49,19 @@ def draw(title: str, body: Region, home: Location | None, compiled: Collection[L
     return f'<svg class="autocf-graph" {described}{opening}><style>{style}</style>{rest}'
 
 
+@functools.cache
+def _load_fonts() -> None:
+    """The Fontconfig in pygraphviz's wheel warns, once and from C, of settings that are newer than itself."""
+    with open(os.devnull, "w") as nowhere:
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            pygraphviz.AGraph(string="digraph { a }").layout("dot")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
 class _Chart:
     def __init__(self, home: Location | None, compiled: Collection[Location | None]) -> None:
         self.home, self.compiled, self.numbers = home, compiled, itertools.count()
@@ -52,7 +69,7 @@ class _Chart:
             directed=True, strict=False, bgcolor="transparent", ranksep=0.22, nodesep=0.2, fontname=_FONT, fontsize=11
         )
         self.graph.node_attr.update(shape="box", style="rounded", fontname=_FONT, fontsize=12, height=0.3)
-        self.graph.node_attr.update(margin="0.12,0.06")
+        self.graph.node_attr.update(margin="0.1,0.04")
         self.graph.edge_attr.update(arrowsize=0.6, fontname=_FONT, fontsize=11)
 
     def node(self, graph: Any, role: str, label: str, **style: Any) -> str:
@@ -72,33 +89,30 @@ class _Chart:
         for number, step in enumerate(steps):
             if len(self.graph) >= _MOST_BOXES or depth > _DEEPEST:
                 rest = Region.of((), (each for later in steps[number:] for each in later), ())
-                node = self.node(graph, "more", _label(f"{len(list(rest.walk()))} more operations"))
-            elif step[0].kind == "While":
-                ends = self._loop(graph, step[0], ends, depth + 1)
-                continue
-            elif step[0].regions:
-                ends = self._branch(graph, step[0], region, ends, depth + 1)
-                continue
+                return self._box(graph, "more", _label(f"{len(list(rest.walk()))} more operations"), ends)
+            if step[-1].kind == "While":
+                ends = self._loop(graph, step, ends, depth + 1)
+            elif step[-1].regions:
+                ends = self._branch(graph, step, region, ends, depth + 1)
             else:
-                node = self.node(graph, "work", self._work(step))
-            self.link(ends, node)
-            ends = [(node, "")]
-            if self.graph.get_node(node).attr["class"] == "more":
-                break
+                ends = self._box(graph, "work", _label(self._line(step[0].location), *_kinds(step)), ends)
         return ends
 
-    def _loop(self, graph: Any, loop: Operation, ends: Ends, depth: int) -> Ends:
+    def _box(self, graph: Any, role: str, label: str, ends: Ends) -> Ends:
+        self.link(ends, node := self.node(graph, role, label))
+        return [(node, "")]
+
+    def _loop(self, graph: Any, step: list[Operation], ends: Ends, depth: int) -> Ends:
+        loop = step[-1]
         is_compiled = loop.location is not None and loop.location in self.compiled
         inner = self.cluster(graph, "xla" if is_compiled else "loop", "loop, under XLA" if is_compiled else "loop")
-        head = self.node(inner, "head", _label(self._line(loop.location) or "loop", "While"))
-        self.link(ends, head)
-        last = self.region(inner, loop.regions[1], [(head, "")], depth)
-        foot = self.node(inner, "head", _label("again?"))
-        self.link(last, foot)
-        self.link([(foot, "")], head, constraint=False, style="dashed", tailport="e", headport="e")
-        return [(foot, "")]
+        head = self._box(inner, "head", _label(self._line(loop.location) or "loop", *_kinds(step)), ends)
+        foot = self._box(inner, "head", _label("again?"), self.region(inner, loop.regions[1], head, depth))
+        self.link(foot, head[0][0], constraint=False, style="dashed", tailport="e", headport="e")
+        return foot
 
-    def _branch(self, graph: Any, branch: Operation, region: Region, ends: Ends, depth: int) -> Ends:
+    def _branch(self, graph: Any, step: list[Operation], region: Region, ends: Ends, depth: int) -> Ends:
+        branch = step[-1]
         role = re.sub(r"_\d+$", "", branch.name.rpartition("/")[2])
         names: Sequence[str] = [f"case {number}" for number in range(len(branch.regions))]
         location, test = branch.location, region.producers.get(branch.inputs[0]) if branch.inputs else None
@@ -106,10 +120,12 @@ class _Chart:
             names = ("goes on", "has left") if role == "guard" else ("true", "false")
         if test and test.location and test.location.text.startswith("elif"):
             location = test.location
-        line = {"guard": "after an exit", "merge": "which exit?"}.get(role) or self._line(location) or "branch"
+        line = _ROLES.get(role) if len(step) == 1 else None
+        label = _label(line or self._line(location) or "branch", *_kinds(step))
+        if not any(any(_steps(arm.operations)) for arm in branch.regions):
+            return self._box(graph, "head", label, ends)
         inner = self.cluster(graph, "branch", "")
-        head = self.node(inner, "head", _label(line, branch.kind))
-        self.link(ends, head)
+        ((head, _),) = self._box(inner, "head", label, ends)
         arms = [self.region(inner, arm, [(head, name)], depth) for name, arm in zip(names, branch.regions, strict=True)]
         joined = self.node(inner, "join", "", shape="point", width=0.07, height=0.07, style="solid")
         self.link([end for arm in arms for end in arm], joined, arrowhead="none")
@@ -121,27 +137,34 @@ class _Chart:
         is_home = self.home is not None and location.file == self.home.file
         return f"{'' if is_home else file_name(location.file) + ':'}{location.line}  {location.text}"
 
-    def _work(self, operations: list[Operation]) -> str:
-        counts = collections.Counter(re.sub(r"V\d$", "", each.kind) for each in operations)
-        kinds = [f"{kind}×{count}" if count > 1 else kind for kind, count in counts.items()]
-        words = " ".join(kinds[:_MOST_KINDS] + ["…"] * (len(kinds) > _MOST_KINDS))
-        return _label(self._line(operations[0].location), *textwrap.wrap(words, _LINE_WIDTH))
+
+def _kinds(operations: list[Operation]) -> list[str]:
+    # A branch or loop comes last, and must not be cut off.
+    ordered = sorted(operations, key=lambda each: not each.regions)
+    counts = collections.Counter(re.sub(r"V\d$", "", each.kind) for each in ordered)
+    kinds = [f"{kind}×{count}" if count > 1 else kind for kind, count in counts.items()]
+    return textwrap.wrap(" ".join(kinds[:_MOST_KINDS] + ["…"] * (len(kinds) > _MOST_KINDS)), _LINE_WIDTH)
 
 
 def _steps(operations: Sequence[Operation]) -> Iterator[list[Operation]]:
-    """Each operation with regions by itself, and the others by line. The copies of an unrolled body are one step."""
-    shown = (each for each in operations if each.kind not in _PLUMBING)
-    for has_regions, run in itertools.groupby(shown, lambda each: bool(each.regions)):
-        groups: dict[Any, list[Operation]] = {}
-        for operation in run:
-            groups.setdefault(operation if has_regions else operation.location, []).append(operation)
-        yield from groups.values()
+    """Operations by line, so that the copies of an unrolled body are one step. A branch or loop ends its step."""
+    lines: dict[Location | None, list[Operation]] = {}
+    for operation in operations:
+        if operation.regions:
+            is_own = bool(lines) and next(reversed(lines)) == operation.location
+            test = lines.popitem()[1] if is_own else []
+            yield from (*lines.values(), [*test, operation])
+            lines = {}
+        elif operation.kind not in _PLUMBING:
+            lines.setdefault(operation.location, []).append(operation)
+    yield from lines.values()
 
 
 def _label(line: str, *details: str) -> str:
     line = line if len(line) <= _LINE_WIDTH else line[: _LINE_WIDTH - 1] + "…"
     rows = [_escaped(line)] * bool(line) + [f'<FONT POINT-SIZE="10">{_escaped(each)}</FONT>' for each in details]
-    return f"<{'<BR/>'.join(rows)}>"
+    cells = "".join(f"<TR><TD>{row}</TD></TR>" for row in rows)
+    return f'<<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="1">{cells}</TABLE>>'
 
 
 def _escaped(text: str) -> str:

@@ -123,7 +123,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
         listings,
         sites,
         {name: count for name, count in executable.report.fired.items() if name != "nodes"},
-        [dataclasses.replace(each, reason=_without_folders(each.reason, listings)) for each in executable.decisions],
+        [dataclasses.replace(each, reason=_shortened(each, listings)) for each in executable.decisions],
         _why_no_xla(subject.staged, program),
         cautions_of(recorder, program and program.body, _input_names(concrete)),
         program,
@@ -180,7 +180,8 @@ def _placed(site: Site, decisions: list[Decision]) -> Site:
     return dataclasses.replace(site, runs_on="XLA" if decision.compiled else "the executor") if decision else site
 
 
-def _without_folders(reason: str, listings: list[Listing]) -> str:
+def _shortened(decision: Decision, listings: list[Listing]) -> str:
+    reason = decision.reason.removesuffix(f" ({decision.location})")
     for listing in listings:
         reason = reason.replace(listing.start.file, file_name(listing.start.file))
     return reason

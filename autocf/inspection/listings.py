@@ -13,7 +13,7 @@ from typing import Any
 from autocf.errors import AutocfError, Location
 from autocf.frontend.module import convert_text
 from autocf.frontend.printing import first_line
-from autocf.inspection.sites import Site, Verdict
+from autocf.inspection.sites import Site, Verdict, file_name
 
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
 _STATEMENTS = {ast.If: "if", ast.While: "while", ast.For: "for"}
@@ -26,6 +26,10 @@ class Listing:
     name: str
     start: Location
     source: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, in {file_name(self.start.file)}"
 
     def holds(self, location: Location) -> bool:
         return location.file == self.start.file and 0 <= location.line - self.start.line < self.source.count("\n")

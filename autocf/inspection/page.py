@@ -14,7 +14,7 @@ from pygments.lexers.python import PythonLexer
 
 from autocf.inspection import text
 from autocf.inspection.listings import Listing
-from autocf.inspection.sites import Verdict, file_name, short
+from autocf.inspection.sites import Verdict, short
 
 if TYPE_CHECKING:
     from autocf.inspection.explain import Explanation
@@ -64,8 +64,7 @@ def _pair(listing: Listing, report: Explanation) -> tuple[str, list[Row], list[R
     # Of several verdicts on one line, the first in `Verdict` colours it.
     sites = sorted(report.sites, key=lambda site: list(Verdict).index(site.verdict), reverse=True)
     verdicts = {site.location.line: site.verdict for site in sites if listing.holds(site.location)}
-    caption = f"{listing.name}, in {file_name(listing.start.file)}"
-    return caption, _rows(listing.source, listing.start.line, verdicts), _rows(listing.converted, None, {})
+    return listing.title, _rows(listing.source, listing.start.line, verdicts), _rows(listing.converted, None, {})
 
 
 def _rows(source: str, first: int | None, verdicts: Mapping[int, Verdict]) -> list[Row]:

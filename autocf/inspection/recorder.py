@@ -5,7 +5,8 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Hashable, Iterable, Iterator
+import itertools
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from autocf.errors import Location
@@ -15,6 +16,7 @@ from autocf.inspection.sites import Carried, Site, Verdict, short
 from autocf.signals import Jump
 from autocf.staging.adoption import is_prelude
 from autocf.staging.balancer.outcomes import RAISE, RETURN
+from autocf.staging.control import handlers, raising
 from autocf.staging.registry import Step
 from autocf.staging.trace import active, frames, is_users, local
 
@@ -24,7 +26,9 @@ _CONSTRUCTS |= {"and_": "and", "both": "and", "or_": "or", "either": "or"}
 _WHY_STAGED = {
     "and": "the left side depends on a tensor, so the right side runs only where it is true",
     "or": "the left side depends on a tensor, so the right side runs only where it is false",
-    "expression": "what this line does depends on a tensor",
+    "builtin": "a builtin here has to choose by a tensor",
+    "expression": "a value here is one of several, so the line is traced for each",
+    "handler": "a tensor decides whether there is an exception to handle",
 }
 
 
@@ -35,6 +39,8 @@ class Event(NamedTuple):
     amount: Any = None
     # Holds the trace that it belongs to, as a function that makes variables is traced twice.
     trace: Any = None
+    # Tells one run of a loop statement from another.
+    block: Any = None
 
 
 class Recorder:
@@ -55,23 +61,23 @@ class Recorder:
             local.observer = earlier
 
     def _hear(self, kind: str, location: Location | None, path: tuple[Step, ...], **details: Any) -> None:
-        construct, is_ours = _construct()
-        if location is None or kind in ("guard", "merge"):
+        if location is None or kind in ("guard", "merge") or (construct := _construct()) is None:
             return
         if kind == "python":
             self.trace_time[location] = details["what"]
             return
         if kind == "loop":
             self._drop_early_traces(location, len(path))
-        if (is_ours and kind not in ("branch", "loop")) or (kind == "branch" and construct == "assert"):
+        if (construct == "builtin" and kind not in ("branch", "loop")) or (kind, construct) == ("branch", "assert"):
             return
         if kind == "branch" and construct in ("for", "while"):
             construct = "expression"
-        site = Site(location, construct, Verdict.STAGED, "", self._under(path))
-        amount = details.get("value", details.get("trips"))
-        site = _described(site, kind, details)
-        carried = (x if not is_ours and _is_written(x.name, location) else _as_temporary(x) for x in site.carried)
-        self.events.append(Event(dataclasses.replace(site, carried=tuple(carried)), path, amount, active()))
+        site = _described(
+            Site(location, construct, Verdict.STAGED, "", *self._enclosing(location, path)), kind, details
+        )
+        amount = details["state"].trips.count if kind == "loop" else details.get("value", details.get("trips"))
+        amount = amount if isinstance(amount, int) else None
+        self.events.append(Event(site, path, amount, active(), active().blocks[-1]))
 
     def _drop_early_traces(self, location: Location, depth: int) -> None:
         """A loop's body is traced until its state settles, and only the last trace is in the graph."""
@@ -85,21 +91,27 @@ class Recorder:
             self.events = [event for event in self.events if (attempt(event) or last) is last]
             self._settled[id(last)] = last
 
-    def _under(self, path: tuple[Step, ...]) -> tuple[str, ...]:
-        steps = [(step.location, step.meaning) for step in path]
-        guards = [(guard.location, "did not leave") for block in active().blocks for guard in block.guards]
-        lines = (f"{short(at, self.home)}: {at.text}  ({meaning})" for at, meaning in steps + guards if at)
-        return tuple(dict.fromkeys(lines))
+    def _enclosing(self, own: Location, path: tuple[Step, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The predicates around a line, and the exits before it."""
+        steps = (f"{short(at, self.home)}: {at.text}  ({meaning})" for at, meaning in path if at and at != own)
+        exits = (guard.location for block in active().blocks for guard in block.guards)
+        after = (short(at, self.home) for at in exits if at and at != own)
+        return tuple(dict.fromkeys(steps)), tuple(dict.fromkeys(after))
 
     def sites(self) -> list[Site]:
         """Equal records are one site, and so are those that differ only in a Python value."""
         groups: dict[Hashable, list[Event]] = collections.defaultdict(list)
         statements = {x.site.location for x in self.events if x.site.construct in ("if", "while", "conditional")}
-        for event in self.events:
+        for event in _with_first_trips(self.events):
             site = event.site
             if site.construct not in ("and", "or") or site.location not in statements:
-                groups[site.location, site.construct, site.verdict, site.carried, site.exits].append(event)
+                groups[site.location, site.construct, site.verdict, site.why, site.carried, site.exits].append(event)
         return list(map(_merged, groups.values()))
+
+    def entered(self) -> set[Location]:
+        """The staged loops that make a trip on every input."""
+        loops = [x for x in self.events if x.site.verdict is Verdict.STAGED and x.site.construct in ("for", "while")]
+        return {x.site.location for x in loops} - {x.site.location for x in loops if not x.amount}
 
     def unrolled(self) -> dict[Location, int]:
         """How many copies of each loop's body one trace holds."""
@@ -110,24 +122,36 @@ class Recorder:
         return {location: count for (location, _), count in trips.items()}
 
 
-def _construct() -> tuple[str, bool]:
-    """What the user wrote, and whether the decision is inside our own Python for a builtin."""
-    name, is_ours = "", False
-    for frame in frames():
-        if is_users(frame):
-            break
-        is_ours |= is_prelude(frame.f_code)
-        name = frame.f_code.co_name if frame.f_globals["__name__"].startswith("autocf.runtime") else ""
-    return _CONSTRUCTS.get(name, "expression"), is_ours
+def _construct() -> str | None:
+    """What the user wrote. None while the text of an uncaught exception is put together."""
+    inner = list(itertools.takewhile(lambda frame: not is_users(frame), frames()))
+    if any(frame.f_code is raising.discharge.__code__ for frame in inner):
+        return None
+    if any(is_prelude(frame.f_code) for frame in inner):
+        return "builtin"
+    if any(frame.f_globals is vars(handlers) for frame in inner):
+        return "handler"
+    is_runtime = inner[-1].f_globals.get("__name__", "").startswith("autocf.runtime")
+    return _CONSTRUCTS.get(inner[-1].f_code.co_name if is_runtime else "", "expression")
 
 
-def _is_written(name: str, location: Location) -> bool:
-    """The converter and our Python for builtins have variables of their own, which mean nothing to the user."""
-    return not name.isidentifier() or name == "value" or name in names_in(location.file)
+def _with_first_trips(events: list[Event]) -> Iterator[Event]:
+    """A loop that Python began and the graph goes on with is one site."""
+    loops = {id(x.block) for x in events if x.site.verdict is Verdict.STAGED and x.site.construct in ("for", "while")}
+    first = {id(x.block): x.amount for x in events if x.site.verdict is Verdict.UNROLLED and id(x.block) in loops}
+    for event in events:
+        site = event.site
+        if id(event.block) not in first or site.construct not in ("for", "while"):
+            yield event
+        elif site.verdict is not Verdict.UNROLLED:
+            trips = "trip is" if first[id(event.block)] == 1 else f"{first[id(event.block)]} trips are"
+            yield event._replace(site=dataclasses.replace(site, why=f"{site.why}; the first {trips} unrolled"))
 
 
-def _as_temporary(carried: Carried) -> Carried:
-    return dataclasses.replace(carried, name="(temporary)")
+def _named(carried: Carried, location: Location) -> Carried:
+    """The converter has variables of its own, which mean nothing to the user."""
+    is_written = not carried.name.isidentifier() or carried.name in {"value", *names_in(location.file)}
+    return carried if is_written else dataclasses.replace(carried, name="(temporary)")
 
 
 def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
@@ -143,8 +167,14 @@ def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
         places, ways = balancing.of_loop(details["state"]), details["ways"]
         equal = sizes.across_loop(places, balancing.entering(details["state"], details["body"].state, places))
         why = _why_loop(details["state"].trips, details["traces"])
-    carried = tuple(dict.fromkeys(place.carried(kind == "loop") for place in places))
-    return dataclasses.replace(site, why=why, carried=carried, exits=_exits(ways), equal_sizes=equal)
+    if site.construct == "builtin":
+        # Its variables and exits are those of our own Python for it.
+        return dataclasses.replace(site, why="a builtin here becomes a graph loop" if kind == "loop" else why)
+    carried = {_named(place.carried(kind == "loop"), site.location) for place in places}
+    raised = balancing.raised(ways[RAISE]) if kind == "branch" and RAISE in ways else []
+    return dataclasses.replace(
+        site, why=why, carried=tuple(sorted(carried)), exits=_exits(ways, raised), equal_sizes=equal
+    )
 
 
 def _why_loop(trips: Any, traces: int) -> str:
@@ -156,16 +186,16 @@ def _why_loop(trips: Any, traces: int) -> str:
     return why + f"; its types settled in {traces} traces" * (traces > 1)
 
 
-def _exits(ways: Iterable[Hashable]) -> tuple[str, ...]:
-    names = (x.value if type(x) is Jump else "return" if x is RETURN else "raise" if x is RAISE else "" for x in ways)
-    found = list(names)
-    return tuple(filter(None, found)) if len(found) > 1 else ()
+def _exits(ways: Collection[Hashable], raised: list[str]) -> tuple[str, ...]:
+    words = {RETURN: "return", RAISE: f"raise {' or '.join(raised)}".strip(), **{jump: jump.value for jump in Jump}}
+    return tuple(word for way, word in words.items() if way in ways) if len(ways) > 1 else ()
 
 
 def _merged(events: list[Event]) -> Site:
     site, amounts = events[0].site, sorted({event.amount for event in events if event.amount is not None})
     # Only what holds on each visit.
     under = tuple(step for step in site.under if all(step in event.site.under for event in events))
+    after = tuple(line for line in site.after if all(line in event.site.after for event in events))
     if site.verdict is Verdict.UNROLLED:
         trips = f"{amounts[0]} to {amounts[-1]}" if amounts[1:] else amounts[0]
         why = f"Python drives it, so the body is traced once for each trip ({trips})"
@@ -176,4 +206,4 @@ def _merged(events: list[Event]) -> Site:
         is_folded = site.verdict is Verdict.FOLDED
         why = "a constant, a shape or an enclosing test settles it" if is_folded else "the test is a Python value"
         why += f": {value}"
-    return dataclasses.replace(site, why=why, under=under)
+    return dataclasses.replace(site, why=why, under=under, after=after)

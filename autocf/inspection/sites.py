@@ -22,7 +22,7 @@ class Verdict(str, enum.Enum):
         return self.value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Carried:
     """A place that crosses a staged branch or loop.
 
@@ -42,12 +42,13 @@ class Site:
     """One branch or loop. A line that was traced in several ways has a site for each.
 
     Attributes:
-        construct: `if`, `while`, `for`, `conditional`, `and`, `or`, `assert` or `expression`.
+        construct: `if`, `while`, `for`, `conditional`, `and`, `or`, `assert`, `builtin`, `handler` or `expression`.
         verdict: `staged`, `folded`, `unrolled`, `python` or `not traced`.
         under: the predicates that enclose it, outermost first.
+        after: the earlier lines at which some inputs leave. It runs only on the others.
         exits: the ways in which it leaves on some inputs only: `return`, `break`, `continue`, `raise`.
         equal_sizes: groups of dimensions that are unknown while tracing, and equal on every input.
-        runs_on: for a staged loop, XLA or the executor, and why.
+        runs_on: for a staged loop, `XLA` or `the executor`.
     """
 
     location: Location
@@ -55,6 +56,7 @@ class Site:
     verdict: Verdict
     why: str
     under: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
     carried: tuple[Carried, ...] = ()
     exits: tuple[str, ...] = ()
     equal_sizes: tuple[tuple[str, ...], ...] = ()
@@ -64,8 +66,10 @@ class Site:
     def facts(self) -> list[tuple[str, str]]:
         """All but `why` and `carried`, as labelled lines."""
         facts = [("under", step) for step in self.under]
+        if self.after:
+            facts.append(("after", f"the exit{'s' * (len(self.after) > 1)} at {', '.join(self.after)}"))
         if self.exits:
-            facts.append(("exits", f"{', '.join(self.exits)}; what follows runs only on the other inputs"))
+            facts.append(("exits by", ", ".join(self.exits)))
         facts += [("equal", " = ".join(group)) for group in self.equal_sizes]
         return facts + [("runs on", self.runs_on)] * bool(self.runs_on)
 

@@ -17,12 +17,16 @@ _WIDTH = 100
 
 def render(report: Explanation) -> str:
     lines = [f"{report.call}: {report.summary}"]
-    for file, sites in itertools.groupby(report.sites, lambda site: site.location.file):
-        lines += ["", file_name(file), *(line for site in sites for line in _site(site))]
+    for title, sites in itertools.groupby(report.sites, lambda site: _title(site, report)):
+        lines += ["", title, *(line for site in sites for line in _site(site))]
     lines += ["", *_labelled("Passes", passes_in_words(report), "")]
     lines += _block("XLA", plan_in_words(report))
     lines += _block("Caution", [caution.describe(report.location) for caution in report.cautions])
     return "\n".join(lines)
+
+
+def _title(site: Site, report: Explanation) -> str:
+    return next((x.title for x in report.listings if x.holds(site.location)), file_name(site.location.file))
 
 
 def passes_in_words(report: Explanation) -> str:

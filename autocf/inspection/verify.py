@@ -260,7 +260,7 @@ def _with_gradients(call: Callable[..., Any], sources: list[Any]) -> Callable[..
             # the numbers, so that a list and its stacked tensor get the same.
             total, position = tf.constant(0.0, tf.float64), 0
             for leaf in leaves:
-                if isinstance(leaf, (tf.Tensor, tf.Variable, int, float, np.ndarray, np.generic)):
+                if _is_numeric(leaf):
                     size = int(tf.size(leaf)) if tf.is_tensor(leaf) else np.size(leaf)
                     if tf.is_tensor(leaf) and _is_inexact(leaf):
                         numbers = tf.math.real(leaf) + tf.math.imag(leaf) if leaf.dtype.is_complex else leaf
@@ -270,6 +270,12 @@ def _with_gradients(call: Callable[..., Any], sources: list[Any]) -> Callable[..
         return tape.gradient(total, sources)
 
     return gradients
+
+
+def _is_numeric(leaf: Any) -> bool:
+    if isinstance(leaf, (tf.Tensor, tf.Variable)):
+        return bool(leaf.dtype != tf.string)
+    return isinstance(leaf, (int, float, complex, np.ndarray, np.generic)) and np.asarray(leaf).dtype.kind not in "OSU"
 
 
 def _is_inexact(value: Any) -> bool:
