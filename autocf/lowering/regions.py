@@ -81,4 +81,4 @@ def padding(slot: Slot, reserved: Any = 0) -> tf.Tensor:
         return tf.raw_ops.OptionalNone()
     if slot.dtype == tf.resource:
         return tf.raw_ops.FakeParam(dtype=slot.dtype, shape=[])
-    return tf.zeros([size or 0 for size in slot.dims or ()], slot.dtype)
+    return tf.zeros([size or 0 for size in slot.dims or ()], slot.dtype, name="padding")

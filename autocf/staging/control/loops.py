@@ -66,6 +66,8 @@ class Loop:
             return FALL if way is CONTINUE else breaks or self.breaks if way is BREAK else way, payload
 
         self.unrolled += breaks is None
+        if breaks is None:
+            observe("trip", block=self.block)
         body = self.body if self.hint is hints.NO_HINT else self.variables.around(self.body)
         go_on(Block([*self.roots, *item], self.dead, relabel).run(run_through, body, *item))
 
