@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import keyword
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ import tensorflow as tf
 from autocf.errors.program import NO_CODE
 from autocf.program.building import count_of
 from autocf.program.ir import Operation, Region, Value
-from autocf.program.printing import Names, stated_attributes
+from autocf.program.printing import Names, implied_attributes, stated_attributes
 from autocf.tf_private import execution
 
 # Operations that read better in another form, when none of their attributes is set.
@@ -66,6 +67,14 @@ class _Coder:
     def listed(self, values: Sequence[Value]) -> str:
         return f"[{', '.join(map(self.value, values))}]"
 
+    def operands(self, operation: Operation) -> list[str]:
+        """Beside a tensor, a plain number takes that tensor's dtype."""
+        has_tensor = any(value.constant is None for value in operation.inputs)
+        return [
+            _literal(x.constant) if has_tensor and x.constant is not None and _is_number(x) else self.value(x)
+            for x in operation.inputs
+        ]
+
     def statements(self, region: Region) -> Iterator[str]:
         for operation in region.operations:
             if operation.regions:
@@ -83,15 +92,20 @@ class _Coder:
         definition, attributes = execution.op_def(operation.kind), stated_attributes(operation)
         if any("func" in attribute.type for attribute in definition.attr) or "PyFunc" in operation.kind:
             raise NO_CODE(f"{operation.kind} calls a function that has no Python form")
-        if operation.kind in _FORMS and not attributes:
-            return _FORMS[operation.kind].format(*map(self.value, operation.inputs))
+        if attributes == {"incompatible_shape_error": False}:
+            return f" {'==' if operation.kind == 'Equal' else '!='} ".join(self.operands(operation))
+        if operation.kind == "Cast" and attributes.keys() == {"DstT"}:
+            return f"tf.cast({self.value(operation.inputs[0])}, {_literal(attributes['DstT'])})"
+        if (form := _FORMS.get(operation.kind)) and not attributes:
+            return form.format(*(self.operands(operation) if form[0] == "{" else map(self.value, operation.inputs)))
         rest, arguments = operation.inputs, {}
         for argument in definition.input_arg:
             count = count_of(argument, operation.attributes)
             is_list = argument.number_attr or argument.type_list_attr
             arguments[argument.name], rest = self.listed(rest[:count]) if is_list else self.value(rest[0]), rest[count:]
         arguments.update((name, _literal(value)) for name, value in attributes.items())
-        keywords = (f"{name + '_' * keyword.iskeyword(name)}={text}" for name, text in arguments.items())
+        renamed = _python_names(operation.kind)
+        keywords = (f"{renamed.get(name, name)}={text}" for name, text in arguments.items())
         return f"tf.raw_ops.{operation.kind}({', '.join(keywords)})"
 
     def control_flow(self, operation: Operation) -> Iterator[str]:
@@ -137,6 +151,19 @@ class _Coder:
         if isinstance(result, tf.SparseTensorSpec):
             return f"tf.SparseTensor({', '.join(parts_of)})"
         return f"[{', '.join(parts_of)}]"
+
+
+def _python_names(kind: str) -> dict[str, str]:
+    """The parameters that `tf.raw_ops` calls otherwise than the operation does, such as `axis` for `split_dim`."""
+    definition = execution.op_def(kind)
+    implied = implied_attributes(kind)
+    own = [part.name for part in (*definition.input_arg, *definition.attr) if part.name not in implied]
+    python = list(inspect.signature(getattr(tf.raw_ops, kind)).parameters)
+    return dict(zip((x for x in own if x not in python), (x for x in python if x not in own), strict=False))
+
+
+def _is_number(value: Value) -> bool:
+    return value.shape == () and value.dtype in (tf.int32, tf.int64, tf.float32, tf.float64)
 
 
 def _literal(value: Any) -> str:

@@ -52,12 +52,16 @@ class Names:
         return groups
 
 
+def implied_attributes(kind: str) -> set[str]:
+    """Those that follow from the inputs."""
+    return {name for x in execution.op_def(kind).input_arg for name in (x.type_attr, x.number_attr, x.type_list_attr)}
+
+
 def stated_attributes(operation: Operation) -> dict[str, Any]:
     """Those that follow neither from the inputs nor from a default, as Python values."""
     if operation.regions:
         return {}
-    definition = execution.op_def(operation.kind)
-    implied = {name for x in definition.input_arg for name in (x.type_attr, x.number_attr, x.type_list_attr)}
+    definition, implied = execution.op_def(operation.kind), implied_attributes(operation.kind)
     return {
         attribute.name: decode(value)
         for attribute in definition.attr

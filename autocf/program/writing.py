@@ -10,8 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.program.building import count_of
+from autocf.program.building import Builder, count_of
 from autocf.program.ir import Operation, Region, Value, constant
+from autocf.program.rewriting import rewrite
 from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
 from autocf.tf_private import execution
 
@@ -21,23 +22,14 @@ AttrValue = tf.compat.v1.AttrValue
 def as_function(region: Region, library: Mapping[str, Any], jit_compile: bool | None = None) -> Any:
     """A `tf.function` from the region's inputs to its outputs."""
     writer = Writer()
-    main = writer.function(region, inside_xla=bool(jit_compile))
-    graph = tf.compat.v1.GraphDef()
-    graph.library.function.extend([*library.values(), *writer.functions])
-    names = [argument.name for argument in main.signature.input_arg]
-    for argument in main.signature.input_arg:
-        graph.node.add(name=argument.name, op="Placeholder").attr["dtype"].type = argument.type
-    call = graph.node.add(name="call", op="StatefulPartitionedCall", input=names)
-    call.attr["f"].func.name = main.signature.name
-    call.attr["Tin"].CopyFrom(_types(region.inputs))
-    call.attr["Tout"].CopyFrom(_types(region.outputs))
+    main = writer.function(region if jit_compile else rewrite(region, _with_counter), inside_xla=bool(jit_compile))
+    call = execution.loaded([*library.values(), *writer.functions], main.signature.name)
 
     def imported(*tensors: Any) -> list[Any]:
-        (node,) = tf.graph_util.import_graph_def(graph, dict(zip(names, tensors, strict=True)), ["call"])
-        tf.compat.v1.get_default_graph().control_outputs.append(node)
-        for tensor, value in zip(node.outputs, region.outputs, strict=True):
+        outputs = call(list(tensors))
+        for tensor, value in zip(outputs, region.outputs, strict=True):
             tensor.set_shape(value.shape)
-        return list(node.outputs)
+        return outputs
 
     specs = [tf.TensorSpec(value.shape, value.dtype) for value in region.inputs]
     return tf.function(imported, specs, autograph=False, jit_compile=jit_compile)
@@ -174,6 +166,21 @@ class _Body:
             self.definition.signature.control_output.append(name := f"effect{len(self.definition.control_ret)}")
             self.definition.control_ret[name] = node.name
         node.input.extend(f"^{name}" for name in dict.fromkeys(awaited))
+
+
+def _with_counter(builder: Builder, loop: Operation) -> Sequence[Value] | None:
+    """TensorFlow's gradient of a loop takes its first two variables for a count of iterations and their bound."""
+    if loop.kind != "While":
+        return None
+    (test, body), inner = loop.regions, Builder()
+    tested, state, results = ((Value(tf.int32, ()), Value(tf.int32, ())) for _ in range(3))
+    inner.operations += body.operations
+    regions = [
+        Region((*tested, *test.inputs), test.operations, test.outputs),
+        inner.region((*state, *body.inputs), (inner.call(tf.add, state[0], 1), state[1], *body.outputs)),
+    ]
+    inputs = [constant(0, tf.int32), constant(-1, tf.int32), *loop.inputs]
+    return builder.add(loop.but(inputs=inputs, outputs=[*results, *loop.outputs], regions=regions))[2:]
 
 
 def _with_idle_state(loop: Operation) -> Operation:

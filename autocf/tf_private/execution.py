@@ -1,4 +1,4 @@
-"""TensorFlow's private API for defining and calling functions. tests/function/test_private.py tests each use."""
+"""TensorFlow's private API for defining and calling functions. tests/run and tests/program exercise each use."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops as xla_ops  # noqa: F401
 from tensorflow.core.framework import function_pb2
+from tensorflow.core.function.polymorphism import function_type
 from tensorflow.core.function.trace_type import default_types, from_value
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import cancellation, context, core, execute, lift_to_graph, record
 from tensorflow.python.eager.polymorphic_function import (
     atomic_function,
+    concrete_function,
     eager_function_run,
     function_type_utils,
     polymorphic_function,
@@ -25,6 +27,7 @@ from tensorflow.python.eager.polymorphic_function import (
 )
 from tensorflow.python.framework import op_def_registry, ops
 from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
+from tensorflow.python.saved_model import function_deserialization
 
 make_decorator = tf.__internal__.decorator.make_decorator
 FuncGraph = tf.__internal__.FuncGraph
@@ -157,6 +160,17 @@ def define(functions: Sequence[Any]) -> None:
 def undefine(names: Sequence[str]) -> None:
     for name in filter(context.context().has_function, reversed(names)):
         context.context().remove_function(name)
+
+
+def loaded(functions: Sequence[Any], name: str) -> Callable[[list[Any]], list[Any]]:
+    """One of these definitions as a function of flat tensors, which tapes and SavedModel can see into."""
+    with tf.init_scope():
+        library = function_pb2.FunctionDefLibrary(function=functions)
+        graph = function_deserialization.load_function_def_library(library)[name].graph
+    inputs, outputs = ([tf.TensorSpec(x.shape, x.dtype) for x in side] for side in (graph.inputs, graph.outputs))
+    kind = function_type.from_structured_signature((inputs, {}), outputs)
+    concrete = concrete_function.ConcreteFunction.from_func_graph(graph, kind, {})
+    return lambda tensors: concrete._call_flat(tensors, []) or []
 
 
 def run(name: str, inputs: list[Any], outputs: int) -> list[Any]:
