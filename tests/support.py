@@ -68,7 +68,9 @@ def assert_same(staged, inputs, wanted, rtol=1e-4):
     assert not all(isinstance(want, Exception) for want in wanted), f"eager fails on every input: {wanted[0]!r}"
     for values, want in zip(inputs, wanted, strict=True):
         got = attempt(staged, values)
-        assert agrees(want, got, rtol), f"on {values}: eager gives {want!r}, the graph {got!r}{getattr(got, 'message', '')[-400:]}"
+        assert agrees(want, got, rtol), (
+            f"on {values}: eager gives {want!r}, the graph {got!r}{getattr(got, 'message', '')[-400:]}"
+        )
 
 
 def as_eager(*inputs, modes=("convert", "function")):

@@ -167,7 +167,9 @@ class Solver:
         """`peers` says, for each object of its family, whether it is older than the region."""
         if not view.is_old(value):
             alone = len(peers) == 1 and type(value) is not types.FunctionType
-            return bool(self.trips or self.packs) or id(value) in active().frozen or not (alone or view.is_shared(value))
+            return (
+                bool(self.trips or self.packs) or id(value) in active().frozen or not (alone or view.is_shared(value))
+            )
         worthwhile = not all(peers.values()) or (self.packs and len(peers) > 1)
         return worthwhile and type(value) is not types.FunctionType and not view.is_shared(value)
 

@@ -52,7 +52,9 @@ def _by_position(items: Any, targets: tuple[Any, ...]) -> list[Any]:
     """Items of a number that only the run will know. What a starred target takes is a run among them."""
     size, has_star = builtins.len_(items), "*" in targets
     wanted, front = len(targets) - has_star, targets.index("*") if has_star else len(targets)
-    raise_if(not has_star and truth(size > wanted), lambda: ValueError(f"too many values to unpack (expected {wanted})"))
+    raise_if(
+        not has_star and truth(size > wanted), lambda: ValueError(f"too many values to unpack (expected {wanted})")
+    )
     raise_if(truth(size < wanted), lambda: ValueError(f"not enough values to unpack (expected {wanted})"))
     middle = lists.sliced(builtins.list_of(items), slice(front, front - wanted or None)) if has_star else []
     return [*(getitem(items, n) for n in range(front)), *middle, *(getitem(items, n) for n in range(front - wanted, 0))]

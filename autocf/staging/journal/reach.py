@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import inspect
 import types
 import weakref
 from collections.abc import Iterable, Mapping
@@ -54,6 +55,8 @@ class Reach:
         """What an object reaches besides its contents."""
         if kind is types.FunctionType:
             return self._function(value)
+        if kind is types.GeneratorType:
+            return self.links_of_generator(value)
         if kind is types.CellType or kind is Global or kind is list or kind is dict:
             return ()
         if isinstance(value, type):
@@ -66,6 +69,15 @@ class Reach:
         attributes = [vars(value)] if is_subclassed_collection and kind.__dictoffset__ else []
         layers = instances.inner_layers(value) if container.read is instances.read else []
         return [*attributes, *layers, *_own_bases(kind)[:1]]
+
+    def links_of_generator(self, generator: Any) -> list[Any]:
+        """What it will use when it starts. Only the collector shows a frame's cells, and the free ones come last."""
+        if inspect.getgeneratorstate(generator) != inspect.GEN_CREATED:
+            return []
+        code, frame = generator.gi_code, generator.gi_frame
+        cells = [each for each in gc.get_referents(generator, frame) if type(each) is types.CellType]
+        free = tuple(cells[len(cells) - len(code.co_freevars) :])
+        return [*frame.f_locals.values(), *self._function(types.FunctionType(code, frame.f_globals, closure=free))]
 
     def _function(self, function: types.FunctionType) -> list[Any]:
         code, cells = function.__code__, function.__closure__ or ()
