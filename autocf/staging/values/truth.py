@@ -10,7 +10,7 @@ from autocf.loader import is_library
 from autocf.staging.adoption import adopt_class
 from autocf.staging.journal.instances import is_variable
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import active
+from autocf.staging.trace import active, observe
 from autocf.staging.values.choice import Choice, Missing, Stale, options_of, split, where
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.weak import Weak, weak_bool
@@ -55,6 +55,7 @@ def _of_count(count: Any) -> Predicate:
 def _of_tensor(tensor: tf.Tensor) -> Predicate:
     from autocf.staging.control.branches import raise_if
 
+    observe("tested")
     if (known := static_scalar(tensor)) is not None:
         return bool(known)
     registry = active().registry
