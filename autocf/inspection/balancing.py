@@ -112,7 +112,8 @@ def _by_arm(item: Item) -> dict[str, Any]:
 
 
 def of_loop(state: State) -> list[Place]:
-    places, views = [], (state.views[0], state.views[-1])
+    places: list[Place] = []
+    views = state.views[0], state.views[-1]
     for container, form in state.carried():
         contents = {side: view.contents(container) for side, view in zip(_LOOP, views, strict=True)}
         places += _fields(state.snapshot, container, form, contents)

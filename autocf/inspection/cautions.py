@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from autocf.errors import Location
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import short
-from autocf.program import Operation, Region, Trait, Value, find
-from autocf.program.depth import deep_stack
+from autocf.program import Operation, Program, Region, Trait, Value, find
 
 _MANY_TRIPS = 100
 _COMPARISONS = {"Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual"}
 _ROUNDS_NOTHING = {"Identity", "Abs", "Neg", "StridedSlice", "GatherV2", "Reshape", "Max", "Min", "ReadVariableOp"}
 _LOGIC = {"LogicalAnd", "LogicalOr", "LogicalNot", "Identity", "Any", "All", "Squeeze", "If"}
-_NO_GRADIENT = {"StopGradient", "ZerosLike", "OnesLike"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,7 @@ class Caution:
         return f"{places}: {self.text}" if places else self.text
 
 
-def cautions_of(recorder: Recorder, body: Region | None, inputs: Sequence[str]) -> list[Caution]:
-    """`inputs` names the first inputs of the body; the others are what the function captured."""
+def cautions_of(recorder: Recorder, program: Program | None) -> list[Caution]:
     found = []
     for location, trips in recorder.unrolled().items():
         if trips >= _MANY_TRIPS:
@@ -44,16 +40,13 @@ def cautions_of(recorder: Recorder, body: Region | None, inputs: Sequence[str]) 
     for what in dict.fromkeys(recorder.trace_time.values()):
         lines = (location for location, each in recorder.trace_time.items() if each == what)
         found += _at("trace-time", lines, f"`{what.lstrip('_')}` runs while tracing, and not on each call")
-    if body is None:
+    if program is None:
         return found
+    body = program.body
     text = "computed floats are compared, so rounding can tip the test where they are nearly equal"
     found += _at("rounding", (each.location for each in _float_tests(body)), text)
     draws = (each.location for each in find(body, Trait.RANDOM) if not each.kind.startswith("Stateless"))
     found += _at("random", draws, "random draws differ from eager's, even with a seed")
-    if partly := _partly_used(body, recorder.entered()):
-        names = {f"`{inputs[n]}`" if n < len(inputs) else "a captured variable or tensor" for n in partly}
-        text = f"on a path that does not use {' or '.join(sorted(names))}, its gradient is zero where eager gives None"
-        found.append(Caution("gradient", (), text))
     return found
 
 
@@ -86,48 +79,3 @@ def _float_tests(body: Region) -> Iterator[Operation]:
                 x.dtype.is_floating and is_computed(x) for x in operation.inputs
             ):
                 yield operation
-
-
-class _Sources(NamedTuple):
-    """The positions of the inputs that a value's gradient reaches on some path, and on every path."""
-
-    some: frozenset[int] = frozenset()
-    every: frozenset[int] = frozenset()
-
-
-def _all_of(parts: Sequence[_Sources]) -> _Sources:
-    return _Sources(*(frozenset().union(*column) for column in zip(*parts, strict=True)))
-
-
-def _one_of(parts: Sequence[_Sources]) -> _Sources:
-    return _Sources(_all_of(parts).some, frozenset.intersection(*(part.every for part in parts)))
-
-
-@deep_stack()
-def _partly_used(body: Region, entered: Collection[Location]) -> frozenset[int]:
-    """`entered` holds the loops that make a trip on every input."""
-    known: dict[Value, _Sources] = {}
-
-    def through(region: Region, inputs: Sequence[_Sources]) -> list[_Sources]:
-        known.update(zip(region.inputs, inputs, strict=False))
-        for operation in region.operations:
-            known.update(zip(operation.outputs, results(operation), strict=False))
-        return list(map(sources, region.outputs))
-
-    def sources(value: Value) -> _Sources:
-        dtype = (value.element or value).dtype
-        has_gradient = dtype.is_floating or dtype.is_complex or dtype.name == "variant"
-        return known.get(value, _Sources()) if has_gradient else _Sources()
-
-    def results(operation: Operation) -> list[_Sources]:
-        given = list(map(sources, operation.inputs))
-        if operation.kind == "While":
-            # One trip stands for all, so that nested loops take one walk.
-            after = through(operation.regions[1], given)
-            return after if operation.location in entered else list(map(_one_of, zip(given, after, strict=True)))
-        if operation.regions:
-            return list(map(_one_of, zip(*(through(region, ()) for region in operation.regions), strict=True)))
-        return [_all_of(given * (operation.kind not in _NO_GRADIENT))] * len(operation.outputs)
-
-    result = _all_of(through(body, [_Sources(frozenset([n]), frozenset([n])) for n in range(len(body.inputs))]))
-    return result.some - result.every

@@ -7,7 +7,7 @@ import collections
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -28,7 +28,8 @@ class Untaken(NamedTuple):
 
 
 class Coverage:
-    def __init__(self) -> None:
+    def __init__(self, on_library_call: Callable[[FrameType], None]) -> None:
+        self._on_library_call = on_library_call
         # For each file, how often Python went from one span to another, in order of first time.
         self._steps: dict[str, collections.Counter[tuple[Span | None, Span]]] = collections.defaultdict(
             collections.Counter
@@ -46,7 +47,9 @@ class Coverage:
             sys.settrace(earlier)
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if frame.f_trace is not None or not is_users(frame):
+        if not is_users(frame):
+            return self._on_library_call(frame)
+        if frame.f_trace is not None:
             # A generator that resumes goes on from its last span.
             return frame.f_trace
         steps, spans, last = self._steps[frame.f_code.co_filename], _spans(frame.f_code), None

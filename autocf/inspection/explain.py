@@ -14,6 +14,7 @@ from autocf import frontend, optimize
 from autocf.errors import AutocfError, Location
 from autocf.inspection import drawing, page, text
 from autocf.inspection.cautions import Caution, cautions_of
+from autocf.inspection.gradients import gradient_cautions
 from autocf.inspection.listings import Listing, listings_of, untraced
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import Site, Verdict, file_name
@@ -113,7 +114,10 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     given = tf.nest.map_structure(_example, (args, kwargs))
     executable = subject.staged.executable(*given[0], **given[1])
     program = traced_program(concrete)
-    sites = [_placed(site, executable.decisions) for site in recorder.sites()]
+    sites = recorder.sites()
+    if executable.program:
+        loops = {each.location for each in executable.program.body.walk() if each.kind == "While"}
+        sites = [_placed(site, executable.decisions, loops) for site in sites]
     listings = listings_of(filter(None, [subject.location, *(site.location for site in sites)]))
     sites += [site for listing in listings for site in untraced(listing, sites)]
     sites.sort(key=lambda site: ([not listing.holds(site.location) for listing in listings], site.location))
@@ -125,7 +129,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
         {name: count for name, count in executable.report.fired.items() if name != "nodes"},
         [dataclasses.replace(each, reason=_shortened(each, listings)) for each in executable.decisions],
         _why_no_xla(subject.staged, program),
-        cautions_of(recorder, program and program.body, _input_names(concrete)),
+        cautions_of(recorder, program) + (gradient_cautions(concrete, recorder.entered()) if program else []),
         program,
         concrete,
     )
@@ -160,11 +164,6 @@ def _may_compile(staged: Any) -> bool:
     return "xla" in optimize.DATABASE.select(query).names()
 
 
-def _input_names(concrete: Any) -> list[str]:
-    inputs = concrete.graph.inputs
-    return [tensor.op.name for tensor in inputs[: len(inputs) - len(concrete.captured_inputs)]]
-
-
 def _example(leaf: Any) -> Any:
     """A tensor that leads to the trace made for the spec."""
     if isinstance(leaf, tf.TensorSpec):
@@ -174,10 +173,13 @@ def _example(leaf: Any) -> Any:
     return leaf
 
 
-def _placed(site: Site, decisions: list[Decision]) -> Site:
-    own = (each for each in decisions if each.location == site.location and site.construct in ("while", "for"))
-    decision = next(own, None) if site.verdict is Verdict.STAGED else None
-    return dataclasses.replace(site, runs_on="XLA" if decision.compiled else "the executor") if decision else site
+def _placed(site: Site, decisions: list[Decision], loops: set[Location | None]) -> Site:
+    """`loops` holds the lines of those that are left after the passes. The plan is silent on inner compiled ones."""
+    if not site.is_graph_loop:
+        return site
+    if any(each.location == site.location and not each.compiled for each in decisions):
+        return dataclasses.replace(site, runs_on="the executor")
+    return dataclasses.replace(site, runs_on="XLA" if site.location in loops else "no loop: the passes removed it")
 
 
 def _shortened(decision: Decision, listings: list[Listing]) -> str:

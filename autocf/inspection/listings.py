@@ -99,6 +99,6 @@ def untraced(listing: Listing, sites: Iterable[Site]) -> Iterator[Site]:
         location = Location(listing.start.file, node.lineno)
         if type(node) in _STATEMENTS and listing.holds(location):
             header = node.iter if isinstance(node, ast.For) else node.test
-            if heard.isdisjoint(range(node.lineno, header.end_lineno + 1)):
+            if heard.isdisjoint(range(node.lineno, (header.end_lineno or node.lineno) + 1)):
                 why = "tracing did not reach it" + ("" if isinstance(node, ast.If) else ", or it made no trip")
                 yield Site(location, _STATEMENTS[type(node)], Verdict.UNREACHED, why)

@@ -23,6 +23,7 @@ from autocf.staging.trace import active, frames, is_users, local
 # By the function of the runtime that converted code called.
 _CONSTRUCTS = {"if_": "if", "while_": "while", "for_": "for", "if_exp": "conditional", "check": "assert"}
 _CONSTRUCTS |= {"and_": "and", "both": "and", "or_": "or", "either": "or"}
+_IN_LOOP = "in the loop"
 _WHY_STAGED = {
     "and": "the left side depends on a tensor, so the right side runs only where it is true",
     "or": "the left side depends on a tensor, so the right side runs only where it is false",
@@ -50,6 +51,9 @@ class Recorder:
         self.home = home
         self.events: list[Event] = []
         self.trace_time: dict[Location, str] = {}
+        # For each run of a loop statement, in how many graph loops its body was traced last.
+        self._depths: dict[Any, int] = {}
+        self._last: tuple[str, Location | None] = "", None
         self._settled: dict[int, Step] = {}
 
     @contextlib.contextmanager
@@ -61,11 +65,19 @@ class Recorder:
             local.observer = earlier
 
     def _hear(self, kind: str, location: Location | None, path: tuple[Step, ...], **details: Any) -> None:
-        if location is None or kind in ("guard", "merge") or (construct := _construct()) is None:
+        # `not` and `or` give a Python bool for a tensor that is settled.
+        kind = "folded" if kind == "plain" and self._last == ("tested", location) else kind
+        self._last = kind, location
+        if location is None or kind in ("guard", "merge", "tested") or (construct := _construct()) is None:
             return
         if kind == "python":
             self.trace_time[location] = details["what"]
             return
+        if kind == "trip":
+            self._depths[details["block"]] = _depth(path)
+            return
+        if kind == "unrolled" and self._depths.get(active().blocks[-1], 0) > _depth(path):
+            kind = "generator"
         if kind == "loop":
             self._drop_early_traces(location, len(path))
         if (construct == "builtin" and kind not in ("branch", "loop")) or (kind, construct) == ("branch", "assert"):
@@ -76,7 +88,7 @@ class Recorder:
             Site(location, construct, Verdict.STAGED, "", *self._enclosing(location, path)), kind, details
         )
         amount = details["state"].trips.count if kind == "loop" else details.get("value", details.get("trips"))
-        amount = amount if isinstance(amount, int) else None
+        amount = amount if isinstance(amount, int) and kind != "generator" else None
         self.events.append(Event(site, path, amount, active(), active().blocks[-1]))
 
     def _drop_early_traces(self, location: Location, depth: int) -> None:
@@ -84,7 +96,7 @@ class Recorder:
 
         def attempt(event: Event) -> Step | None:
             step = event.path[depth] if len(event.path) > depth else None
-            is_own = step == Step(location, "in the loop") and id(step) not in self._settled
+            is_own = step == Step(location, _IN_LOOP) and id(step) not in self._settled
             return step if is_own else None
 
         if last := next(filter(None, map(attempt, reversed(self.events))), None):
@@ -110,7 +122,7 @@ class Recorder:
 
     def entered(self) -> set[Location]:
         """The staged loops that make a trip on every input."""
-        loops = [x for x in self.events if x.site.verdict is Verdict.STAGED and x.site.construct in ("for", "while")]
+        loops = [event for event in self.events if event.site.is_graph_loop]
         return {x.site.location for x in loops} - {x.site.location for x in loops if not x.amount}
 
     def unrolled(self) -> dict[Location, int]:
@@ -120,6 +132,10 @@ class Recorder:
             if event.site.verdict is Verdict.UNROLLED:
                 trips[event.site.location, id(event.trace)] += event.amount
         return {location: count for (location, _), count in trips.items()}
+
+
+def _depth(path: tuple[Step, ...]) -> int:
+    return sum(step.meaning == _IN_LOOP for step in path)
 
 
 def _construct() -> str | None:
@@ -137,7 +153,7 @@ def _construct() -> str | None:
 
 def _with_first_trips(events: list[Event]) -> Iterator[Event]:
     """A loop that Python began and the graph goes on with is one site."""
-    loops = {id(x.block) for x in events if x.site.verdict is Verdict.STAGED and x.site.construct in ("for", "while")}
+    loops = {id(event.block) for event in events if event.site.is_graph_loop}
     first = {id(x.block): x.amount for x in events if x.site.verdict is Verdict.UNROLLED and id(x.block) in loops}
     for event in events:
         site = event.site
@@ -157,6 +173,10 @@ def _named(carried: Carried, location: Location) -> Carried:
 def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
     if kind in ("folded", "plain", "unrolled"):
         return dataclasses.replace(site, verdict=Verdict("python" if kind == "plain" else kind))
+    if kind == "generator":
+        return dataclasses.replace(
+            site, construct="generator", why="its generator has a staged loop, and the body is traced inside that"
+        )
     if kind == "assert":
         return dataclasses.replace(site, why="the test depends on a tensor, so it is checked at run time")
     if kind == "branch":
@@ -183,11 +203,12 @@ def _why_loop(trips: Any, traces: int) -> str:
     else:
         why = f"a graph loop of {trips.count} trips" if isinstance(trips.count, int) else "a tensor gives its length"
         why += ", and a tensor may end it sooner" * trips.may_leave
-    return why + f"; its types settled in {traces} traces" * (traces > 1)
+    return why + f"; traced {traces} times" * (traces > 1)
 
 
 def _exits(ways: Collection[Hashable], raised: list[str]) -> tuple[str, ...]:
-    words = {RETURN: "return", RAISE: f"raise {' or '.join(raised)}".strip(), **{jump: jump.value for jump in Jump}}
+    words: dict[Hashable, str] = {jump: jump.value for jump in Jump}
+    words |= {RETURN: "return", RAISE: f"raise {' or '.join(raised)}".strip()}
     return tuple(word for way, word in words.items() if way in ways) if len(ways) > 1 else ()
 
 

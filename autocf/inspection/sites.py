@@ -42,13 +42,14 @@ class Site:
     """One branch or loop. A line that was traced in several ways has a site for each.
 
     Attributes:
-        construct: `if`, `while`, `for`, `conditional`, `and`, `or`, `assert`, `builtin`, `handler` or `expression`.
+        construct: `if`, `while`, `for`, `conditional`, `and`, `or`, `assert`, `handler`; `generator` for a loop that
+            its generator drives; `builtin` or `expression` for a choice that is not written out.
         verdict: `staged`, `folded`, `unrolled`, `python` or `not traced`.
         under: the predicates that enclose it, outermost first.
         after: the earlier lines at which some inputs leave. It runs only on the others.
         exits: the ways in which it leaves on some inputs only: `return`, `break`, `continue`, `raise`.
         equal_sizes: groups of dimensions that are unknown while tracing, and equal on every input.
-        runs_on: for a staged loop, `XLA` or `the executor`.
+        runs_on: for a staged loop, `XLA`, `the executor`, or that the passes left no loop.
     """
 
     location: Location
@@ -61,6 +62,10 @@ class Site:
     exits: tuple[str, ...] = ()
     equal_sizes: tuple[tuple[str, ...], ...] = ()
     runs_on: str = ""
+
+    @property
+    def is_graph_loop(self) -> bool:
+        return self.verdict is Verdict.STAGED and self.construct in ("for", "while")
 
     @property
     def facts(self) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from autocf.inspection.explain import traced_program
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import short
 from autocf.inspection.subject import Subject
+from autocf.inspection.variables import Variables
 
 
 @dataclasses.dataclass(repr=False)
@@ -115,7 +116,8 @@ class _Verifier:
     def __init__(self, subject: Subject, comparer: Comparer, gradients: bool) -> None:
         self.subject, self.comparer, self.gradients = subject, comparer, gradients
         self.report = Verification(subject.name, subject.location)
-        self.recorder, self.coverage = Recorder(subject.location), Coverage()
+        self.recorder, self.variables = Recorder(subject.location), Variables()
+        self.coverage = Coverage(self.variables.notice)
         self.concrete: Any = None
         self.failures: list[BaseException] = []
 
@@ -157,35 +159,37 @@ class _Verifier:
         )
 
     def _differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:
-        variables, staged = self._trace(arguments)
-        eager = _attempt(self._eagerly, arguments, variables)
-        staged = staged or _attempt(self.subject.staged, arguments, variables)
+        failed_trace = self._trace(arguments)
+        eager = _attempt(self._eagerly, arguments, self.variables)
+        staged = failed_trace or _attempt(self.subject.staged, arguments, self.variables)
         yield from self.comparer.outcomes(eager.value, staged.value, (eager.failed, staged.failed))
         if eager.failed:
             self.failures.append(eager.value)
             return
-        for variable, want, got in zip(variables, eager.state, staged.state, strict=True):
+        for variable, want, got in zip(self.variables.all(), eager.state, staged.state, strict=True):
             yield from self.comparer.values(want, got, _name(variable))
         if self.gradients:
-            yield from self._gradient_differences(arguments, variables)
+            yield from self._gradient_differences(arguments)
 
-    def _trace(self, arguments: tuple[Any, ...]) -> tuple[list[tf.Variable], _Run | None]:
-        """The variables that the graph uses, and the failure if there is no graph."""
+    def _trace(self, arguments: tuple[Any, ...]) -> _Run | None:
+        """Notes the variables that the graph uses. Gives the failure, if there is no graph."""
         try:
             with self.recorder.listening(), _functions_run_eagerly(False):
                 self.concrete = self.subject.staged.get_concrete_function(*_copy(arguments))
         except AutocfError:
             raise
         except Exception as error:
-            return [], _Run(error, True, [])
+            return _Run(error, True, [])
         given = (leaf for leaf in tf.nest.flatten(arguments) if isinstance(leaf, tf.Variable))
-        return list({id(each): each for each in (*given, *self.concrete.variables)}.values()), None
+        self.variables.add([*given, *self.concrete.variables])
+        return None
 
     def _eagerly(self, *arguments: Any) -> Any:
         with _functions_run_eagerly(True), self.coverage.watching():
             return self.subject.eager(*arguments)
 
-    def _gradient_differences(self, arguments: tuple[Any, ...], variables: list[tf.Variable]) -> Iterator[Difference]:
+    def _gradient_differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:
+        variables = self.variables.all()
         sources = {
             f"argument {n + 1}" + f", tensor {k + 1}" * tf.nest.is_nested(value): leaf
             for n, value in enumerate(arguments)
@@ -197,7 +201,7 @@ class _Verifier:
             self.report.notes.append("no float argument or trainable variable has a gradient to compare")
             return
         eager, staged = (
-            _attempt(_with_gradients(call, [source for _, source in named]), arguments, variables)
+            _attempt(_with_gradients(call, [source for _, source in named]), arguments, self.variables)
             for call in (self._eagerly, self.subject.staged)
         )
         if eager.failed or staged.failed:
@@ -212,28 +216,30 @@ class _Verifier:
             yield from self.comparer.values(want, got, f"the gradient for {name} ")
 
     def _cautions(self) -> list[Caution]:
-        program = self.concrete and traced_program(self.concrete)
-        return cautions_of(self.recorder, program and program.body, ())
+        return cautions_of(self.recorder, traced_program(self.concrete) if self.concrete else None)
 
     def _matters(self, caution: Caution) -> bool:
         return caution.kind == "trace-time" or (not self.report and caution.kind in ("random", "rounding"))
 
 
-def _attempt(call: Callable[..., Any], arguments: tuple[Any, ...], variables: Sequence[tf.Variable]) -> _Run:
-    before = [each.numpy() for each in variables]
+def _attempt(call: Callable[..., Any], arguments: tuple[Any, ...], variables: Variables) -> _Run:
     try:
         with _functions_run_eagerly(False):
             value = call(*_copy(arguments))
         # A returned variable is about to be set back.
-        value = tf.nest.map_structure(lambda x: x.read_value() if isinstance(x, tf.Variable) else x, value)
-        return _Run(value, False, [each.read_value() for each in variables])
+        value, failed = tf.nest.map_structure(_read, value), False
     except AutocfError:
         raise
     except Exception as error:
-        return _Run(error, True, [])
+        value, failed = error, True
     finally:
-        for variable, content in zip(variables, before, strict=True):
-            variable.assign(content)
+        state = variables.restore()
+    return _Run(value, failed, state)
+
+
+def _read(leaf: Any) -> Any:
+    is_variable = isinstance(leaf, tf.Variable) or hasattr(leaf, "assign") and tf.is_tensor(leaf)
+    return tf.constant(leaf.numpy()) if is_variable else leaf
 
 
 def _copy(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
