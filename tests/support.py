@@ -41,7 +41,9 @@ def agrees(want, got, rtol=1e-4):
     if isinstance(want, tf.errors.OpError):
         return isinstance(got, tf.errors.OpError)
     if isinstance(want, Exception):
-        return isinstance(got, type(want)) or (isinstance(got, tf.errors.OpError) and type(want).__name__ in str(got))
+        # By name, for a program may be loaded twice.
+        names = str(got) if isinstance(got, tf.errors.OpError) else [kind.__name__ for kind in type(got).__mro__]
+        return type(want).__name__ in names
     if want is None or got is None or isinstance(got, Exception):
         return want is got
     if isinstance(want, Mapping):

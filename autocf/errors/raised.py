@@ -9,7 +9,7 @@ import weakref
 from autocf.errors.base import Location
 
 _CLASSES: weakref.WeakValueDictionary[str, type[BaseException]] = weakref.WeakValueDictionary()
-_CARRIED = re.compile(r"<raise (\S+?)> \w+: (.*?)\n  at ([^\n]*) </raise>", re.DOTALL)
+_CARRIED = re.compile(r"<raise (\S+?)> \w+: (.*?)(\n|\\n)  at ([^\n]*?) </raise>", re.DOTALL)
 
 
 def envelope(kind: type[BaseException], location: Location) -> tuple[str, str]:
@@ -19,12 +19,19 @@ def envelope(kind: type[BaseException], location: Location) -> tuple[str, str]:
     return f"<raise {key}> {kind.__name__}: ", f"\n  at {location}: {location.text} </raise>"
 
 
+def _unescaped(text: str) -> str:
+    return text.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+
+
 def restore(error: Exception) -> BaseException | None:
     """The exception that a failed graph run carries, or None if the error is TensorFlow's own."""
     found = _CARRIED.search(str(error))
     if not found:
         return None
-    key, message, where = found.groups()
+    key, message, newline, where = found.groups()
+    if newline != "\n":
+        # `Assert` has written its text as a C string.
+        key, message, where = (_unescaped(text) for text in (key, message, where))
     kind = _CLASSES.get(key) or getattr(builtins, key.removeprefix("builtins."), None)
     if kind is None:
         return None

@@ -36,7 +36,8 @@ class _Patterns:
         rest: list[Node] = []
         for case in reversed(statement.cases):
             tests = self.whole(case.pattern, (subject,)) + [case.guard] * bool(case.guard)
-            rest = [nodes.placed(gast.If(_all(tests), case.body, rest), case.pattern)] if tests else case.body
+            test = tests and nodes.placed(_all(tests), case.pattern)
+            rest = [nodes.placed(gast.If(test, case.body, rest), case.pattern)] if tests else case.body
         return [nodes.placed(nodes.assign(nodes.name(subject, STORE), statement.subject), statement), *rest]
 
     def whole(self, pattern: Node, path: tuple[str | int, ...]) -> list[Node]:

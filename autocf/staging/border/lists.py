@@ -22,7 +22,7 @@ from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.choice import Choice, Stale, choose, options_of
 from autocf.staging.values.run import SEQUENCES, Extent, Run, has_run
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import Weak, is_number, least_of
+from autocf.staging.values.weak import ACCOUNTED, Weak, is_number, least_of
 from autocf.tf_private import tracing
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
@@ -127,7 +127,7 @@ def pick(items: Sequence[Any], index: Any) -> Any:
     if len(kinds := set(map(type, items))) == 1 and kinds <= {bool, int, float}:
         number = Solver(here()).form([Example(item, _view()) for item in items])
         table = tf.constant(list(items), number.slots[0].dtype) if number.slots else None
-        return number.build(iter([] if table is None else [tf.gather(table, as_index(index))]))
+        return number.build(iter([] if table is None else [tf.gather(table, as_index(index), name=ACCOUNTED)]))
     if len(items) > _FEW and all(is_number(item) or isinstance(item, tf.Tensor) for item in items):
         return packed(items).item(as_index(index))
     return merged(choose(((truth(index == number), item) for number, item in enumerate(items)), here()))

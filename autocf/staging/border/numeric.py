@@ -52,8 +52,6 @@ def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
     def convert(number: Weak) -> Any:
         if number.kind is not float:
             return as_integer(number)
-        if any(catcher and catcher.catches(ValueError()) for catcher in active().catchers):
-            raise_if(tf.math.is_nan(number.tensor), lambda: ValueError("cannot convert float NaN to integer"))
         require(~tf.math.is_nan(number.tensor), "cannot convert float NaN to integer", ValueError)
         require(~(tf.abs(number.tensor) >= 2.0**63), "the float does not fit a 64-bit integer")
         return Weak(tf.cast(rounding(number.tensor), tf.int64), int, least=number.least and 0)

@@ -14,7 +14,7 @@ from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import Weak, is_number
+from autocf.staging.values.weak import ACCOUNTED, Weak, is_number
 
 
 def sorted_by(items: list[Any], keys: list[Any], reverse: Any) -> list[Any]:
@@ -31,7 +31,7 @@ def sorted_by(items: list[Any], keys: list[Any], reverse: Any) -> list[Any]:
     order = tf.math.top_k(rising, as_index(lists.length(items))).indices
     if has_run(items):
         run = lists.copied(items)
-        return [mapped(run.count, lambda index: run.item(tf.gather(order, index)))]
+        return [mapped(run.count, lambda index: run.item(tf.gather(order, index, name=ACCOUNTED)))]
     return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
 
 

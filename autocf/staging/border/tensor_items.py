@@ -8,12 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
-from autocf.staging.control.branches import raise_if
-from autocf.staging.trace import local, refusal
+from autocf.staging.trace import refusal
 from autocf.staging.values.choice import Choice
-from autocf.staging.values.weak import Weak, require
-
-_OUT_OF_BOUNDS = "index is out of bounds"
+from autocf.staging.values.weak import ACCOUNTED, Weak, require
 
 
 def settled_index(index: Any) -> Any:
@@ -43,11 +40,7 @@ def _position(index: Any, size: Any) -> Any:
             raise IndexError(f"index {index} is out of bounds for an axis of size {size}")
         return int(index % size)
     index = tf.cast(index, tf.int32)
-    inside = (index >= -size) & (index < size)
-    if local.trace and any(catcher and catcher.catches(IndexError()) for catcher in local.trace.catchers):
-        raise_if(~inside, lambda: IndexError(_OUT_OF_BOUNDS))
-    else:
-        require(inside, _OUT_OF_BOUNDS, IndexError)
+    require((index >= -size) & (index < size), "index is out of bounds", IndexError)
     return tf.where(index < 0, index + size, index)
 
 
@@ -75,7 +68,7 @@ def updated(tensor: tf.Tensor, index: Any, value: Any) -> tf.Tensor:
         rest = tensor.shape[len(parts) :]
         if not (rest.is_fully_defined() and value.shape == rest):
             value = tf.broadcast_to(value, tf.shape(tensor)[len(parts) :])
-        return tf.tensor_scatter_nd_update(tensor, tf.stack(where)[None], value[None])
+        return tf.tensor_scatter_nd_update(tensor, tf.stack(where)[None], value[None], name=ACCOUNTED)
     if isinstance(index, (list, np.ndarray)):
         index = tf.convert_to_tensor(index)
     if isinstance(index, tf.Tensor) and index.dtype.is_bool and value.shape.rank == 0:

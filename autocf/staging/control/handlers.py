@@ -26,6 +26,7 @@ from autocf.staging.journal.snapshot import Snapshot
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, narrow, split, where
 from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import ACCOUNTED
 from autocf.tf_private import tracing
 
 Branch = Callable[..., Any]
@@ -137,7 +138,7 @@ def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
         return
     is_aimed = not catcher.catches(Exception())
     added = [inner for op in graph.get_operations()[first - graph.version :] for inner in tracing.operations_in(op)]
-    for op in added:
+    for op in (op for op in added if ACCOUNTED not in op.name):
         is_indexed = op.type == "StridedSlice" and op.get_attr("shrink_axis_mask") and op.inputs[1].op.type != "Const"
         if (
             op.type in _FALLIBLE
@@ -154,7 +155,7 @@ def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
     if kind is Hint:
         return hints.hinted(manager, lambda: run_through(body, None))
     if kind is contextlib.suppress:
-        handler = (lambda: manager._exceptions, lambda error: None)
+        handler = (lambda: tuple(tf.nest.flatten(manager._exceptions)), lambda error: None)
         return _try_except(lambda: run_through(body, None), [handler], None, [body], dead_cells([body], dead))
     if isinstance(manager, contextlib.ContextDecorator) and generators.is_fresh(generator := vars(manager).get("gen")):
         return _with_generator(generator, body)

@@ -26,7 +26,7 @@ from autocf.staging.values.choice import Stale
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
-from autocf.staging.values.weak import Weak, bits_of, least_of, require, tensor_of
+from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, least_of, require, tensor_of
 from autocf.types.static import is_size, static_scalar
 
 _LONGEST = 2**31 - 1
@@ -85,7 +85,9 @@ class Rows(Source):
             self.count = tensor.nrows(tf.int32) if isinstance(tensor, tf.RaggedTensor) else tf.shape(tensor)[0]
 
     def item(self, index: Any) -> Any:
-        return self.tensor[index] if isinstance(self.tensor, tf.RaggedTensor) else tf.gather(self.tensor, index)
+        if isinstance(self.tensor, tf.RaggedTensor):
+            return self.tensor[index]
+        return tf.gather(self.tensor, index, name=ACCOUNTED)
 
 
 class TensorRange(Source):

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
-from autocf.errors import Location, Refusal
+from autocf.errors import Location
 from autocf.errors.staging import OUTLIVES_CALL
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, refusal
@@ -30,7 +30,7 @@ class Stale(Staged):
 
     __slots__ = ("written", "reason")
 
-    def __init__(self, written: Location | None, reason: tuple[Refusal, str] | None = None) -> None:
+    def __init__(self, written: Location | None, reason: tuple[Any, ...] | None = None) -> None:
         self.written, self.reason = written, reason
 
     def describe(self) -> str:
@@ -172,7 +172,7 @@ def _install() -> None:
 def _convert(value: Any, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False) -> tf.Tensor:
     from autocf.staging.control.functions import behind_library
 
-    if type(value) is Stale:
+    if isinstance(value, Stale):
         value._refuse()
     return behind_library(lambda: split(value, lambda option: tf.convert_to_tensor(option, dtype)))
 

@@ -7,13 +7,15 @@ from typing import Any, NoReturn
 import numpy as np
 import tensorflow as tf
 
-from autocf.errors import Location
+from autocf.errors import AutocfError, Location
 from autocf.errors.raised import envelope
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.staging.trace import active, here, local, refusal
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 NUMBERS = (bool, int, float)
+# Names the operations of ours that never fail where a handler of the user's would have gone on.
+ACCOUNTED = "accounted"
 
 
 class Staged:
@@ -86,10 +88,17 @@ class Weak(Staged):
 def require(
     condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError, location: Location | None = None
 ) -> None:
-    """A run-time check that no handler can take."""
+    """A check that is cheap where no handler watches. None can take an error that eager code would not meet."""
+    from autocf.staging.control.branches import raise_if
+    from autocf.staging.control.raising import is_watched
+
+    if local.trace and is_watched() and kind not in (OverflowError, AutocfError):
+        arguments = (None, None, message) if issubclass(kind, tf.errors.OpError) else (message,)
+        raise_if(active().registry.not_(condition), lambda: kind(*arguments))
+        return
     location = location or here()
     before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
-    tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)])
+    tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)], name=ACCOUNTED)
 
 
 def is_number(value: Any) -> bool:
