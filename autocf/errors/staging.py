@@ -31,3 +31,12 @@ STEERED_GENERATOR = Refusal(
 )
 UNCATCHABLE = Refusal("uncatchable", "test for the condition with `if` before the call that would fail.")
 WRONG_HINT = Refusal("wrong-hint", "correct the hint, or remove it: no program needs one.")
+KERAS_MARK = Refusal(
+    "keras-mark",
+    "give it one on every path or on none: `tf.identity(x)` drops both, `supports_masking = True` passes the input's "
+    "mask on, and a loss with `from_logits=True` needs no softmax.",
+)
+KERAS_LOSS = Refusal(
+    "keras-loss",
+    "add the loss up in a variable that starts at zero, and call `add_loss` once, after the branch or loop.",
+)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dis
 import functools
 import threading
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from autocf import loader
@@ -53,6 +53,8 @@ def adopted(function: Any) -> Any:
 def adopt_any(function: Any) -> None:
     if type(function) is FunctionType:
         adopt(function)
+    elif type(function) is MethodType:
+        adopt_any(function.__func__)
     else:
         for inner in instances.functions_in(function):
             adopt_any(inner)

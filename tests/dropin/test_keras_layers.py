@@ -1,22 +1,15 @@
 """A user's layers under `autocf.function`, with no decorator on `call`, in both Keras packages."""
 
-import importlib
-
 import numpy as np
 import pytest
 import tensorflow as tf
 import wrapt
 
 import autocf
-from tests.dropin.comparing import assert_agrees, assert_same
+from tests.dropin.comparing import assert_agrees, assert_refused, assert_same
 
 UP, DOWN = [[1.0, 2.0]], [[-3.0, 1.0]]
 PADDED = [[1, 2, 0, 0]]
-
-
-@pytest.fixture(params=["keras", "tf_keras"])
-def keras(request):
-    return importlib.import_module(request.param)
 
 
 def fold(x):
@@ -168,19 +161,36 @@ def test_mask_crosses_a_loop_and_an_early_return(keras):
     assert_agrees(lambda tokens, n: pool(deep(embed(tokens), n)), (PADDED, 2), (PADDED, 0), (PADDED, -1))
 
 
-def test_mask_on_one_path_of_a_result(keras):
-    embed, pool = keras.layers.Embedding(5, 2, mask_zero=True), keras.layers.GlobalAveragePooling1D()
-
+@pytest.fixture
+def masking(keras):
     class Sometimes(keras.layers.Layer):
-        def call(self, tokens):
-            x = embed(tokens)
-            return x if tokens[0, 0] == 1 else x + 1
+        def __init__(self, supports_masking):
+            super().__init__()
+            self.supports_masking = supports_masking
 
-    model = keras.Sequential([Sometimes(), pool])
-    try:
-        assert_agrees(model, PADDED, [[2, 1, 0, 0]])
-    except autocf.AutocfError as refusal:
-        assert refusal.location.file == __file__
+        def call(self, x):
+            return x if tf.reduce_sum(x) > 4 else x + 1
+
+    counting = keras.initializers.Constant([[0.0], [1.0], [2.0], [3.0]])
+    embed = keras.layers.Embedding(4, 1, mask_zero=True, embeddings_initializer=counting)
+    return embed, Sometimes, keras.layers.GlobalAveragePooling1D()
+
+
+@pytest.mark.filterwarnings("ignore:.*mask")
+@pytest.mark.parametrize("supports_masking", [True, False])
+def test_mask_on_one_path_of_a_result(masking, supports_masking):
+    embed, Sometimes, pool = masking
+    layer = Sometimes(supports_masking)
+    assert_agrees(lambda tokens: pool(layer(embed(tokens))), PADDED, [[3, 3, 0, 0]])
+
+
+@pytest.mark.filterwarnings("ignore:.*mask")
+def test_mask_on_one_path_inside_a_library_model(keras, masking):
+    embed, Sometimes, pool = masking
+    assert_agrees(keras.Sequential([embed, Sometimes(True), pool]), PADDED, [[3, 3, 0, 0]])
+    assert_agrees(keras.Sequential([embed, Sometimes(False), keras.layers.Dense(1)]), PADDED, [[3, 3, 0, 0]])
+    staged = autocf.function(keras.Sequential([embed, Sometimes(False), pool]))
+    assert_refused("keras-mark", "return x if", staged, tf.constant(PADDED))
 
 
 def test_logits_cross_a_branch(keras):
@@ -197,7 +207,7 @@ def test_logits_cross_a_branch(keras):
 @pytest.mark.parametrize("activation", ["softmax", "sigmoid"])
 def test_logits_of_tensorflows_own_activations(keras, activation):
     def loss(x, way):
-        p = getattr(tf.nn, activation)(x * 100) if way > 0 else getattr(tf.nn, activation)(x * 50)
+        p = getattr(tf.nn, activation)(x * 2) if way > 0 else getattr(tf.nn, activation)(x)
         entropy = keras.losses.categorical_crossentropy if activation == "softmax" else keras.losses.binary_crossentropy
         return entropy(tf.constant([[1.0, 0.0]]), p)
 

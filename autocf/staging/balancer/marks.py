@@ -8,15 +8,38 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.errors.staging import KERAS_MARK
 from autocf.staging.balancer.forms import Form, Leaf
 from autocf.staging.journal.snapshot import View
-from autocf.staging.values.choice import Choice
+from autocf.staging.trace import Trace, local
+from autocf.staging.values.choice import Choice, Stale
 
 NAMES = ("_keras_mask", "_keras_logits")
 
 
+class Unreadable(Stale):
+    """Stands for a mark that differs by path, since Keras would take a choice for a mark that is there.
+
+    Converted code of the same trace takes the choice back out.
+    """
+
+    choice: Choice
+    trace: Trace | None = None
+
+
+def unreadable(choice: Choice, what: str, trace: Trace | None = None) -> Unreadable:
+    cause = f"Keras reads the {what} of a tensor that has one on only some paths from here"
+    mark = Unreadable(choice.autocf_origin, (KERAS_MARK, cause, choice.autocf_origin))
+    mark.choice, mark.trace = choice, trace
+    return mark
+
+
+def shown(mark: Any) -> Any:
+    return mark.choice if type(mark) is Unreadable and mark.trace and mark.trace is local.trace else mark
+
+
 def of(tensor: Any) -> tuple[Any, ...]:
-    return tuple(getattr(tensor, name, None) for name in NAMES)
+    return tuple(shown(getattr(tensor, name, None)) for name in NAMES)
 
 
 def has_marks(tensor: tf.Tensor) -> bool:
@@ -32,7 +55,11 @@ def marked(tensor: tf.Tensor, marks: Iterable[Any]) -> tf.Tensor:
     tensor = tf.identity(tensor)
     for name, mark in zip(NAMES, marks, strict=True):
         if mark is not None:
-            setattr(tensor, name, mark)
+            setattr(
+                tensor,
+                name,
+                unreadable(mark, name.removeprefix("_keras_"), local.trace) if type(mark) is Choice else mark,
+            )
     return tensor
 
 

@@ -29,7 +29,7 @@ from autocf.staging.values.weak import Weak, is_number, weak_bool
 def is_(left: Any, right: Any) -> Any:
     left, right = narrow(left), narrow(right)
     for value, other in ((left, right), (right, left)):
-        if type(value) is Stale:
+        if isinstance(value, Stale):
             value._refuse()
         if type(value) is Choice:
             if type(other) not in (Choice, Weak) and not any(_is_vague(x, other) for _, x in options_of(value)):

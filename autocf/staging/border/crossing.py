@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -9,16 +10,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autocf.errors import AutocfError
 from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.lowering.regions import is_symbolic
 from autocf.staging import adoption
 from autocf.staging.balancer import marks
 from autocf.staging.balancer.records import SHOWN
+from autocf.staging.border import layers
+from autocf.staging.border.callbacks import adopt_callbacks
 from autocf.staging.control.branches import branch
 from autocf.staging.control.generators import touch
 from autocf.staging.control.sources import Source
 from autocf.staging.journal import containers, instances
-from autocf.staging.journal.reach import Reach
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Stale, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run
@@ -50,11 +53,17 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         ):
             raise refusal(HIDDEN_STATE, "a Python random number is drawn under a tensor condition")
         touch(each)
-    if type(function) is not types.FunctionType and instances.is_framework(function) and hasattr(function, "build"):
-        _adopt_model(function)
+    if type(function) is not types.FunctionType:
+        adopt_callbacks(function)
     was_in_library, trace.in_library = trace.in_library, True
     try:
-        result = function(*args, **kwargs)
+        with layers.totalled(owner) if layers.adds_losses(function) else contextlib.nullcontext():
+            result = function(*args, **kwargs)
+    except AutocfError as error:
+        # Keras raises a copy that has only the text.
+        while not error.name and isinstance(error.__context__, AutocfError):
+            error = error.__context__
+        raise error from error.__cause__
     finally:
         trace.in_library = was_in_library
     if isinstance(result, containers.RANDOM_SOURCES) and args:
@@ -62,12 +71,6 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     elif used and containers.is_consumable(type(result)):
         trace.feeds[id(result)] = result, [each for each in used if each is not result]
     return result
-
-
-def _adopt_model(model: Any) -> None:
-    """Walking it converts the user's layers inside it."""
-    if id(model) not in active().snapshots[0].seen:
-        Reach([model], known=active().snapshots[0].seen)
 
 
 def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
@@ -78,7 +81,7 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(value, tf.Tensor):
         if marks.is_undecided(value):
             yield value
-    elif kind in (Weak, Choice, Run, Stale) or containers.is_consumable(kind):
+    elif isinstance(value, (Weak, Choice, Run, Stale)) or containers.is_consumable(kind):
         yield value
     elif isinstance(value, Source) and not isinstance(value.count, int) or kind is str and SHOWN.search(value):
         raise refusal(NEEDS_VALUE, "a library is given a value that only the run will know")
@@ -93,9 +96,7 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
             # A number in a field refuses by itself if the library looks at it.
             parts = (field for field in containers.values_in(containers.read(value)) if type(field) is not Weak)
         else:
-            adoption.adopt_any(
-                getattr(value, "__func__", None) or getattr(value, "func", value) if callable(value) else None
-            )
+            adopt_callbacks(value)
             parts = ()
         for part in parts:
             yield from _notable(part, seen)
@@ -119,7 +120,7 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
         raise refusal(NEEDS_VALUE, f"`{name}` needs items that only the run will know")
     roots = [function, args, kwargs]
     for value in staged:
-        if type(value) is Stale:
+        if isinstance(value, Stale):
             value._refuse()
         if type(value) is Run:
             raise refusal(RUN_TIME_LENGTH, f"`{name}` is given a list whose length depends on a tensor")

@@ -111,13 +111,14 @@ def _as_signal(result: Any) -> Return:
 
 def behind_library(body: Callable[[], Any], is_root: bool = False) -> Any:
     """Runs code that a library called. No exit can pass the library's frames, and no staged value."""
+    from autocf.staging.border.layers import for_keras
     from autocf.staging.border.results import settled
 
     trace = active()
     was_in_library, trace.in_library = trace.in_library, False
     trace.catchers.append(None)
     try:
-        outcome = Block([body]).run(lambda: settled(body()), gives_value=True)
+        outcome = Block([body]).run(lambda: for_keras(settled(body())), gives_value=True)
     finally:
         trace.in_library = was_in_library
         trace.catchers.pop()

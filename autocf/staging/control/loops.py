@@ -26,9 +26,11 @@ from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import weak_bool
+from autocf.tf_private import tracing
 
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
 _SHORT = 20
+_SHORT_UNDER_XLA = 64
 _MOST_GUARDS = 2000
 Branch = Callable[..., Any]
 
@@ -156,10 +158,15 @@ class Loop:
                 raise refusal(RUN_TIME_LENGTH, "this loop changes the list of run-time length that it walks")
             if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is Run:
                 return self.over(adopted(prelude.items_from)(items, position))
-            if type(items) is range and len(rest := items[position:]) > _SHORT and self.is_steered():
+            if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_steered():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
             if len(self.block.guards) > _MOST_GUARDS:
                 raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
+
+
+def _most_unrolled() -> int:
+    """Under TensorFlow's own `jit_compile`, as in Keras, a graph loop inside a guard can have no gradient."""
+    return _SHORT_UNDER_XLA if tracing.in_xla_context() else _SHORT
 
 
 def for_(items: Any, body: Branch, orelse: Branch | None, dead: Collection[str]) -> Any:

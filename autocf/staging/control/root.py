@@ -13,6 +13,7 @@ from autocf.lowering.regions import Region, root_of
 from autocf.signals import current
 from autocf.staging import adoption
 from autocf.staging.balancer.records import SHOWN
+from autocf.staging.border import layers
 from autocf.staging.control import raising
 from autocf.staging.control.functions import behind_library
 from autocf.staging.journal import containers
@@ -20,7 +21,7 @@ from autocf.staging.journal.snapshot import Snapshot, is_staged
 from autocf.staging.trace import Trace, active, local
 from autocf.staging.values.choice import Stale
 from autocf.staging.values.weak import Weak, is_number
-from autocf.tf_private import tracing
+from autocf.tf_private import autograph, tracing
 
 # For each container, by its id: the fields (None for a whole list) that a tensor decides, and where.
 Fields = dict[int, dict[Any, Location | None]]
@@ -39,7 +40,7 @@ def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> 
         return create(**arguments)
 
     try:
-        with Snapshot([body], own_cells) as outliving, tf.variable_creator_scope(count_variable):
+        with Snapshot([body], own_cells) as outliving, tf.variable_creator_scope(count_variable), autograph.disabled():
             try:
                 result = _checked(call)
                 _probe_outliving(call, outliving)
@@ -81,6 +82,7 @@ def _probe_outliving(call: Callable[[], Any], outliving: Snapshot) -> None:
 
     To learn whether it does, it is traced once more, aside, with that state replaced by values that refuse any use.
     """
+    layers.seal_losses(outliving.places)
     trace, after = active(), outliving.changes()
     fields: Fields = {}
     for key, (_, now) in after.items():

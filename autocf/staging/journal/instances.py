@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from autocf.loader import is_library
+from autocf.tf_private.keras_calls import LOSS_LISTS
 
-_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "tensorflow_probability", "sonnet")
+_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "tensorflow_probability")
 _CLOSED_MODULES = ("logging", "threading", "_thread", "typing", "abc", "unittest", "_pytest", "pandas", "re", "autocf")
 _CLOSED_CLASSES = (types.ModuleType, types.FunctionType, types.MethodType, enum.Enum, tuple, str, bytes, int, float)
 # Private state of a Keras layer that its user's code changes and reads through public methods.
-_SHARED_WITH_LIBRARY = frozenset({"_losses"})
+_SHARED_WITH_LIBRARY = frozenset(LOSS_LISTS)
 _Answer = TypeVar("_Answer")
 
 
@@ -25,7 +26,7 @@ def per_class(question: Callable[[type], _Answer]) -> Callable[[type], _Answer]:
 
 
 def is_framework(kind: Any) -> bool:
-    return (getattr(kind, "__module__", None) or "").partition(".")[0] in _FRAMEWORKS[:4]
+    return (getattr(kind, "__module__", None) or "").partition(".")[0] in _FRAMEWORKS
 
 
 def is_variable(value: Any) -> bool:
@@ -73,8 +74,10 @@ def functions_in(member: Any) -> list[Any]:
         return [member.func]
     if type(member) is types.FunctionType:
         return [member]
+    if not type(member).__name__.lower().endswith("wrapper") or not callable(member):
+        return []
     # Decorators made with `wrapt` or `functools.lru_cache`.
-    return [member.__wrapped__] if type(member).__name__.lower().endswith("wrapper") and callable(member) else []
+    return [part for name in ("__wrapped__", "_self_wrapper") if (part := getattr(member, name, None)) is not None]
 
 
 @per_class
@@ -88,6 +91,7 @@ def _layout(kind: type) -> tuple[dict[str, Any], frozenset[str] | None]:
         slots["args"] = BaseException.args
     if not any(map(is_framework, kind.__mro__)):
         return slots, None
+    slots |= {name: member for name in LOSS_LISTS if isinstance(member := getattr(kind, name, None), property)}
     methods = (f for base in own for member in vars(base).values() for f in functions_in(member))
     return slots, _SHARED_WITH_LIBRARY.union(*(names_in(f.__code__) for f in methods if hasattr(f, "__code__")))
 
