@@ -43,9 +43,8 @@ class Place(NamedTuple):
     is_list: bool = False
 
     def carried(self, is_loop: bool) -> Carried:
-        actions = [
-            f"{action} {side}" for side, value in self.values.items() for action in self._actions(value, is_loop)
-        ]
+        by_side = {side: ", ".join(self._actions(value, is_loop)) for side, value in self.values.items()}
+        actions = (f"{side}: {words}" for side, words in by_side.items() if words)
         return Carried(self.name, _type(self.form, self.is_list), tuple(actions))
 
     def _actions(self, value: Any, is_loop: bool) -> Iterator[str]:

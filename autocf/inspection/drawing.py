@@ -17,7 +17,7 @@ from typing import Any
 import pygraphviz
 
 from autocf.errors import Location
-from autocf.inspection.sites import file_name
+from autocf.inspection.sites import short
 from autocf.program import Operation, Region
 
 # Beyond these, the rest is summed up in one box.
@@ -134,8 +134,7 @@ class _Chart:
     def _line(self, location: Location | None) -> str:
         if location is None:
             return ""
-        is_home = self.home is not None and location.file == self.home.file
-        return f"{'' if is_home else file_name(location.file) + ':'}{location.line}  {location.text}"
+        return f"{short(location, self.home).removeprefix('line ').removesuffix(' of another cell')}  {location.text}"
 
 
 def _kinds(operations: list[Operation]) -> list[str]:

@@ -128,7 +128,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
         sites,
         {name: count for name, count in executable.report.fired.items() if name != "nodes"},
         [dataclasses.replace(each, reason=_shortened(each, listings)) for each in executable.decisions],
-        _why_no_xla(subject.staged, program),
+        _why_no_xla(subject.staged, executable.program),
         cautions_of(recorder, program) + (gradient_cautions(concrete, recorder.entered()) if program else []),
         program,
         concrete,
@@ -145,18 +145,18 @@ def traced_program(concrete: Any) -> Program | None:
 
 def _why_no_xla(staged: Any, program: Program | None) -> str:
     """For a function with no loop, of which the plan says nothing if it is left to the executor."""
-    if staged.jit_compile is False or program is None:
-        return "jit_compile=False" if program else "the graph has no form as a program"
+    if program is None:
+        return "the graph has no form as a program"
+    if program.jit_compile is False:
+        return "jit_compile=False" if staged.jit_compile is False else "automatic XLA is off"
     operations = list(program.body.walk())
     if foreign := next(filter(None, map(why_foreign, (x for x in operations if not traits(x) & Trait.CHECKS))), None):
         return foreign
     if not all(value.is_static for value in program.inputs):
-        return "there is no loop, and a shape is known only at run time"
-    return (
-        "there is no loop, and either no gain is expected or automatic XLA is off"
-        if _may_compile(staged)
-        else "the pass `xla` is off"
-    )
+        return "no loop is left, and a shape is known only at run time"
+    if not _may_compile(staged):
+        return "the pass `xla` is off"
+    return "no loop is left, and XLA would not pay for the rest"
 
 
 def _may_compile(staged: Any) -> bool:

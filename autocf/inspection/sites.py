@@ -8,6 +8,8 @@ from pathlib import PurePath
 
 from autocf.errors import Location
 
+_CELL = "a cell"
+
 
 class Verdict(str, enum.Enum):
     """What became of a branch or loop."""
@@ -29,7 +31,7 @@ class Carried:
     Attributes:
         name: as the user writes it, such as `total`, `self.best` or `return value`.
         type: such as `float32[None, 3]`; `int` and `float` are Python numbers that depend on a tensor.
-        actions: what the balancer did to make all paths agree.
+        actions: what the balancer did on each side to make them agree, such as `when false: unbound`.
     """
 
     name: str
@@ -83,10 +85,11 @@ def short(location: Location, home: Location | None) -> str:
     """`line 12` in the file of `home`, and `model.py:12` elsewhere."""
     if home and location.file == home.file:
         return f"line {location.line}"
-    return f"{file_name(location.file)}:{location.line}"
+    name = file_name(location.file)
+    return f"line {location.line} of another cell" if name == _CELL else f"{name}:{location.line}"
 
 
 def file_name(file: str) -> str:
     """A kernel keeps each cell in a file with a number for its name."""
     path = PurePath(file)
-    return "cell" if path.parent.name.startswith("ipykernel_") or file.startswith("<ipython-input") else path.name
+    return _CELL if path.parent.name.startswith("ipykernel_") or file.startswith("<ipython-input") else path.name

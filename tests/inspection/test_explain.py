@@ -76,15 +76,14 @@ def test_what_the_balancer_did():
         return kept, scale, row, late
 
     assert carried(site(autocf.explain(balanced, FLOAT), "if x")) == {
-        "kept": ("float32[]", "filled from before when false"),
-        "scale": ("float32[]", "filled from before when false", "cast from Python's 1 when false"),
+        "kept": ("float32[]", "when false: filled from before"),
+        "scale": ("float32[]", "when false: filled from before, cast from Python's 1"),
         "row": (
             "float32[None]",
-            "widened from float32[3] when true",
-            "filled from before when false",
-            "widened from float32[2] when false",
+            "when true: widened from float32[3]",
+            "when false: filled from before, widened from float32[2]",
         ),
-        "late": ("float32[] or unbound", "unbound when false"),
+        "late": ("float32[] or unbound", "when false: unbound"),
     }
 
 
