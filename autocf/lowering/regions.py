@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.lowering.sums import show_equal_operands
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -38,6 +39,7 @@ class Region:
         self.graph.autocf_sealed = True
 
     def finish(self, outputs: Sequence[tf.Tensor]) -> None:
+        show_equal_operands(self.graph)
         with self:
             own: dict[int, tf.Tensor] = {}
             for tensor in outputs:

@@ -78,14 +78,15 @@ def ne(left: Any, right: Any) -> Any:
     return left != right if (staged := current.staged) is None else staged.ne(left, right)
 
 
-def bound(read: Thunk) -> Any:
-    """Reads a local variable that may be unbound."""
+def bound(read: Thunk, free: bool = False) -> Any:
+    """Reads a variable that may be unbound. A `free` one belongs to an enclosing function."""
     try:
         value = read()
     except NameError:
-        pass
+        if free:
+            raise
     else:
-        return value if (staged := current.staged) is None else staged.bound(value, read)
+        return value if (staged := current.staged) is None else staged.bound(value, read, free)
     raise unbound_local(read.__code__.co_freevars[0])
 
 

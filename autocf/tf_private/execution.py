@@ -59,6 +59,13 @@ class Polymorphic(tf.__internal__.function.Function):
 
         return self._generate_tracing_options(make_decorator(self._python_function, scoped), scope_type)
 
+    def _clone(self, python_function: Any) -> Any:
+        """`strategy.run` calls this, to put its own loop over the replicas inside the function."""
+        clone = super()._clone(python_function)
+        clone.__class__ = type(self)
+        clone.adopt(self)
+        return clone
+
     def is_called_directly(self) -> bool:
         """Whether a call now runs at once, and nothing records it, watches it or spreads it over devices."""
         state = context.context()._thread_local_data
@@ -173,11 +180,21 @@ def loaded(functions: Sequence[Any], name: str) -> Callable[[list[Any]], list[An
     return lambda tensors: concrete._call_flat(tensors, []) or []
 
 
+@functools.cache
+def _without_arithmetic_rewrites(serialized: bytes) -> bytes:
+    """Grappler's can lose a sum in a branch or loop: see `lowering/sums.py`."""
+    config = tf.compat.v1.ConfigProto.FromString(serialized)
+    rewrites = config.graph_options.rewrite_options
+    rewrites.arithmetic_optimization = rewrites.OFF
+    return bytes(config.SerializeToString())
+
+
 def run(name: str, inputs: list[Any], outputs: int) -> list[Any]:
     """Runs a defined function on the present device."""
     runtime = context.context()
     options = runtime.function_call_options
-    attributes = "executor_type", options.executor_type or "", "config_proto", options.config_proto_serialized
+    config = _without_arithmetic_rewrites(options.config_proto_serialized)
+    attributes = "executor_type", options.executor_type or "", "config_proto", config
     try:
         return pywrap_tfe.TFE_Py_Execute(runtime._handle, runtime.device_name, name, inputs, attributes, outputs)
     except core._NotOkStatusException as error:
@@ -219,11 +236,11 @@ def region_graphs(node: Any) -> list[Any]:
         else:
             functions = {f"_branch_graph_{i}": branch for i, branch in enumerate(node.get_attr("branches"))}
         shapes = [tensor.shape for tensor in node.inputs[1:]]
-    # A graph that was loaded, not traced, has only the definitions.
-    return [
-        getattr(node, traced, None) or control_flow_util_v2.get_func_graph(node, shapes, function.name)
-        for traced, function in functions.items()
-    ]
+    # A graph that was loaded has only the definitions, and forward mode rewrites those but not the traced graphs.
+    traced = [getattr(node, attribute, None) for attribute in functions]
+    if all(traced) and len(traced[-1].outputs) == len(node.outputs):
+        return traced
+    return [control_flow_util_v2.get_func_graph(node, shapes, function.name) for function in functions.values()]
 
 
 def inlinable_graph(call: Any) -> Any:

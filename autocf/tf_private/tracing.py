@@ -51,6 +51,11 @@ def set_signature(graph: Graph, arguments: Sequence[tf.Tensor], outputs: Sequenc
     graph.variables = list(graph._watched_variables)
 
 
+def set_inputs(op: tf.Operation, tensors: Sequence[tf.Tensor]) -> None:
+    for place, tensor in enumerate(tensors):
+        op._update_input(place, tensor)
+
+
 def captures(graph: Graph) -> list[tf.Tensor]:
     return [*graph.external_captures, *graph.deferred_external_captures]
 
@@ -77,7 +82,9 @@ def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
     """`Assert` puts brackets round each piece of its data, so the text is joined first."""
     is_constant = all(isinstance(piece, str) for piece in message)
     text = tf.constant("".join(message)) if is_constant else tf.strings.join(list(message))
-    tf.raw_ops.Assert(condition=condition, data=[text])
+    # TensorFlow does not make a check wait for the writes to variables before it.
+    with tf.control_dependencies([op for op in default_graph().get_operations() if op._is_stateful]):
+        tf.raw_ops.Assert(condition=condition, data=[text])
 
 
 def operations_in(op: tf.Operation) -> list[tf.Operation]:

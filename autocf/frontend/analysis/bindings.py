@@ -5,21 +5,30 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend.analysis.scopes import effects_of
-from autocf.frontend.nodes import Node, last_name
+from autocf.frontend.nodes import FUNCTIONS, Node, last_name
 from autocf.frontend.unit import Function, Unit
 
 Bound = frozenset[str]
 
 
 def bindings(unit: Unit) -> None:
-    """Marks the reads of local variables that not every path has bound."""
+    """Marks the reads of variables that not every path has bound."""
     for function in unit.functions:
         _Walk(function).block(function.node.body, frozenset(function.parameters))
+
+
+def _mark_in_closures(statement: Node, unsure: Bound) -> None:
+    for closure in (node for node in gast.walk(statement) if type(node) in (*FUNCTIONS, gast.Lambda)):
+        for part in closure.body if type(closure.body) is list else [closure.body]:
+            for node in gast.walk(part):
+                if type(node) is gast.Name and node.id in unsure:
+                    node.maybe_unbound = node.is_free = True
 
 
 class _Walk:
     def __init__(self, function: Function) -> None:
         self.locals = frozenset(function.locals)
+        self.captured, self.deleted = self.locals & function.captured, effects_of(function.node.body).deletes
 
     def block(self, statements: list[Node], bound: Bound) -> Bound:
         """What is surely bound at the end: everything, if the end is never reached."""
@@ -33,8 +42,11 @@ class _Walk:
         if kind is gast.While:
             bound -= node.effects.deletes
         for name in node.facts.loads:
-            name.maybe_unbound = name.id in self.locals and name.id not in bound
+            name.is_free = getattr(name, "is_free", False) and name.id not in self.locals
+            name.maybe_unbound = name.is_free or (name.id in self.locals and name.id not in bound)
         bound = (bound | node.facts.binds) - node.facts.deletes
+        if (unsure := self.captured - (bound - self.deleted)) and (kind in FUNCTIONS or not hasattr(node, "body")):
+            _mark_in_closures(node, unsure)
         if kind in (gast.Return, gast.Raise, gast.Break, gast.Continue):
             return self.locals
         if kind is gast.If:

@@ -145,7 +145,8 @@ class _Rewriter:
         return self.visit_Compare(node, tested=True) if type(node) is gast.Compare else self.visit(node)
 
     def bound(self, name: Node) -> Node:
-        return self.operator("bound", name, nodes.thunk(nodes.name(name.id)))
+        free = [nodes.literal(True)] * getattr(name, "is_free", False)
+        return self.operator("bound", name, nodes.thunk(nodes.name(name.id)), *free)
 
     def visit_Constant(self, node: Node) -> Node:
         return node

@@ -18,13 +18,13 @@ from autocf.staging.values.run import has_run
 from autocf.staging.values.truth import truth
 
 
-def bound(value: Any, read: Callable[[], Any]) -> Any:
+def bound(value: Any, read: Callable[[], Any], free: bool) -> Any:
     if type(value) is not Choice:
         return value
 
-    def error() -> UnboundLocalError:
-        cause = unbound_local(read.__code__.co_freevars[0])
-        return UnboundLocalError(f"{cause}: the branch or loop at {value.autocf_origin} did not set it")
+    def error() -> NameError:
+        kind, cause = NameError if free else UnboundLocalError, unbound_local(read.__code__.co_freevars[0])
+        return kind(f"{cause}: the branch or loop at {value.autocf_origin} did not set it")
 
     return present(value, error)
 
