@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.api.convert import convert
+from autocf.api.exhausted import exhausted
 from autocf.errors.raised import restore
 from autocf.passes import Passes, Query, split
 from autocf.run import Dispatcher, Executable, xla_function, young_collections_only
@@ -43,7 +44,7 @@ class Function(execution.Polymorphic):
                 return self._dispatcher.call(self, args, kwargs)
             return super().__call__(*args, **kwargs)
         except tf.errors.OpError as error:
-            if (raised := restore(error)) is None:
+            if (raised := restore(error) or exhausted(error)) is None:
                 raise
         raise raised
 

@@ -40,3 +40,8 @@ KERAS_LOSS = Refusal(
     "keras-loss",
     "add the loss up in a variable that starts at zero, and call `add_loss` once, after the branch or loop.",
 )
+REPLICAS_MEET = Refusal(
+    "replicas-meet",
+    "decide outside the replicas, as in `if step % 4 == 0: strategy.run(apply_gradients)`; for gradient accumulation, "
+    "Keras' optimisers also take `gradient_accumulation_steps`.",
+)

@@ -61,6 +61,8 @@ class Trace:
     hint: tuple[Any, int] | None = None
     globals: dict[tuple[int, str], Any] = field(default_factory=dict)
     adopted: dict[int, Any] = field(default_factory=dict)
+    # The objects of libraries that have been searched for the user's callbacks.
+    searched: dict[int, Any] = field(default_factory=dict)
     obstacles: dict[Any, AutocfError] = field(default_factory=dict)
     shown: list[Any] = field(default_factory=list)
     snapshots: list[Any] = field(default_factory=list)

@@ -138,6 +138,8 @@ def iter_(items: Any, *sentinel: Any) -> Any:
 def next_(iterator: Any, default: Any = NOTHING) -> Any:
     defaults = () if default is NOTHING else (default,)
     if sources.is_stream(iterator):
+        if not defaults and not any(catcher and catcher.catches(StopIteration()) for catcher in active().catchers):
+            return sources.get_next(iterator)
         coming = iterator.get_next_as_optional()
         if defaults:
             return branch(coming.has_value(), coming.get_value, lambda: default)

@@ -30,8 +30,12 @@ def adopt_callbacks(*values: Any) -> None:
         seen[id(value)] = value
         if kind is types.FunctionType:
             adoption.adopt(value)
-            # Keras wraps some methods of each instance in a closure.
-            pending += _closed_over(value) if is_library(value) and not is_opted_out(value) else ()
+            if is_library(value) and not is_opted_out(value) and id(value) not in trace.searched:
+                trace.searched[id(value)] = value
+                pending += _closed_over(value)
+        elif isinstance(value, tf.types.experimental.PolymorphicFunction):
+            # `strategy.run` takes the Python function out of ours.
+            pending += [value.python_function] if getattr(value, "converts", False) else []
         elif kind is types.MethodType:
             pending += value.__func__, value.__self__
         elif isinstance(value, functools.partial):
@@ -39,8 +43,8 @@ def adopt_callbacks(*values: Any) -> None:
         elif isinstance(value, (list, tuple, dict)):
             pending += value.values() if isinstance(value, dict) else value
         elif _is_holder(kind):
-            if id(value) not in trace.adopted:
-                trace.adopted[id(value)] = value
+            if id(value) not in trace.searched:
+                trace.searched[id(value)] = value
                 adoption.adopt_class(kind)
                 pending += _held_by(value)
         else:

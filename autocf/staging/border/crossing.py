@@ -18,6 +18,7 @@ from autocf.staging.balancer import marks
 from autocf.staging.balancer.records import SHOWN
 from autocf.staging.border import layers
 from autocf.staging.border.callbacks import adopt_callbacks
+from autocf.staging.control import replicas
 from autocf.staging.control.branches import branch
 from autocf.staging.control.generators import touch
 from autocf.staging.control.sources import Source
@@ -53,8 +54,7 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         ):
             raise refusal(HIDDEN_STATE, "a Python random number is drawn under a tensor condition")
         touch(each)
-    if type(function) is not types.FunctionType:
-        adopt_callbacks(function)
+    adopt_callbacks(function)
     was_in_library, trace.in_library = trace.in_library, True
     try:
         with layers.totalled(owner) if layers.adds_losses(function) else contextlib.nullcontext():
@@ -64,6 +64,10 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         while not error.name and isinstance(error.__context__, AutocfError):
             error = error.__context__
         raise error from error.__cause__
+    except RuntimeError as error:
+        if refused := replicas.failed_meeting(error):
+            raise refused from None
+        raise
     finally:
         trace.in_library = was_in_library
     if isinstance(result, containers.RANDOM_SOURCES) and args:

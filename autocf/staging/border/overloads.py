@@ -17,7 +17,7 @@ from autocf.staging.border.crossing import call_library
 from autocf.staging.border.results import as_tensor, common_dtype
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.hints import set_loop_options
-from autocf.staging.control.sources import Source, is_stream
+from autocf.staging.control.sources import Source, get_next, is_stream
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active
 from autocf.staging.values.run import SEQUENCES, has_run
@@ -106,7 +106,7 @@ def method_twin(method: Any) -> Callable[..., Any] | None:
         if tracing.array_implementation(owner) and root_of(owner.flow.graph) is active().graph:
             return partial(_in_place, method)
     if owner is not None and method.__name__ == "get_next" and is_stream(owner):
-        return partial(_get_next, owner)
+        return partial(get_next, owner)
     return None
 
 
@@ -118,15 +118,6 @@ def _in_place(method: Any, *args: Any, **kwargs: Any) -> tf.TensorArray:
     changed = call_library(method, *args, **kwargs)
     tracing.set_flow(array, changed.flow)
     return array
-
-
-def _get_next(iterator: Any, name: str | None = None) -> Any:
-    error = tf.errors.OutOfRangeError(None, None, "End of sequence")
-    if not any(catcher and catcher.catches(error) for catcher in active().catchers):
-        return iterator.get_next()
-    coming = iterator.get_next_as_optional()
-    raise_if(~coming.has_value(), lambda: error)
-    return coming.get_value()
 
 
 _OVERLOADS: dict[Any, Callable[..., Any]] = {

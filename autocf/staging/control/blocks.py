@@ -11,7 +11,7 @@ from autocf.lowering.regions import Region
 from autocf.signals import Jump, Return
 from autocf.staging.balancer.join import Arm, join, merge
 from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN, Outcome, Path, certain
-from autocf.staging.control import raising
+from autocf.staging.control import raising, replicas
 from autocf.staging.journal.snapshot import Snapshot, frame_variables
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, here
@@ -184,6 +184,8 @@ def go_on(outcome: Outcome, way: Hashable = FALL) -> Any:
             exits[RAISE].apply()
             raise exits[RAISE].payload
         raise Unreachable(exits)
+    if exits.keys() == {RAISE} and not raising.is_watched() and replicas.may_meet_later():
+        raising.discharge(exits.pop(RAISE), is_root=True)
     if exits and trace.registry.decide(going.taken) is not True:
         trace.blocks[-1].guard(exits, going)
     else:

@@ -236,6 +236,15 @@ def is_stream(items: Any) -> bool:
     )
 
 
+def get_next(iterator: Any, name: str | None = None) -> Any:
+    error = tf.errors.OutOfRangeError(None, None, "End of sequence")
+    if not any(catcher and catcher.catches(error) for catcher in active().catchers):
+        return iterator.get_next()
+    coming = iterator.get_next_as_optional()
+    raise_if(~coming.has_value(), lambda: error)
+    return coming.get_value()
+
+
 def is_counter(cursor: Cursor) -> bool:
     """Whether it is an `itertools.count` that no tensor has moved."""
     return cursor.source.is_endless and not is_staged([cursor.position, cursor.source.start, cursor.source.step])  # type: ignore[attr-defined]

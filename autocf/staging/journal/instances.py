@@ -74,10 +74,18 @@ def functions_in(member: Any) -> list[Any]:
         return [member.func]
     if type(member) is types.FunctionType:
         return [member]
-    if not type(member).__name__.lower().endswith("wrapper") or not callable(member):
+    if not callable(member) or isinstance(member, (type, types.MethodType)) or _is_staged_function(member):
         return []
-    # Decorators made with `wrapt` or `functools.lru_cache`.
-    return [part for name in ("__wrapped__", "_self_wrapper") if (part := getattr(member, name, None)) is not None]
+    if type(member).__name__.endswith("FunctionWrapper"):
+        # Made with `wrapt`.
+        return [member.__wrapped__, member._self_wrapper]
+    # Made with `tf.custom_gradient`, `functools.lru_cache` and the like.
+    return [inner] if (inner := _attributes(member).get("__wrapped__")) is not None else []
+
+
+def _is_staged_function(member: Any) -> bool:
+    """Such a function has its own converter, or was told to have none."""
+    return isinstance(member, tf.__internal__.function.Function)
 
 
 @per_class
