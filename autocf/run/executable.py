@@ -12,9 +12,10 @@ import tensorflow as tf
 
 from autocf import optimize
 from autocf.errors import AutocfError
+from autocf.errors.program import NOT_COMPILABLE
 from autocf.errors.raised import restore
 from autocf.optimize.planning import Decision, decisions
-from autocf.passes import Passes, Report
+from autocf.passes import Passes, PassFailed, Report
 from autocf.program import Builder, Program, Region, Trait, Value, prune, rewrite, traits
 from autocf.program.depth import deep_stack
 from autocf.program.reading import Reader, value_like
@@ -61,7 +62,13 @@ class Executable:
                 if jit_compile:
                     raise
                 return
-            self.program = optimize.DATABASE.select(passes).run(program, self.report)
+            try:
+                self.program = optimize.DATABASE.select(passes).run(program, self.report)
+            except PassFailed as error:
+                if jit_compile or error.name not in optimize.BUILT_IN:
+                    raise
+                self._give_up(str(error))
+                return
             if self.report.fired.keys() - optimize.TIDYING:
                 self._define(self.program.body)
 
@@ -104,16 +111,20 @@ class Executable:
         # The traced graph gives TensorFlow's own error, with the user's lines, or else the answer.
         outputs = execution.run_traced(self.concrete, inputs)
         if RERUN not in failure:
-            self.is_portable = True
-            warnings.warn(
-                f"autocf runs {self.concrete.graph.name} unoptimised, as its plan failed: {failure}", stacklevel=2
-            )
+            self._give_up(failure)
         return outputs
+
+    def _give_up(self, why: str) -> None:
+        self.is_portable = True
+        warnings.warn(f"autocf runs {self.concrete.graph.name} unoptimised, as its plan failed: {why}", stacklevel=3)
 
     def _locate(self, error: Any) -> None:
         names = re.findall(r"\{\{node (?:[^}]*/)?([^}/]+)\}\}", error.message)
         operation = next((self._origins[name] for name in names if name in self._origins), None)
-        if operation and (location := operation.location):
+        location = operation and operation.location
+        if "tf2xla conversion failed" in error.message:
+            raise NOT_COMPILABLE(f"XLA says: {error.message.splitlines()[0]}", location or None) from error
+        if location:
             execution.extend_message(error, f"\n  at {location}: {location.text}")
 
 

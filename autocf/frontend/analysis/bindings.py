@@ -21,7 +21,7 @@ def _mark_in_closures(statement: Node, unsure: Bound) -> None:
     for closure in (node for node in gast.walk(statement) if type(node) in (*FUNCTIONS, gast.Lambda)):
         for part in closure.body if type(closure.body) is list else [closure.body]:
             for node in gast.walk(part):
-                if type(node) is gast.Name and node.id in unsure:
+                if type(node) is gast.Name and node.id in unsure and getattr(node, "is_free", True):
                     node.maybe_unbound = node.is_free = True
 
 
@@ -42,8 +42,8 @@ class _Walk:
         if kind is gast.While:
             bound -= node.effects.deletes
         for name in node.facts.loads:
-            name.is_free = getattr(name, "is_free", False) and name.id not in self.locals
-            name.maybe_unbound = name.is_free or (name.id in self.locals and name.id not in bound)
+            if name.id in self.locals:
+                name.maybe_unbound, name.is_free = name.id not in bound, False
         bound = (bound | node.facts.binds) - node.facts.deletes
         if (unsure := self.captured - (bound - self.deleted)) and (kind in FUNCTIONS or not hasattr(node, "body")):
             _mark_in_closures(node, unsure)
