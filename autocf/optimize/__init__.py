@@ -6,8 +6,10 @@ from autocf.optimize import (
     batching,
     branches,
     containers,
+    exactness,
     folding,
     hoisting,
+    in_place,
     indexing,
     loop_state,
     planning,
@@ -18,7 +20,7 @@ from autocf.passes import OPTIONAL, FixedPoint, Sequence, Sweep
 from autocf.program import Builder, Operation, Program, prune, rewrite
 from autocf.program.rewriting import Rule
 
-__all__ = ["DATABASE", "TIDYING", "everywhere"]
+__all__ = ["BUILT_IN", "DATABASE", "TIDYING", "everywhere"]
 
 # TensorFlow does the work of these too. If no others fire, the traced graph runs as it is.
 TIDYING = {"nodes", "known-shapes", "constants", "identities", "common-subexpressions", "dead-code"}
@@ -74,7 +76,11 @@ DATABASE = Sequence("optimizer")
 DATABASE.register("simplify", _SIMPLIFY, OPTIONAL)
 DATABASE.register("loops", _LOOPS, OPTIONAL)
 DATABASE.register("simplify-batches", _SIMPLIFY, OPTIONAL)
+DATABASE.register("exact-constants", exactness.exact_constants)
 DATABASE.register("whole", planning.whole)
 DATABASE.register("xla", planning.automatic, OPTIONAL)
 DATABASE.register("kernels", _KERNELS, OPTIONAL)
+DATABASE.register("in-place", in_place.reads_before_writes, OPTIONAL)
 DATABASE.register("switches", branches.switches, OPTIONAL)
+
+BUILT_IN = frozenset(DATABASE.names())

@@ -34,9 +34,14 @@ class Buffers:
         self._parts: dict[Value, list[Value]] = {}
         self._layouts: dict[Family, list[Value]] = {}
         self._loops = 0
+        # Inside a loop XLA takes the room for a run-time value. The length of a tensor stays a constant.
+        self._head = Builder()
+        self._ruler = self._head.call(_falses, self.room)
 
-    def region(self, region: Region) -> Region:
-        builder = Builder()
+    def lowered(self, region: Region) -> Region:
+        return self._region(self._head, region)
+
+    def _region(self, builder: Builder, region: Region) -> Region:
         inputs = self._define(region.inputs)
         for operation in region.operations:
             try:
@@ -83,7 +88,7 @@ class Buffers:
         kind, values = operation.kind, (*operation.inputs, *operation.outputs)
         if operation.regions:
             self._loops += kind == "While"
-            regions = [self.region(region) for region in operation.regions]
+            regions = [self._region(Builder(), region) for region in operation.regions]
             self._loops -= kind == "While"
             outputs = self._define(operation.outputs)
             builder.add(operation.but(inputs=self._flat(operation.inputs), outputs=outputs, regions=regions))
@@ -98,8 +103,7 @@ class Buffers:
             builder.add(operation.but(inputs=self._flat(operation.inputs)))
 
     def _zeros(self, builder: Builder, family: Family) -> list[Value]:
-        room = [_ZERO if part.is_static else self.room for part in self.layout(family)]
-        return [builder.call(_zeros, n, x.shape, x.dtype) for n, x in zip(room, self.layout(family), strict=True)]
+        return [builder.call(_zeros, self._ruler, x.shape, x.dtype) for x in self.layout(family)]
 
     def _held(self, slot: Family, value: Value) -> list[Value]:
         parts = self._flat([value])
@@ -210,11 +214,15 @@ def _lengths(family: Family) -> list[bool]:
     return {"tensor": [False], "list": [True, *held]}.get(family.kind, held)
 
 
-def _zeros(room: tf.Tensor, shape: tuple[int | None, ...], dtype: tf.DType) -> tf.Tensor:
+def _falses(length: tf.Tensor) -> tf.Tensor:
+    return tf.fill([length], False)
+
+
+def _zeros(ruler: tf.Tensor, shape: tuple[int | None, ...], dtype: tf.DType) -> tf.Tensor:
     zero = tf.zeros([], dtype)
     if None not in shape:
         return tf.fill(shape, zero) if math.prod(shape) > 1 else tf.zeros(shape, dtype)  # type: ignore[arg-type]
-    return tf.fill([room, *shape[1:]], zero)
+    return tf.fill([tf.shape(ruler)[0], *shape[1:]], zero)
 
 
 def _at_start(buffer: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

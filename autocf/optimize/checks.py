@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from autocf.optimize import guards
 from autocf.optimize.counting import counted
+from autocf.optimize.variables import assign, read_variable
 from autocf.program import Builder, Operation, Region, Trait, Value, constant, find, operators, prune, rewrite, traits
 from autocf.program.ir import branching
 
@@ -54,10 +55,10 @@ def with_status(region: Region) -> Region:
     status = _carry(work, region, _FINE)
     written = [] if status is _FINE else _written_variables(region)
     builder = Builder()
-    before = [builder.call(_read, handle, _held_dtype(handle)) for handle in written]
+    before = [_remembered(builder, handle) for handle in written]
     builder.operations += work.operations
     for handle, old in zip(written, before, strict=True):
-        builder.call(_restore, handle, old, status)
+        builder.call(_restore, handle, read_variable(builder, handle), old, status)
     return builder.region(region.inputs, (*region.outputs, status))
 
 
@@ -144,10 +145,10 @@ def _written_variables(region: Region) -> list[Value]:
     return list(dict.fromkeys(value for step in writes for value in step.inputs if value.dtype == tf.resource))
 
 
-def _held_dtype(handle: Value) -> tf.DType:
+def _remembered(builder: Builder, handle: Value) -> Value:
     if not handle.element:
         raise NotCompilable("it writes a resource that could not be put back after a failed check")
-    return handle.element.dtype
+    return read_variable(builder, handle)
 
 
 def _unless(holds: tf.Tensor, status: tf.Tensor, code: tf.Tensor | int) -> tf.Tensor:
@@ -158,10 +159,5 @@ def _while_fine(goes_on: tf.Tensor, status: tf.Tensor) -> tf.Tensor:
     return goes_on & tf.equal(status, FINE)
 
 
-def _read(handle: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
-
-
-def _restore(handle: tf.Tensor, old: tf.Tensor, status: tf.Tensor) -> tf.Operation:
-    value = tf.where(tf.equal(status, FINE), _read(handle, old.dtype), old)
-    return tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+def _restore(handle: tf.Tensor, new: tf.Tensor, old: tf.Tensor, status: tf.Tensor) -> tf.Operation:
+    return assign(handle, tf.where(tf.equal(status, FINE), new, old))

@@ -10,8 +10,10 @@ from autocf.optimize import branches, folding
 from autocf.optimize.buffers import Buffers, first_rows
 from autocf.optimize.checks import NotCompilable, with_status, without_messages
 from autocf.optimize.containers import with_element_types
+from autocf.optimize.exactness import like_kernels
 from autocf.optimize.padding import with_padded_inputs
 from autocf.optimize.subscripts import dynamic_slices
+from autocf.optimize.variables import whole_variables
 from autocf.program import Builder, Operation, Region, Value, constant, prune, rewrite
 
 # In elements: what lists with no bound get at first, and the most before the executor takes over.
@@ -24,7 +26,7 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
     lean = prepared(region)
     buffers, head = Buffers(lean), Builder()
     original = _with_stacked_lists(region, lean, buffers)
-    lowered = settled(with_status(settled(buffers.region(lean))))
+    lowered = settled(with_status(rewrite(settled(buffers.lowered(lean)), like_kernels)))
     lowered = prune(with_padded_inputs(lowered, head))
     for operation in head.operations:
         builder.add(operation)
@@ -45,7 +47,7 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
 def prepared(region: Region) -> Region:
     """The work that XLA would be given, still with its checks and lists."""
     lean = without_messages(region)
-    sliced = rewrite(lean, dynamic_slices)
+    sliced = rewrite(rewrite(lean, whole_variables), dynamic_slices)
     return lean if sliced is lean else settled(sliced)
 
 

@@ -9,6 +9,11 @@ from autocf.program import Operation, Region, operators
 
 # What one operation costs before it touches an element.
 _OVERHEAD = 16
+# These are never fused, so each is a call of its own.
+_OWN_KERNELS, _KERNEL = (
+    {*operators.SCATTERS, *operators.TRANSFORMS, "ScatterNd", "TopKV2", "UnsortedSegmentSum"},
+    1 << 13,
+)
 _UNKNOWN = 1 << 30
 # In nanoseconds: what the executor spends on each operation, and what XLA loses on each element of these.
 _SAVED = 2000
@@ -32,6 +37,8 @@ def work(subject: Operation | Region) -> int:
         touched = subject.outputs
     else:
         touched = (*subject.inputs, *subject.outputs)
+    if subject.kind in _OWN_KERNELS:
+        return _KERNEL + max(value.size or _UNKNOWN for value in touched)
     sizes = [_UNKNOWN if value.size is None else value.size for value in touched]
     if subject.kind in operators.PRODUCTS:
         return _OVERHEAD + max(*sizes, multiplications(subject) // 16)

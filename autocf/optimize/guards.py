@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from autocf.program import Builder, Operation, Trait, Value, operators, traits
 
-_NAN_SENSITIVE = {"ArgMax", "ArgMin", "TopKV2"}
+_NAN_SENSITIVE = {"ArgMax", "ArgMin", "MaxPool", "TopKV2"}
 
 
 def is_guarded(operation: Operation) -> bool:
@@ -24,6 +24,10 @@ def doubt(operation: Operation) -> Any:
         return _has_no_nan, inputs[0]
     if kind in ("LeftShift", "RightShift"):
         return _all_below, inputs[1], 8 * inputs[1].dtype.size
+    if kind == "Pow" and inputs[1].dtype.is_integer:
+        # XLA reads six bits of the exponent.
+        is_small = inputs[1].constant is not None and ((0 <= inputs[1].constant) & (inputs[1].constant < 64)).all()
+        return None if is_small else (_all_below, inputs[1], 64)
     if kind == "UnsortedSegmentSum":
         return _all_below, inputs[1], inputs[2]
     return None
@@ -40,8 +44,6 @@ def condition(builder: Builder, operation: Operation) -> Value | None:
         return builder.call(_is_finite, inputs[0])
     if kind in operators.DIVISIONS and inputs[1].dtype.is_integer:
         return builder.call(_has_no_zero, inputs[1])
-    if kind == "Pow" and inputs[1].dtype.is_integer:
-        return builder.call(_has_no_negative, inputs[1])
     if kind in ("GatherV2", "Gather"):
         return builder.call(_within_axis, *inputs)
     if kind == "ResourceGather":
@@ -118,10 +120,6 @@ def _has_no_nan(numbers: tf.Tensor) -> tf.Tensor:
 
 def _has_no_zero(numbers: tf.Tensor) -> tf.Tensor:
     return _all(tf.not_equal(numbers, 0))
-
-
-def _has_no_negative(numbers: tf.Tensor) -> tf.Tensor:
-    return _all(numbers >= 0)
 
 
 def _fits(numbers: tf.Tensor, dtype: tf.DType) -> tf.Tensor:

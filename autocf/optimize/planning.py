@@ -151,7 +151,7 @@ def _compile(builder: Builder, region: Region) -> Sequence[Value]:
 def _obstacle(operation: Operation, needed: set[Value]) -> str | None:
     """What keeps it, or an operation inside it, out of XLA."""
     steps = [operation]
-    if operation.regions or operation.kind in ("StridedSlice", "TensorStridedSliceUpdate") or not operation.outputs:
+    if operation.regions or operation.kind in _LOWERED or not operation.outputs:
         steps = list(prepared(Region.of((), steps, (x for x in operation.outputs if x in needed))).walk())
     elif needed.isdisjoint(operation.outputs) and not traits(operation) & EFFECT:
         return None
@@ -176,4 +176,5 @@ def _unknown_shape(step: Operation) -> str | None:
     return None
 
 
+_LOWERED = {"ResourceGatherNd", "StridedSlice", "TensorStridedSliceUpdate"}
 _ON_CONTAINERS = operators.CONTAINERS | {"AddN", "Identity", "ZerosLike"}

@@ -19,6 +19,11 @@ def selects(builder: Builder, operation: Operation) -> Answer:
     """Turns cheap, pure branches into selects. Under XLA nothing traps, so a failure only has to go unreported."""
     if traits(operation) & (Trait.WRITES | Trait.RANDOM | Trait.LOOPS) or not can_select(operation):
         return None
+    for region in operation.regions:
+        changed = [step for step in region.operations if step.kind == _WRITE]
+        if {step.inputs[0] for step in changed} & {step.outputs[0] for step in changed}:
+            # The second write would have to read the result of the first, for which XLA copies the buffer.
+            return None
     return selected(builder, operation) if sum(map(work, operation.regions)) <= _CHEAP else None
 
 

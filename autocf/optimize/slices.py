@@ -10,7 +10,7 @@ from autocf.tf_private import execution
 
 
 def read_at(buffer: tf.Tensor, start: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
-    return execution.xla_ops.xla_dynamic_slice(buffer, start, tf.constant(shape, start.dtype))
+    return execution.xla_ops.xla_dynamic_slice(buffer, start, tf.constant(list(shape), start.dtype))
 
 
 def write_at(buffer: tf.Tensor, update: tf.Tensor, start: tf.Tensor) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -13,6 +14,9 @@ from autocf.optimize.slices import read_at, write_at
 from autocf.program import Builder, Operation, Value, constant
 
 _MASKS = "begin", "end", "ellipsis", "new_axis", "shrink_axis"
+_COMBINERS = {"TensorScatterAdd": tf.add, "TensorScatterSub": tf.subtract, "TensorScatterUpdate": None}
+# A scatter keeps XLA from making one kernel of the loop around it. Up to this many places are written one by one.
+_FEW_PLACES = 8
 
 
 class _Axis(NamedTuple):
@@ -26,7 +30,7 @@ class _Axis(NamedTuple):
 
 def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
     """Covers `x[i]`, `x[i] = v`, and in a loop `x[i : i + 3]`, which is taken to lie whole inside `x`."""
-    if operation.kind in ("TensorScatterUpdate", "TensorScatterAdd"):
+    if operation.kind in _COMBINERS:
         return _scattered(builder, operation)
     if operation.kind not in ("StridedSlice", "TensorStridedSliceUpdate") or not (found := _axes(builder, operation)):
         return None
@@ -44,18 +48,13 @@ def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
 
 
 def _scattered(builder: Builder, scatter: Operation) -> Answer:
-    target, index, update = scatter.inputs
-    if (
-        not all(x.is_static for x in scatter.inputs)
-        or not index.shape
-        or not index.size
-        or index.size != index.shape[-1]
-    ):
+    target, indices, updates = scatter.inputs
+    if not all(x.size for x in scatter.inputs) or len(indices.dimensions) < 2:
         return None
-    if not target.size or len(index.shape) < 2:
+    if math.prod(indices.dimensions[:-1]) > _FEW_PLACES:
         return None
-    require(builder, builder.call(_is_inside, index, target.shape))
-    return [builder.call(_write_one, target, index, update, scatter.kind == "TensorScatterAdd")]
+    require(builder, builder.call(_are_inside, indices, target.shape))
+    return [builder.call(_write_each, target, indices, updates, scatter.kind)]
 
 
 def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[int, ...]] | None:
@@ -148,16 +147,23 @@ def _write(
     return write_at(target, tf.reshape(tf.broadcast_to(update, tf.constant(shape, tf.int32)), sizes), start)
 
 
-def _is_inside(index: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
-    parts = tf.unstack(tf.reshape(index, [-1]))
+def _places(indices: tf.Tensor) -> list[list[tf.Tensor]]:
+    parts, depth = tf.unstack(tf.reshape(indices, [-1])), indices.shape[-1]
+    return [parts[i : i + depth] for i in range(0, len(parts), depth)]
+
+
+def _are_inside(indices: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
     inside = tf.constant(True)
-    for part, length in zip(parts, shape, strict=False):
-        inside &= (part >= 0) & (part < length)
+    for place in _places(indices):
+        for part, length in zip(place, shape, strict=False):
+            inside &= (part >= 0) & (part < length)
     return inside
 
 
-def _write_one(target: tf.Tensor, index: tf.Tensor, update: tf.Tensor, adds: bool) -> tf.Tensor:
-    parts = tf.unstack(tf.reshape(index, [-1]))
-    rest = target.shape[len(parts) :]
-    start, update = tf.stack([*parts, *[0] * rest.rank]), tf.reshape(update, [*[1] * len(parts), *rest])
-    return write_at(target, read_at(target, start, update.shape) + update if adds else update, start)
+def _write_each(target: tf.Tensor, indices: tf.Tensor, updates: tf.Tensor, kind: str) -> tf.Tensor:
+    depth, combine = indices.shape[-1], _COMBINERS[kind]
+    rest = target.shape[depth:]
+    for place, update in zip(_places(indices), tf.unstack(tf.reshape(updates, [-1, *[1] * depth, *rest])), strict=True):
+        start = tf.stack([*place, *[0] * rest.rank])
+        target = write_at(target, combine(read_at(target, start, update.shape), update) if combine else update, start)
+    return target

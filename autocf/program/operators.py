@@ -20,22 +20,29 @@ ELEMENTWISE = _names("""
     Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod Mul MulNoNan NotEqual Pow RealDiv RightShift SelectV2
     SquaredDifference Sub TruncateDiv TruncateMod Xdivy Xlogy
     AddN EluGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad SoftplusGrad SqrtGrad
-    TanhGrad
+    SoftsignGrad TanhGrad
+    Digamma Erfinv PopulationCount PreventGradient Xlog1py Angle Complex ComplexAbs Conj Imag Real
 """)
+# On complex numbers, XLA's forms of the other elementwise operations part from the kernels.
+COMPLEX = _names("""
+    Add AddN AddV2 Angle Complex ComplexAbs Conj Cos Equal Exp Identity Imag Mul Neg NotEqual OnesLike Real RealDiv
+    SelectV2 Sin Snapshot Square StopGradient Sub ZerosLike
+""")
+TRANSFORMS = _names("FFT FFT2D IFFT IFFT2D")
 REDUCTIONS = _names("All Any ArgMax ArgMin Max Mean Min Prod Sum")
-PRODUCTS = _names("BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
+PRODUCTS = _names("BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
 CONVOLUTIONS = _names("AvgPool Conv2D DepthwiseConv2dNative MaxPool")
 DIVISIONS = _names("Div FloorDiv FloorMod Mod TruncateDiv TruncateMod")
 SCATTERS = _names("TensorScatterAdd TensorScatterSub TensorScatterUpdate")
 
 # Whether these fail follows from the shapes, and from the inputs at these positions, which XLA needs as constants.
 STRUCTURAL: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(ELEMENTWISE | PRODUCTS | CONVOLUTIONS, ()),
+    **dict.fromkeys(ELEMENTWISE | PRODUCTS | CONVOLUTIONS | TRANSFORMS, ()),
     **dict.fromkeys(REDUCTIONS, (1,)),
     **dict.fromkeys(_names("BiasAdd BiasAddGrad Bitcast IdentityN L2Loss LogSoftmax Pack Rank Select Shape"), ()),
-    **dict.fromkeys(_names("ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),
+    **dict.fromkeys(_names("Cross Diag DiagPart ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),
     **dict.fromkeys(_names("BroadcastTo Cumprod Cumsum ExpandDims OneHot Pad PadV2 Reshape ReverseV2 Tile"), (1,)),
-    **dict.fromkeys(_names("TopKV2 Transpose"), (1,)),
+    **dict.fromkeys(_names("MirrorPad TopKV2 Transpose"), (1,)),
     **dict.fromkeys(_names("MatrixBandPart Roll SplitV"), (1, 2)),
     **dict.fromkeys(_names("Fill Split"), (0,)),
     "ConcatV2": (-1,),

@@ -16,6 +16,7 @@ from autocf.tf_private import execution
 
 XLA_DTYPES = {tf.bool, tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.variant, tf.resource}
 XLA_DTYPES |= {tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64}
+XLA_DTYPES |= {tf.complex64, tf.complex128}
 _HARMLESS = {"EmptyTensorList", "OptionalFromValue", "OptionalNone", "TensorListElementShape", "TensorListLength"}
 _HARMLESS |= {"Identity", "Rank", "Shape", "ShapeN", "Size"}
 
@@ -120,6 +121,9 @@ def why_foreign(operation: Operation) -> str | None:
     for value in (*operation.outputs, *(operation.inputs[:1] if kind == "Assert" else operation.inputs)):
         if value.dtype not in XLA_DTYPES:
             return f"{kind} works on {value.dtype.name}"
+    if kind in operators.ELEMENTWISE and operation.inputs[0].dtype.is_complex:
+        if not (kind in operators.COMPLEX or (kind == "Cast" and operation.outputs[0].dtype.is_complex)):
+            return f"{kind} gives other answers on complex numbers under XLA"
     if operation.regions or kind in operators.CONTAINERS or kind in operators.VARIABLE_WRITES:
         return None
     constants = () if kind == "ReadVariableOp" else operators.STRUCTURAL.get(kind, operators.CHECKED.get(kind))
