@@ -19,6 +19,7 @@ _HOMES = {
     "trace_function": "autocf.api.trace",
     "explain": "autocf.inspection.explain",
     "Explanation": "autocf.inspection.explain",
+    "Site": "autocf.inspection.sites",
     "verify": "autocf.inspection.verify",
     "Verification": "autocf.inspection.verify",
     "Mismatch": "autocf.inspection.verify",

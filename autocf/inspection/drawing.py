@@ -108,7 +108,7 @@ class _Chart:
         inner = self.cluster(graph, "xla" if is_compiled else "loop", "loop, under XLA" if is_compiled else "loop")
         head = self._box(inner, "head", _label(self._line(loop.location) or "loop", *_kinds(step)), ends)
         foot = self._box(inner, "head", _label("again?"), self.region(inner, loop.regions[1], head, depth))
-        self.link(foot, head[0][0], constraint=False, style="dashed", tailport="e", headport="e")
+        self.link(head, foot[0][0], dir="back", weight=0, style="dashed")
         return foot
 
     def _branch(self, graph: Any, step: list[Operation], region: Region, ends: Ends, depth: int) -> Ends:

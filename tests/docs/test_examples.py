@@ -9,6 +9,7 @@ Lines are counted from the top of each block.
   messages of its expected errors. `...` stands for anything, and runs of white space are equal.
 - A line `<!-- file: model.py -->` before a ```python block: it is saved under that name, and then imported.
 - A line `<!-- run -->` before a ```sh block: its `autocf ...` commands are run, and count as the last block.
+- The ```ipython blocks of a page are the cells of one notebook, which runs in a kernel of its own.
 """
 
 import ast
@@ -24,9 +25,11 @@ import textwrap
 import types
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from autocf import AutocfError, cli
+from tests.notebook import running
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,6 +74,8 @@ def run_page(text, folder, monkeypatch):
     monkeypatch.syspath_prepend(folder)
     monkeypatch.chdir(folder)
     printed = io.StringIO()
+    if cells := [fence["body"] for fence in FENCE.finditer(text) if fence["language"] == "ipython"]:
+        running.run(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))))
     for fence in FENCE.finditer(text):
         mark, body = fence["mark"] or "", textwrap.dedent(fence["body"])
         line = text.count("\n", 0, fence.start("body"))

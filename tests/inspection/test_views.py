@@ -121,6 +121,17 @@ def test_the_page_and_its_drawing_follow_the_theme(report, show, scheme, ink):
     assert page.locator("svg text").first.evaluate("text => getComputedStyle(text).fill") == ink
 
 
+def test_a_drawing_in_a_file_of_its_own_brings_its_background(report, browser, tmp_path):
+    report.save(tmp_path / "graph.svg")
+    page = browser.new_page(color_scheme="dark")
+    page.goto((tmp_path / "graph.svg").as_uri())
+    read = "name => getComputedStyle(document.documentElement)[name]"
+    assert [page.evaluate(read, name) for name in ("color", "backgroundColor")] == [
+        "rgb(255, 255, 255)",
+        "rgb(18, 18, 18)",
+    ]
+
+
 def test_a_section_folds(report, show):
     page = show(report)
     page.locator("summary", has_text="Graph").click()
