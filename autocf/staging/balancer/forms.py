@@ -115,6 +115,9 @@ class TensorForm(Form):
         tensor = tf.convert_to_tensor(next(leaves))
         if self.slot.dtype in (tf.variant, tf.resource) and is_symbolic(tensor) and tensor is not self.model:
             tracing.copy_handle_data(self.model, tensor)
+        if is_symbolic(tensor) and self.model is not None:
+            # A refusal shows the line that made it.
+            tensor.autocf_model = getattr(self.model, "autocf_model", self.model)
         if self.mixed:
             active().mixed[id(tensor)] = tensor
         return tensor
