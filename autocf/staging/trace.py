@@ -112,7 +112,7 @@ def here() -> Location | None:
 
 
 def refusal(entry: Refusal, cause: str, location: Location | None = None) -> AutocfError:
-    path = [str(step) for step in local.trace.registry.path] if local.trace else []
+    path = list(dict.fromkeys(map(str, local.trace.registry.path))) if local.trace else []
     return entry(cause, location or here(), path)
 
 

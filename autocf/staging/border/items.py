@@ -74,7 +74,7 @@ def getitem(container: Any, index: Any) -> Any:
     if type(index) is Choice:
         return split(index, lambda option: getitem(container, option), [container])
     if isinstance(container, (tf.Tensor, tf.RaggedTensor)) or is_variable(container):
-        return container[tensor_items.settled_index(index)]
+        return tensor_items.read(container, index)
     if isinstance(container, Mapping):
         return lookup(container, index)
     if kind is LiveShape:

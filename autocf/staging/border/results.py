@@ -93,7 +93,7 @@ class _Settler:
 
 def _described(value: Any, origin: Location | None) -> str:
     if isinstance(value, tf.Tensor):
-        name = f"a {value.dtype.name} tensor"
+        name = f"a tensor of {value.dtype.name}"
     elif isinstance(value, tuple):
         name = f"a tuple of {len(value)}"
     else:

@@ -8,8 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
+from autocf.staging.control.raising import is_caught
 from autocf.staging.trace import refusal
 from autocf.staging.values.choice import Choice
+from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import ACCOUNTED, Weak, require
 
 
@@ -46,6 +48,21 @@ def _position(index: Any, size: Any) -> Any:
 
 def _size(tensor: tf.Tensor, axis: int) -> Any:
     return tensor.shape[axis] if tensor.shape.rank and tensor.shape[axis] is not None else tf.shape(tensor)[axis]
+
+
+def read(tensor: Any, index: Any) -> Any:
+    """Where a handler would take the kernel's error, the positions are checked first."""
+    index, error = settled_index(index), tf.errors.InvalidArgumentError
+    parts = index if type(index) is tuple else (index,)
+    is_simple = all(type(part) is slice or _is_position(part) for part in parts) and isinstance(tensor, tf.Tensor)
+    if not is_simple or not is_caught(error(None, None, "")):
+        return tensor[index]
+    for axis, part in enumerate(parts):
+        if type(part) is not slice:
+            size, part = _size(tensor, axis), tf.cast(part, tf.int32)
+            require(truth((part >= -size) & (part < size)), "slice index out of bounds", error)
+    with tf.name_scope(ACCOUNTED):
+        return tensor[index]
 
 
 def of_array(array: np.ndarray, index: Any) -> tf.Tensor:

@@ -76,9 +76,8 @@ def is_fresh(items: Any) -> bool:
 
 def is_unnamed(generator: Any) -> bool:
     """Whether nothing can resume it later, as in `next(x for x in items)`."""
-    return generator.gi_code.co_name.startswith(("generate", "<genexpr>", "filter_", "map_")) and not any(
-        value is generator for _, _, value in frame_variables()
-    )
+    held = [value for _, _, value in frame_variables()]
+    return id(generator) not in Reach([*held, *active().snapshots[0].roots]).seen
 
 
 def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool = False) -> Any:

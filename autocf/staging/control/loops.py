@@ -17,7 +17,6 @@ from autocf.staging.balancer.runs import Trips
 from autocf.staging.border import prelude
 from autocf.staging.control import generators, hints, sources
 from autocf.staging.control.blocks import Block, dead_cells, go_on, signal_of
-from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import run_through
 from autocf.staging.control.graph_loop import END, GraphLoop
 from autocf.staging.journal import containers
@@ -25,7 +24,7 @@ from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import weak_bool
+from autocf.staging.values.weak import require, weak_bool
 from autocf.tf_private import tracing
 
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
@@ -87,7 +86,8 @@ class Loop:
             going = iteration(index, step)
             more = truth(going) if count is None else index + 1 < count
             is_over = active().registry.and_(more, index + 1 + self.unrolled >= hint.bound)
-            raise_if(is_over, lambda: AutocfError(f"the loop needs more than its bound of {hint.bound} [wrong-hint]"))
+            cause = f"the loop needs more than its bound of {hint.bound} [wrong-hint]"
+            require(active().registry.not_(is_over), cause, AutocfError)
             return going
 
         loop = GraphLoop(

@@ -70,10 +70,14 @@ def is_watched() -> bool:
     return any(active().catchers)
 
 
+def is_caught(error: BaseException) -> bool:
+    return any(catcher and catcher.catches(error) for catcher in active().catchers)
+
+
 def happens_at_run_time(error: BaseException) -> bool:
     """Whether an error met under a tensor condition becomes a `raise` there."""
     trace = active()
-    if is_fatal(error) or not (is_deliberate(error) or any(c and c.catches(error) for c in trace.catchers)):
+    if is_fatal(error) or not (is_deliberate(error) or is_caught(error)):
         # A loop's first trace sees only the state before the loop, on which the branch may never be taken.
         if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, (AutocfError, RecursionError)):
             return False
@@ -115,7 +119,7 @@ def discharge(path: Path, is_root: bool) -> None:
     for chosen, error in options_of(path.payload):
         location = error.autocf_location
         is_protocol = not is_root and isinstance(error, (StopIteration, AttributeError))
-        if is_protocol or any(catcher and catcher.catches(error) for catcher in trace.catchers):
+        if is_protocol or is_caught(error):
             raise refusal(
                 UNCATCHABLE, "this is raised under a tensor, and a library's code lies before its handler", location
             )

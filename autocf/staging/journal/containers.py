@@ -182,7 +182,7 @@ def put_back(container: Any, contents: Contents) -> None:
 
 def check_frozen(container: Any, contents: Contents, location: Location | None) -> None:
     if not same_contents(read(container), contents):
-        cause = f"a {type(container).__name__} that this makes a copy of is changed later, and has other holders"
+        cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
         raise SHARED_OBJECT(cause, location)
 
 

@@ -44,7 +44,7 @@ def is_own(kind: type) -> bool:
 def is_open(kind: type) -> bool:
     if issubclass(kind, (*_CLOSED_CLASSES, tf.Tensor, tf.Variable, tf.TensorArray, tf.__internal__.CompositeTensor)):
         return False
-    if is_own(kind):
+    if is_own(kind) or issubclass(kind, BaseException):
         return True
     if is_framework(kind):
         return issubclass(kind, tf.Module) or any(base.__name__ == "Layer" for base in kind.__mro__)
@@ -96,7 +96,7 @@ def _layout(kind: type) -> tuple[dict[str, Any], frozenset[str] | None]:
         n: m for base in own for n, m in vars(base).items() if type(m) is types.MemberDescriptorType
     }
     if issubclass(kind, BaseException):
-        slots["args"] = BaseException.args
+        return slots | {"args": BaseException.args}, None
     if not any(map(is_framework, kind.__mro__)):
         return slots, None
     slots |= {name: member for name in LOSS_LISTS if isinstance(member := getattr(kind, name, None), property)}
