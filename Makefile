@@ -18,7 +18,7 @@ lint: $(ENVIRONMENT)
 
 # The manual, as a site in site/.
 docs: $(ENVIRONMENT)
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # Runs the notebooks and saves their outputs.
 notebooks: $(ENVIRONMENT)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from typing import Any
 
 from autocf.errors import AutocfError
@@ -28,6 +28,8 @@ _HOMES = {
     "set_auto_xla": "autocf.run",
     "Program": "autocf.program",
 }
+_WITHOUT_TENSORFLOW = "autocf.api.convert", "autocf.api.hints", "autocf.loader"
+NEEDS_TENSORFLOW = "this needs TensorFlow, which is not installed: pip install tensorflow, or tensorflow-cpu"
 
 __all__ = ["AutocfError", *_HOMES]
 
@@ -35,6 +37,8 @@ __all__ = ["AutocfError", *_HOMES]
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'autocf' has no attribute {name!r}")
+    if _HOMES[name] not in _WITHOUT_TENSORFLOW and not importlib.util.find_spec("tensorflow"):
+        raise ModuleNotFoundError(NEEDS_TENSORFLOW, name="tensorflow")
     value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return value
 

@@ -9,6 +9,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import traceback
@@ -16,8 +17,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import autocf
 from autocf.cli.terminal import UsageError
 from autocf.errors import AutocfError
+from autocf.inspection.quiet import without_stderr
 from autocf.loader import is_library_module
 
 _TENSOR = re.compile(r"(?:tf\.)?(?P<dtype>[a-z]\w*)(?:\[(?P<dims>.*)\])?")
@@ -31,16 +34,27 @@ def add_call(parser: argparse.ArgumentParser) -> None:
 
 def load_call(options: argparse.Namespace) -> tuple[Any, list[Any], dict[str, Any]]:
     """The function and its arguments. The file is imported, and what it raises comes through."""
+    if not importlib.util.find_spec("tensorflow"):
+        raise UsageError(autocf.NEEDS_TENSORFLOW)
     file, _, name = options.function.rpartition(":")
     if not file or not name:
         raise UsageError(f"name a file and a function in it, as in model.py:decode, not {options.function!r}")
     if not Path(file).is_file():
         raise UsageError(f"there is no file {file}")
+    _start_tensorflow()
     args, kwargs = _arguments(options.arguments)
     function = _find(_imported(Path(file)), name, file)
     if args or kwargs or not getattr(function, "input_signature", None):
         _check_call(function, name, args, kwargs)
     return function, args, kwargs
+
+
+def _start_tensorflow() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    with without_stderr():
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
 
 
 def _imported(path: Path) -> ModuleType:

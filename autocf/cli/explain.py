@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import os
 import sys
 from pathlib import Path
 
+import autocf
 from autocf.cli import calls, terminal
 from autocf.cli.terminal import UsageError
+from autocf.inspection import SUFFIXES
 
 EXAMPLES = """\
 examples:
@@ -32,18 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    import tensorflow as tf
-
-    from autocf.inspection.explain import SUFFIXES, explain
-
     if options.output and options.output.suffix.lower() not in SUFFIXES:
         raise UsageError(f"the name after -o must end in {', '.join(SUFFIXES)}")
     try:
         # What the user's code prints must not mix with the report.
         with contextlib.redirect_stdout(sys.stderr):
             function, args, kwargs = calls.load_call(options)
-            report = explain(function, *args, **kwargs)
+            report = autocf.explain(function, *args, **kwargs)
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
@@ -54,8 +50,8 @@ def run(options: argparse.Namespace) -> int:
             report.write_tensorboard(options.tensorboard)
         if options.output:
             report.save(options.output)
-    except (OSError, ValueError, tf.errors.OpError) as error:
-        terminal.complain(getattr(error, "message", str(error)))
+    except (OSError, ValueError) as error:
+        terminal.complain(str(error))
         return 1
     if not options.output:
         print(report)

@@ -6,7 +6,6 @@ import collections
 import functools
 import html
 import itertools
-import os
 import re
 import textwrap
 import zlib
@@ -17,6 +16,7 @@ from typing import Any
 import pygraphviz
 
 from autocf.errors import Location
+from autocf.inspection.quiet import without_stderr
 from autocf.inspection.sites import short
 from autocf.program import Operation, Region
 
@@ -52,14 +52,8 @@ def draw(title: str, body: Region, home: Location | None, compiled: Collection[L
 @functools.cache
 def _load_fonts() -> None:
     """The Fontconfig in pygraphviz's wheel warns, once and from C, of settings that are newer than itself."""
-    with open(os.devnull, "w") as nowhere:
-        stderr = os.dup(2)
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            pygraphviz.AGraph(string="digraph { a }").layout("dot")
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+    with without_stderr():
+        pygraphviz.AGraph(string="digraph { a }").layout("dot")
 
 
 class _Chart:

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.errors import AutocfError, Location
-from autocf.inspection import drawing, page, text
+from autocf.inspection import SUFFIXES, drawing, page, text
 from autocf.inspection.cautions import Caution, cautions_of
 from autocf.inspection.gradients import gradient_cautions
 from autocf.inspection.listings import Listing, listings_of, untraced
@@ -25,8 +25,6 @@ from autocf.program import Program, Trait, traits
 from autocf.program.depth import deep_stack
 from autocf.program.traits import why_foreign
 from autocf.run.executable import program_of
-
-SUFFIXES = ".html", ".svg", ".txt"
 
 
 @dataclasses.dataclass(repr=False, eq=False)
@@ -66,7 +64,7 @@ class Explanation:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return page.fragment(self)
+        return page.for_notebook(page.fragment(self), str(self))
 
     def html(self) -> str:
         """A whole page, which needs no network and follows the reader's light or dark theme."""
@@ -88,6 +86,7 @@ class Explanation:
 
     def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
         """Writes the traced graph, for `tensorboard --logdir FOLDER`."""
+        os.makedirs(folder, exist_ok=True)
         writer = tf.summary.create_file_writer(os.fspath(folder))
         with writer.as_default():
             tf.summary.graph(self.concrete.graph)

@@ -54,6 +54,11 @@ def document(report: Explanation) -> str:
     return _TEMPLATES.get_template("page.html").render(title=report.call, body=Markup(fragment(report)))
 
 
+def for_notebook(rich: str, plain: str) -> str:
+    """Jupyter strips style sheets and drawings from a notebook that is not yet trusted. Then the plain text shows."""
+    return _TEMPLATES.get_template("notebook.html").render(rich=Markup(rich), plain=plain)
+
+
 def conversion(source: str, converted: str, first_line: int) -> str:
     return _TEMPLATES.get_template("conversion.html").render(
         source=_rows(source, first_line, {}), converted=_rows(converted, None, {})

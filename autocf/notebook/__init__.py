@@ -26,7 +26,7 @@ class Conversion:
         return self.converted.strip("\n")
 
     def _repr_html_(self) -> str:
-        return page.conversion(self.source, self.converted.strip("\n"), first_line=2)
+        return page.for_notebook(page.conversion(self.source, repr(self), first_line=2), repr(self))
 
 
 @magics_class

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import autocf
 from autocf import cli
 
 MODEL = """\
@@ -86,3 +87,11 @@ def test_a_missing_or_broken_file(explain, tmp_path):
     (tmp_path / "unfinished.py").write_text("def f(:\n")
     assert "there is no file gone.py" in explain("f", file="gone.py")[2]
     assert "SyntaxError" in explain("f", file="unfinished.py")[2]
+
+
+def test_a_missing_tensorflow_is_named(explain, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    monkeypatch.delitem(vars(autocf), "verify", raising=False)
+    assert "pip install tensorflow" in explain("clip", "float32")[2]
+    with pytest.raises(ModuleNotFoundError, match="pip install tensorflow"):
+        autocf.verify(abs, 1)

@@ -132,6 +132,14 @@ def test_a_drawing_in_a_file_of_its_own_brings_its_background(report, browser, t
     ]
 
 
+def test_a_notebook_that_strips_style_sheets_shows_the_text(report, browser):
+    page = browser.new_page()
+    page.set_content(report._repr_html_())
+    assert page.locator("svg").is_visible() and not page.locator(".autocf-plain").is_visible()
+    page.locator("style").evaluate_all("sheets => sheets.forEach(sheet => sheet.remove())")
+    assert page.inner_text("body").strip() == str(report)
+
+
 def test_a_section_folds(report, show):
     page = show(report)
     page.locator("summary", has_text="Graph").click()
