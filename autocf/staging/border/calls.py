@@ -46,6 +46,7 @@ def call(function: Any) -> Any:
         return function
     module = (getattr(code or function, "__module__", None) or "").partition(".")[0]
     module = code.__globals__.get("__name__", "").partition(".")[0] if code else module
+    observe("library", function=function)
     if module in _TRACE_TIME_MODULES:
         observe("python", what=module)
         return function
