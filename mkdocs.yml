@@ -15,6 +15,8 @@ theme:
       scheme: slate
       toggle: {icon: material/weather-sunny, name: Light theme}
 
+extra_css: [style.css]
+
 nav:
   - Overview: index.md
   - Use:

@@ -6,6 +6,7 @@ import ast
 import collections
 import contextlib
 import functools
+import re
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
@@ -28,7 +29,8 @@ class Untaken(NamedTuple):
 
 
 class Coverage:
-    def __init__(self, on_library_call: Callable[[FrameType], None]) -> None:
+    def __init__(self, home: Location | None, on_library_call: Callable[[FrameType], None]) -> None:
+        self._package = _installed_package(home.file) if home else None
         self._on_library_call = on_library_call
         # For each file, how often Python went from one span to another, in order of first time.
         self._steps: dict[str, collections.Counter[tuple[Span | None, Span]]] = collections.defaultdict(
@@ -47,7 +49,7 @@ class Coverage:
             sys.settrace(earlier)
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if not is_users(frame):
+        if not is_users(frame) or self._is_foreign(frame.f_code.co_filename):
             return self._on_library_call(frame)
         if frame.f_trace is not None:
             # A generator that resumes goes on from its last span.
@@ -66,6 +68,10 @@ class Coverage:
         frame.f_trace, frame.f_trace_opcodes = step, _HAS_COLUMNS
         return step
 
+    def _is_foreign(self, file: str) -> bool:
+        """The arms of someone else's package are not for the user's examples to take."""
+        return _installed_package(file) not in (None, self._package)
+
     def untaken(self) -> list[Untaken]:
         """An arm inside one that was not taken is left out."""
         found = []
@@ -74,6 +80,12 @@ class Coverage:
             arms = (arm for node in ast.walk(tree_of(file)) for arm in _untaken(node, entries))
             found += sorted({Untaken(Location(file, line), what) for line, what in arms})
         return found
+
+
+@functools.cache
+def _installed_package(file: str) -> str | None:
+    found = re.search(r"(?:site|dist)-packages[/\\]([^/\\]+)", file)
+    return found[1] if found else None
 
 
 @functools.lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from autocf.errors import AutocfError, Location
 from autocf.inspection import SUFFIXES, drawing, page, text
 from autocf.inspection.cautions import Caution, cautions_of
 from autocf.inspection.gradients import gradient_cautions
-from autocf.inspection.listings import Listing, listings_of, untraced
+from autocf.inspection.listings import Listing, listings_of, traced_earlier, untraced
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import Site, Verdict, file_name
 from autocf.inspection.subject import Subject, describe_call
@@ -114,6 +114,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     executable = subject.staged.executable(*given[0], **given[1])
     program = traced_program(concrete)
     sites = recorder.sites()
+    if program:
+        sites += traced_earlier((each.location for each in program.body.walk() if each.regions), sites)
     if executable.program:
         loops = {each.location for each in executable.program.body.walk() if each.kind == "While"}
         sites = [_placed(site, executable.decisions, loops) for site in sites]
@@ -167,9 +169,11 @@ def _example(leaf: Any) -> Any:
     """A tensor that leads to the trace made for the spec."""
     if isinstance(leaf, tf.TensorSpec):
         return tf.zeros([1 if size is None else size for size in leaf.shape] if leaf.shape.rank else [], leaf.dtype)
-    if isinstance(leaf, tf.TypeSpec):
-        raise TypeError(f"explain takes a tf.TensorSpec or a value; give an example of the {type(leaf).__name__}")
-    return leaf
+    if not isinstance(leaf, tf.TypeSpec):
+        return leaf
+    if any(part.dtype in (tf.variant, tf.resource) for part in tf.nest.flatten(leaf, expand_composites=True)):
+        raise TypeError(f"a {type(leaf).__name__} cannot stand for its value here; give an example of one")
+    return tf.nest.map_structure(_example, leaf, expand_composites=True)
 
 
 def _placed(site: Site, decisions: list[Decision], loops: set[Location | None]) -> Site:

@@ -7,7 +7,7 @@ import functools
 import linecache
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autocf.errors import AutocfError, Location
@@ -100,5 +100,14 @@ def untraced(listing: Listing, sites: Iterable[Site]) -> Iterator[Site]:
         if type(node) in _STATEMENTS and listing.holds(location):
             header = node.iter if isinstance(node, ast.For) else node.test
             if heard.isdisjoint(range(node.lineno, (header.end_lineno or node.lineno) + 1)):
-                why = "tracing did not reach it" + ("" if isinstance(node, ast.If) else ", or it made no trip")
+                why = "this trace did not reach it" + ("" if isinstance(node, ast.If) else ", or it made no trip")
                 yield Site(location, _STATEMENTS[type(node)], Verdict.UNREACHED, why)
+
+
+def traced_earlier(in_graph: Iterable[Location | None], sites: list[Site]) -> list[Site]:
+    """The branches and loops of callees that already had a graph, so that staging said nothing of them now."""
+    lines = dict.fromkeys(filter(None, in_graph))
+    silent = (each for each in listings_of(lines) if not any(each.holds(site.location) for site in sites))
+    why = "its function was traced before; explain that function for the rest"
+    found = (site for listing in silent for site in untraced(listing, ()) if site.location in lines)
+    return [replace(site, verdict=Verdict.STAGED, why=why) for site in found]

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from autocf.api.function import function as staged_function
 from autocf.errors import Location
+from autocf.loader import is_library
 
 
 class Subject:
@@ -35,7 +36,7 @@ class Subject:
         entry = _entry(self.eager)
         code = getattr(entry, "__code__", None)
         self.name: str = getattr(entry, "__qualname__", type(entry).__name__).rpartition("<locals>.")[2]
-        self.location = Location(code.co_filename, code.co_firstlineno) if code else None
+        self.location = Location(code.co_filename, code.co_firstlineno) if code and not is_library(entry) else None
 
 
 def _rebound(function: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -117,7 +118,7 @@ class _Verifier:
         self.subject, self.comparer, self.gradients = subject, comparer, gradients
         self.report = Verification(subject.name, subject.location)
         self.recorder, self.variables = Recorder(subject.location), Variables()
-        self.coverage = Coverage(self.variables.notice)
+        self.coverage = Coverage(subject.location, self.variables.notice)
         self.concrete: Any = None
         self.failures: list[BaseException] = []
 
@@ -148,6 +149,8 @@ class _Verifier:
                 raise TypeError(f"example {number} does not fit {self.subject.name}(): {error}") from None
         if any(isinstance(leaf, tf.TypeSpec) for leaf in tf.nest.flatten(example)):
             raise TypeError(f"example {number} holds a spec, and verify needs values to run on")
+        if any(isinstance(leaf, Iterator) for leaf in tf.nest.flatten(example)):
+            raise TypeError(f"example {number} holds an iterator, which one run would use up; pass what it runs over")
         specs = self.subject.staged.input_signature or ()
         return tuple(
             tf.convert_to_tensor(value, specs[n].dtype)
@@ -185,7 +188,8 @@ class _Verifier:
         return None
 
     def _eagerly(self, *arguments: Any) -> Any:
-        with _functions_run_eagerly(True), self.coverage.watching():
+        with _functions_run_eagerly(True), self.coverage.watching(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Even though the `tf.config.experimental_run_functions_eagerly`")
             return self.subject.eager(*arguments)
 
     def _gradient_differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:

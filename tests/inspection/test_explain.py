@@ -2,7 +2,10 @@
 
 import functools
 import logging
+import random
+import time
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -290,3 +293,53 @@ def test_bad_input():
         autocf.explain(needs_value, FLOAT)
     with pytest.raises(TypeError, match="expected a function"):
         autocf.explain("model.py")
+
+
+def test_clocks_and_pythons_random_numbers_are_frozen_and_that_is_said():
+    def frozen(x):
+        x += random.random()
+        x += np.random.default_rng().normal()
+        x += time.time()
+        return x + np.sqrt(2)
+
+    said = [each.text.split("`")[1] for each in autocf.explain(frozen, FLOAT).cautions]
+    assert said == ["random", "normal", "time"]
+
+
+def test_a_callee_that_already_has_a_graph():
+    @autocf.function
+    def halve(n):
+        while n > 3:
+            n //= 2
+        return n
+
+    halve(tf.constant(9))
+    assert site(autocf.explain(lambda n: halve(n) + 1, INT), "while n").runs_on == "XLA"
+
+
+def test_a_model_that_makes_its_variables_is_reported_once():
+    class Shrink(tf.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = tf.keras.layers.Dense(3)
+
+        def call(self, x):
+            while tf.norm(x) > 1:
+                x = self.dense(x) / 3
+            return x
+
+    assert len(autocf.explain(Shrink(), tf.TensorSpec([None, 3])).sites) == 1
+
+
+def test_a_ragged_spec():
+    def total(rows):
+        result = 0
+        for row in rows:
+            result += tf.reduce_sum(row)
+        return result
+
+    assert autocf.explain(total, tf.RaggedTensorSpec([None, None], tf.int32)).summary == "1 staged"
+
+
+def test_a_librarys_own_lines_are_not_listed():
+    assert autocf.explain(tf.nn.relu, FLOAT).sites == []

@@ -163,7 +163,12 @@ def test_python_numbers_are_not_taken_for_proof():
 
 @pytest.mark.parametrize(
     ("examples", "message"),
-    [((), "at least one example"), (((ONE, ONE),), "example 1 does not fit"), ((tf.TensorSpec([]),), "holds a spec")],
+    [
+        ((), "at least one example"),
+        (((ONE, ONE),), "example 1 does not fit"),
+        ((tf.TensorSpec([]),), "holds a spec"),
+        ((iter([]),), "holds an iterator"),
+    ],
 )
 def test_bad_examples(examples, message):
     with pytest.raises(TypeError, match=message):
@@ -189,3 +194,11 @@ def test_a_keras_training_step_leaves_the_model_as_it_was():
     before = layer.kernel.numpy()
     assert autocf.verify(step, tf.ones([4, 3]), tf.zeros([4, 3]))
     assert (layer.kernel.numpy() == before).all() and optimizer.iterations == 0
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_pipeline_brings_no_foreign_arms_or_warnings():
+    def total(dataset):
+        return sum(dataset.map(lambda x: x * 2))
+
+    assert untaken(total, tf.data.Dataset.range(4)) == []
