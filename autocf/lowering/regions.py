@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.lowering.sums import show_equal_operands
+from autocf.lowering.sums import shield_gradients, shield_inputs
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -39,8 +39,8 @@ class Region:
         self.graph.autocf_sealed = True
 
     def finish(self, outputs: Sequence[tf.Tensor]) -> None:
-        show_equal_operands(self.graph)
         with self:
+            shield_inputs(self.graph)
             own: dict[int, tf.Tensor] = {}
             for tensor in outputs:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
@@ -50,6 +50,7 @@ class Region:
                 self._ordering.__exit__(None, None, None)
                 self.graph.control_outputs.extend(self._ordering.ops_which_must_run)
                 self.graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
+        shield_gradients(list(own.values()))
         tracing.set_signature(self.graph, self.arguments, list(own.values()))
 
 

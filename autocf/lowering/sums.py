@@ -1,44 +1,52 @@
 """Steers sums round a fault in TensorFlow's graph optimiser.
 
-In a branch or loop, Grappler turns `x + x` into `2 * x`. If it first has to find out that the operands are the same, as
-in `x + (x - 0)`, it ties the 2 to the other side of the condition, and the result is silently an empty tensor.
+Grappler turns `x + x` into `2 * x`. If `x` comes straight from the `Switch` that begins a branch or loop, it ties the 2
+to the other side of the condition, and the result is silently an empty tensor. So a region's inputs, and the gradients
+of its outputs, reach a sum only through an operation that Grappler must keep.
 """
 
 from __future__ import annotations
 
-import numpy as np
+import functools
+from typing import Any
+
 import tensorflow as tf
 
 from autocf.tf_private import tracing
-from autocf.types.static import static_scalar
 
-# The operand that changes nothing, and where it may stand.
-_NEUTRAL = {"AddV2": (0, (0, 1)), "Sub": (0, (1,)), "Mul": (1, (0, 1)), "RealDiv": (1, (1,)), "Pow": (1, (1,))}
-_FILLED = {"ZerosLike": 0, "OnesLike": 1}
+_SUMS = ("AddV2", "Add", "AddN")
+# Grappler may find that these leave an operand as it is, as in `x - 0`.
+_MAY_VANISH = {*_SUMS, *"Identity Sub Mul RealDiv Pow Neg Cast Reshape BroadcastTo Sum StridedSlice Squeeze".split()}
 
-
-def show_equal_operands(graph: tracing.Graph) -> None:
-    for op in graph.get_operations():
-        if op.type in ("AddV2", "AddN") and (first := _source(op.inputs[0])).op.type == "Placeholder":
-            if all(_source(operand) is first for operand in op.inputs[1:]):
-                tracing.set_inputs(op, [first] * len(op.inputs))
+# An operation, and the position of one of its inputs.
+Edge = tuple[tf.Operation, int]
 
 
-def _source(tensor: tf.Tensor) -> tf.Tensor:
-    """The tensor without the operations that leave it as it is."""
-    op = tensor.op
-    if op.type == "Identity" and not op.control_inputs:
-        return _source(op.inputs[0])
-    neutral, places = _NEUTRAL.get(op.type, (None, ()))
-    for place in places:
-        other, kept = op.inputs[place], op.inputs[1 - place]
-        keeps_shape = other.shape.rank == 0 or (other.shape.is_fully_defined() and other.shape == kept.shape)
-        if keeps_shape and _is_all(other, neutral):
-            return _source(kept)
-    return tensor
+def shield_inputs(graph: tracing.Graph) -> None:
+    reaching: dict[tf.Operation, list[Edge]] = {}
+    exposed: dict[Edge, None] = {}
+    for op in (op for op in graph.get_operations() if op.type in _MAY_VANISH):
+        found = (
+            [(op, place)] if tensor.op.type == "Placeholder" else reaching.get(tensor.op)
+            for place, tensor in enumerate(op.inputs)
+        )
+        operands = [edges for edges in found if edges]
+        if len(operands) == 1:
+            reaching[op] = operands[0]
+        elif op.type in _SUMS:
+            exposed.update((edge, None) for edges in operands for edge in edges)
+    shields: dict[str, tf.Tensor] = {}
+    for op, place in exposed:
+        tensor = op.inputs[place]
+        if tensor.name not in shields:
+            shields[tensor.name] = tracing.kept_identity(tensor)
+        tracing.set_input(op, place, shields[tensor.name])
 
 
-def _is_all(tensor: tf.Tensor, number: int | None) -> bool:
-    if tensor.op.type in ("Const", "Cast", "Fill"):
-        return bool(np.all(tf.get_static_value(tensor) == number))
-    return bool(_FILLED.get(tensor.op.type, static_scalar(tensor, depth=2)) == number)
+def shield_gradients(outputs: list[tf.Tensor]) -> None:
+    for op in {tensor.op for tensor in outputs if tensor.dtype.is_floating or tensor.dtype.is_complex}:
+        tracing.wrap_gradient(op, lambda gradient: functools.partial(_shielded, gradient))
+
+
+def _shielded(gradient: Any, op: tf.Operation, *incoming: Any) -> Any:
+    return gradient(op, *(tracing.kept_identity(x) if isinstance(x, tf.Tensor) else x for x in incoming))

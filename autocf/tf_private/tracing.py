@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import auto_control_deps, errors_impl
+from tensorflow.python.framework import auto_control_deps, errors_impl, ops
 from tensorflow.python.ops import (
     cond_v2,
     control_flow_util,
@@ -51,9 +51,22 @@ def set_signature(graph: Graph, arguments: Sequence[tf.Tensor], outputs: Sequenc
     graph.variables = list(graph._watched_variables)
 
 
-def set_inputs(op: tf.Operation, tensors: Sequence[tf.Tensor]) -> None:
-    for place, tensor in enumerate(tensors):
-        op._update_input(place, tensor)
+def set_input(op: tf.Operation, place: int, tensor: tf.Tensor) -> None:
+    op._update_input(place, tensor)
+
+
+def kept_identity(tensor: tf.Tensor) -> tf.Tensor:
+    """An `Identity` that Grappler does not remove."""
+    kept = tf.raw_ops.Identity(input=tensor)
+    kept.op._set_attr("_grappler_do_not_remove", tf.compat.v1.AttrValue(b=True))
+    return kept
+
+
+def wrap_gradient(op: tf.Operation, wrap: Callable[[Any], Any]) -> None:
+    """For this operation alone, and not in a saved graph."""
+    with contextlib.suppress(LookupError):
+        if gradient := ops.get_gradient_function(op):
+            op._gradient_function = wrap(gradient)
 
 
 def captures(graph: Graph) -> list[tf.Tensor]:

@@ -4,7 +4,6 @@ import bisect
 import heapq
 
 import tensorflow as tf
-
 from tests.programs.cases import case, f32, i32
 
 SIZES = (i32(2),), (i32(3),), (i32(5),)

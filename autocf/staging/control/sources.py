@@ -27,6 +27,7 @@ from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
 from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, least_of, require, tensor_of
+from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
 
 _LONGEST = 2**31 - 1
@@ -87,7 +88,16 @@ class Rows(Source):
     def item(self, index: Any) -> Any:
         if isinstance(self.tensor, tf.RaggedTensor):
             return self.tensor[index]
-        return tf.gather(self.tensor, index, name=ACCOUNTED)
+        row = tf.gather(self.tensor, index, name=ACCOUNTED)
+        if is_symbolic(row) and active().compiles_whole and not self.tensor.shape.is_fully_defined():
+            tracing.wrap_gradient(row.op, lambda usual: _dense_row_gradient)
+        return row
+
+
+def _dense_row_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor | None]:
+    """The usual one carries the tensor's length through the loop, where XLA no longer sees it as a constant."""
+    whole, index, _ = op.inputs
+    return [tf.tensor_scatter_nd_update(tf.zeros_like(whole), [[index]], [gradient]), None, None]
 
 
 class TensorRange(Source):

@@ -1,0 +1,58 @@
+"""Runs batches of random programs. Hypothesis shrinks the first one that fails."""
+
+import collections
+from dataclasses import dataclass, field
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+
+from tests.random_programs.judge import MODES, judge
+from tests.random_programs.writer import programs
+
+
+@dataclass
+class Tally:
+    """The distinct programs that were judged, and why those that were refused were."""
+
+    sources: set = field(default_factory=set)
+    refusals: dict = field(default_factory=dict)
+    modes: collections.Counter = field(default_factory=collections.Counter)
+
+    def __str__(self):
+        modes = ", ".join(f"{mode} {count}" for mode, count in sorted(self.modes.items()))
+        share = len(self.refusals) / len(self.sources)
+        return f"{len(self.sources)} programs ({modes}): 0 wrong, {len(self.refusals)} refused ({share:.1%})"
+
+
+def search(seed, count, mode, tally, shrink=True, statements=9):
+    """Raises on a wrong answer or an internal error."""
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=count,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate, *[Phase.shrink] * shrink],
+        suppress_health_check=list(HealthCheck),
+        report_multiple_bugs=False,
+    )
+    @hypothesis.given(programs(statements, resizes=mode != "xla"), st.sampled_from([False] * 4 + [True]))
+    def answers_as_eager(source, gradients):
+        hypothesis.note(source)
+        hypothesis.assume(source not in tally.sources)
+        if refusal := judge(source, mode, gradients):
+            tally.refusals[source] = refusal
+        tally.sources.add(source)
+        tally.modes[mode] += 1
+
+    answers_as_eager()
+
+
+def search_until(total, seed, tally, **options):
+    """The modes take turns."""
+    for batch in range(total):
+        if len(tally.sources) >= total:
+            return
+        search(seed + batch, min(100, total - len(tally.sources)), MODES[batch % len(MODES)], tally, **options)
+        yield tally
