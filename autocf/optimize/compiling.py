@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from autocf.optimize import branches, folding
+from autocf.optimize import branches, folding, loop_state
 from autocf.optimize.buffers import Buffers, first_rows
 from autocf.optimize.checks import NotCompilable, with_status, without_messages
 from autocf.optimize.containers import with_element_types
+from autocf.optimize.draws import from_bits
 from autocf.optimize.exactness import like_kernels
 from autocf.optimize.padding import with_padded_inputs
 from autocf.optimize.subscripts import dynamic_slices
@@ -19,6 +20,14 @@ from autocf.program import Builder, Operation, Region, Value, constant, prune, r
 # In elements: what lists with no bound get at first, and the most before the executor takes over.
 _FIRST_ROOM, _MOST_ROOM = 1 << 14, 1 << 28
 _ROUNDS = 8
+_SETTLING = (
+    folding.known_shapes,
+    folding.constants,
+    folding.identities,
+    branches.constant_predicates,
+    branches.agreeing_outputs,
+    loop_state.unchanged_state,
+)
 
 
 def compile_region(builder: Builder, region: Region) -> list[Value]:
@@ -47,8 +56,12 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
 def prepared(region: Region) -> Region:
     """The work that XLA would be given, still with its checks and lists."""
     lean = without_messages(region)
-    sliced = rewrite(rewrite(lean, whole_variables), dynamic_slices)
+    sliced = rewrite(rewrite(lean, _simpler), dynamic_slices)
     return lean if sliced is lean else settled(sliced)
+
+
+def _simpler(builder: Builder, operation: Operation) -> folding.Answer:
+    return from_bits(builder, operation) or whole_variables(builder, operation)
 
 
 def settled(region: Region) -> Region:
@@ -61,8 +74,7 @@ def settled(region: Region) -> Region:
 
 
 def _known(builder: Builder, operation: Operation) -> folding.Answer:
-    rules = folding.known_shapes, folding.constants, folding.identities, branches.constant_predicates
-    return next((answer for rule in rules if (answer := rule(builder, operation)) is not None), None)
+    return next((answer for rule in _SETTLING if (answer := rule(builder, operation)) is not None), None)
 
 
 def _with_stacked_lists(region: Region, lean: Region, buffers: Buffers) -> Region:
@@ -75,7 +87,7 @@ def _with_stacked_lists(region: Region, lean: Region, buffers: Buffers) -> Regio
             continue
         family = buffers.families[twin]
         if family.kind != "list" or family.slot().kind != "tensor":
-            raise NotCompilable("what it keeps for a gradient is used by code that is not compiled")
+            raise NotCompilable("a list of lists, or what a gradient keeps, is used by code that is not compiled")
         (element,) = buffers.layout(family.slot())
         outputs += builder.call(_length_and_rows, value, constant(element.shape, tf.int32), element.dtype)
     return builder.region((), outputs)

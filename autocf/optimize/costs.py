@@ -18,6 +18,7 @@ _UNKNOWN = 1 << 30
 # In nanoseconds: what the executor spends on each operation, and what XLA loses on each element of these.
 _SAVED = 2000
 _SLOW = dict.fromkeys(["Acos", "Asin", "Atan", "Atan2", "Cos", "Lgamma", "Pow", "Sin", "Tan"], 2)
+_SLOW["StatelessRandomUniformFullIntV2"] = 10
 # For more than this many, `top_k` is a sort.
 _FEW_LARGEST = 64
 # XLA turns these into products.

@@ -81,5 +81,5 @@ _SPELLED = {
     "EluGrad": lambda gradient, y: tf.where(y < 0, gradient * (y + 1), gradient),
     "ReluGrad": lambda gradient, x: tf.where(x > 0, gradient, gradient * 0),
     "Relu6Grad": lambda gradient, x: tf.where((x > 0) & (x < 6), gradient, gradient * 0),
-    "SeluGrad": lambda gradient, y: tf.where(y < 0, gradient * (y + _SELU_ALPHA), gradient * _SELU_SCALE),
+    "SeluGrad": lambda gradient, y: tf.where(y >= 0, gradient * _SELU_SCALE, gradient * (y + _SELU_ALPHA)),
 }

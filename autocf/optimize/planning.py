@@ -15,6 +15,7 @@ from autocf.optimize import costs, folding
 from autocf.optimize.checks import NotCompilable, without_messages
 from autocf.optimize.compiling import compile_region, prepared, settled
 from autocf.optimize.containers import MAKERS
+from autocf.optimize.draws import DRAWS
 from autocf.optimize.padding import reads_by_row
 from autocf.program import Builder, Operation, Program, Region, Trait, Value, operators, prune, rewrite, traits
 from autocf.program.traits import EFFECT, why_foreign
@@ -100,19 +101,13 @@ def _planned(region: Region, outer: Builder | None) -> Region:
     if outer and not traits(region) & Trait.LOOPS:
         return region
     builder, names = Builder(outer), dict[Value, Value]()
-    uses = collections.Counter([*region.outputs, *(x for step in region.operations for x in step.uses)])
-    lean = without_messages(region)
-    needed = {*lean.outputs, *(value for step in lean.operations for value in step.uses)}
-    obstacles = {step: _obstacle(step, needed) for step in region.operations}
-    for is_native, group in itertools.groupby(region.operations, lambda step: not obstacles[step]):
-        steps, why = list(group), None
-        is_whole = outer is None and len(steps) == len(region.operations)
-        if is_native and (any(traits(x) & Trait.LOOPS for x in steps) or (is_whole and _is_worth_it(region))):
-            inside = collections.Counter(value for step in steps for value in step.uses)
-            outputs = [value for step in steps for value in step.outputs if uses[value] > inside[value]]
+    runs, obstacles = _runs(region)
+    for steps, outputs in runs:
+        why, is_whole = None, outer is None and len(steps) == len(region.operations)
+        if not obstacles[steps[0]] and (
+            any(traits(x) & Trait.LOOPS for x in steps) or (is_whole and _is_worth_it(region))
+        ):
             try:
-                if not needed.issuperset(outputs):
-                    raise NotCompilable("it makes the text of a check that is not compiled")
                 results = _compile(builder, rewrite(Region.of((), steps, outputs), replacements=names))
                 names.update(zip(outputs, results, strict=True))
                 continue
@@ -128,6 +123,24 @@ def _planned(region: Region, outer: Builder | None) -> Region:
     if tuple(builder.operations) == region.operations:
         return region
     return builder.region(region.inputs, (names.get(value, value) for value in region.outputs))
+
+
+def _runs(region: Region) -> tuple[list[tuple[list[Operation], list[Value]]], dict[Operation, str | None]]:
+    """The runs of operations that XLA can or cannot take, each with what it gives to others; and the obstacles."""
+    uses = collections.Counter([*region.outputs, *(x for step in region.operations for x in step.uses)])
+    wanted = list(region.outputs)
+    while True:
+        lean = without_messages(region.returning(wanted))
+        needed = {*lean.outputs, *(value for step in lean.operations for value in step.uses)}
+        obstacles, runs = {step: _obstacle(step, needed) for step in region.operations}, []
+        for _, group in itertools.groupby(region.operations, lambda step: not obstacles[step]):
+            steps = list(group)
+            inside = collections.Counter(value for step in steps for value in step.uses)
+            runs.append((steps, [value for step in steps for value in step.outputs if uses[value] > inside[value]]))
+        # The text of a check costs nothing only while it stays in one run with that check.
+        if not (texts := [value for _, outputs in runs for value in outputs if value not in needed]):
+            return runs, obstacles
+        wanted += texts
 
 
 def _is_worth_it(region: Region) -> bool:
@@ -176,5 +189,5 @@ def _unknown_shape(step: Operation) -> str | None:
     return None
 
 
-_LOWERED = {"ResourceGatherNd", "StridedSlice", "TensorStridedSliceUpdate"}
+_LOWERED = {*DRAWS, "ResourceGatherNd", "StridedSlice", "TensorStridedSliceUpdate"}
 _ON_CONTAINERS = operators.CONTAINERS | {"AddN", "Identity", "ZerosLike"}

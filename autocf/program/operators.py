@@ -50,6 +50,7 @@ STRUCTURAL: dict[str, tuple[int, ...]] = {
     "MatrixDiagV3": (1, 2, 3),
     "MatrixSetDiagV3": (2,),
     "Range": (0, 1, 2),
+    "StatelessRandomUniformFullIntV2": (0, 3),
     "XlaDynamicSlice": (2,),
     "XlaDynamicUpdateSlice": (),
 }
@@ -72,7 +73,7 @@ CONTAINERS = _names("""
 """)
 
 VARIABLE_READS = _names("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
-VARIABLE_WRITES = _names("AssignAddVariableOp AssignSubVariableOp AssignVariableOp")
+VARIABLE_WRITES = _names("AssignAddVariableOp AssignSubVariableOp AssignVariableOp RngReadAndSkip")
 CHECKS = _names("Assert CheckNumerics CheckNumericsV2")
 # Of those that TensorFlow calls stateful, these may go if nothing reads them.
 DRAWS = _names("""

@@ -1,0 +1,57 @@
+"""Each optional pass fires on one program and must not on its twin. All answer as eager does."""
+
+import pytest
+import tensorflow as tf
+
+import autocf
+from autocf import optimize
+from autocf.passes import PassFailed
+from tests.optimize import twins
+from tests.optimize.plans import checked
+
+
+@pytest.mark.parametrize("name", twins.TWINS)
+@pytest.mark.parametrize("fires", [True, False], ids=["fires", "must_not"])
+def test_pass(name, fires):
+    program, inputs, options = twins.TWINS[name]
+    executable = checked(lambda *tensors: program(fires, *tensors), *inputs, **options)
+    assert bool(executable.report.fired[name]) == fires
+    assert executable.report.fired.keys() <= optimize.TIDYING or not executable.is_portable
+
+
+def test_every_pass_has_twins():
+    tested_elsewhere = {"exact-constants", "whole", "xla"}
+    assert set(optimize.DATABASE.select(None).names()) == {*twins.TWINS, *tested_elsewhere}
+
+
+def test_excluding_the_tag_leaves_the_traced_graph():
+    program, inputs, _ = twins.TWINS["batching"]
+    executable = checked(lambda *tensors: program(True, *tensors), *inputs, passes="-optimize")
+    assert executable.is_portable and not executable.report.fired
+
+
+def test_a_users_pass_runs_from_the_next_call_and_is_named_if_it_fails():
+    def cosines(program):
+        def rule(builder, operation):
+            return [builder.call(tf.cos, *operation.inputs)] if operation.kind == "Sin" else None
+
+        return optimize.everywhere(program, rule)
+
+    staged, zero = autocf.function(lambda x: tf.sin(x)), tf.constant(0.0)
+    assert staged(zero) == 0
+    optimize.DATABASE.register("cosines", cosines, "optimize", before="simplify")
+    try:
+        assert staged(zero) == 1
+        optimize.DATABASE.register("broken", lambda program: 1 / 0, "optimize")
+        with pytest.raises(PassFailed, match="'broken' failed: ZeroDivisionError"):
+            staged(zero)
+    finally:
+        for name in {"broken", "cosines"} & optimize.DATABASE.names():
+            optimize.DATABASE.unregister(name)
+    assert staged(zero) == 0
+
+
+def test_a_fault_in_a_built_in_pass_costs_only_speed(monkeypatch):
+    monkeypatch.setattr(optimize.planning, "_planned", None)
+    with pytest.warns(UserWarning, match="the pass 'xla' failed"):
+        assert checked(lambda x: x if x > 0 else -x, 1, -2).is_portable
