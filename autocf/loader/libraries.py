@@ -34,6 +34,8 @@ def is_library_module(name: str | None) -> bool:
 
 def is_library(thing: FunctionType | ModuleType | type) -> bool:
     if type(thing) is FunctionType:
+        if "__autograph_generated_file" in thing.__code__.co_filename:
+            return True
         # `functools.wraps` copies `__module__`, but not the globals.
         return is_library_module(thing.__globals__.get("__name__"))
     return is_library_module(thing.__name__ if isinstance(thing, ModuleType) else thing.__module__)

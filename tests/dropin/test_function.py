@@ -371,3 +371,25 @@ def test_scopes_devices_and_summaries_in_staged_code(tmp_path):
     eager = events()
     autocf.function(log)(n)
     assert len(eager) == 2 and events() == eager * 2
+
+
+def test_shapes_with_unknown_sizes_stay_shapes():
+    def regrouped(x):
+        shape = x.shape[:1] + [2] + x.shape[1:]
+        if x[0, 0] > 0:
+            shape = x.shape[:1].concatenate(x.shape[1:]) + [2]
+        y = tf.reshape(tf.concat([x, x], 0), shape)
+        y.set_shape(shape)
+        return y, shape.rank, shape.num_elements(), shape.is_compatible_with(y.shape)
+
+    assert_agrees(regrouped, [[1.0, 2.0, 3.0]], [[-1.0, 2.0, 3.0]] * 2, input_signature=[tf.TensorSpec([None, 3])])
+
+
+def test_what_autograph_was_asked_to_convert_is_left_to_it():
+    def count(x, n):
+        for _ in tf.range(n):
+            x += 1
+        return x
+
+    theirs = tf.autograph.to_graph(count)
+    assert_agrees(lambda x, n: theirs(x, n) if x > 0 else x, (1.0, 3), (-1.0, 3), (2.0, 0))

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from autocf.staging.journal.instances import is_variable
 from autocf.staging.trace import active
+from autocf.staging.values.shape import LiveShape, shape_of, sizes_of
 
 # Marks the place of a staged value in a message, by its number in `Trace.shown`.
 SHOWN = re.compile("\ue000(\\d+)\ue001")
@@ -41,6 +42,8 @@ def maker_of(value: Any) -> Maker | None:
     kind: Any = type(value)
     if isinstance(value, tuple) and (kind is tuple or hasattr(kind, "_fields")):
         return Maker(kind.__name__, (kind, len(value)), tuple, lambda parts: tuple.__new__(kind, parts))
+    if (kind is tf.TensorShape or (kind is LiveShape and value.tensor is None)) and value.rank is not None:
+        return Maker("shape", (tf.TensorShape, value.rank), sizes_of, shape_of)
     if kind is slice:
         return Maker("slice", slice, lambda s: (s.start, s.stop, s.step), lambda parts: slice(*parts))
     if kind is str and SHOWN.search(value):

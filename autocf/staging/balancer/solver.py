@@ -269,7 +269,8 @@ def _holds(dtype: tf.DType, number: Any) -> bool:
 
 
 def _is_data(value: Any) -> bool:
-    return isinstance(value, (tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType))
+    data = tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType, tf.TensorShape
+    return isinstance(value, data)
 
 
 def _object_family(value: Any, view: View) -> Hashable | None:

@@ -1,4 +1,4 @@
-"""Replicas of a strategy meet, to add gradients up, only in the graph that they began in: never in a branch or guard."""
+"""Replicas of a strategy meet, to add gradients, only in the graph that they began in: never in a branch or guard."""
 
 from __future__ import annotations
 

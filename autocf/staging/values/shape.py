@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
+from autocf.lowering.regions import is_symbolic
 from autocf.staging.trace import refusal
 from autocf.staging.values.weak import Weak
 
@@ -15,37 +17,43 @@ from autocf.staging.values.weak import Weak
 class LiveShape(tf.TensorShape):
     """Libraries see the static shape, or as a tensor the real one. Converted code sees the sizes."""
 
-    def __init__(self, tensor: tf.Tensor, part: slice = slice(None)) -> None:
-        super().__init__(tensor.shape[part])
-        self.tensor = tensor
-        self.axes = None if tensor.shape.rank is None else range(tensor.shape.rank)[part]
+    def __init__(self, tensor: tf.Tensor | None, given: Sequence[Any] = ()) -> None:
+        """The shape of a tensor, or with none, of the `given` sizes."""
+        super().__init__([None if type(n) is Weak else n for n in given] if tensor is None else tensor.shape)
+        self.tensor, self.given = tensor, tuple(given)
 
     def size(self, position: int) -> Any:
-        if self.axes is not None and self[position] is not None:
+        if self.tensor is None:
+            return self.given[position]
+        if self.rank is not None and self[position] is not None:
             return self[position]
-        return Weak(tf.shape(self.tensor)[position if self.axes is None else self.axes[position]], int, 31, 0)
+        return Weak(tf.shape(self.tensor)[position if self.rank is None else position % self.rank], int, 31, 0)
 
-    def sizes(self) -> list[Any]:
-        if self.axes is None:
+    def sizes(self, part: slice = slice(None)) -> list[Any]:
+        if self.rank is None:
             raise refusal(NEEDS_VALUE, "Python needs the rank of this tensor, which only the run will know")
-        return [self.size(position) for position in range(len(self.axes))]
+        return [self.size(position) for position in range(self.rank)[part]]
 
     def count(self) -> Any:
         return math.prod(self.sizes())
 
     def part(self, part: slice) -> tf.TensorShape:
-        if self.axes is None:
-            self.sizes()
-        if self[part].is_fully_defined():
-            return tf.TensorShape(self[part])
-        axes = self.axes[part]  # type: ignore[index]
-        return LiveShape(self.tensor, slice(axes.start, None if axes.stop < 0 else axes.stop, axes.step))
+        return shape_of(self.sizes(part))
 
     def __add__(self, other: Any) -> Any:
-        return (*self.sizes(), *(other.sizes() if type(other) is LiveShape else other))
+        return shape_of([*self.sizes(), *sizes_of(other)])
 
     def __radd__(self, other: Any) -> Any:
-        return (*other, *self.sizes())
+        return shape_of([*sizes_of(other), *self.sizes()])
+
+
+def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
+    sizes = [Weak(size, int, 31, 0) if is_symbolic(size) else size for size in sizes]
+    return LiveShape(None, sizes) if Weak in map(type, sizes) else tf.TensorShape(sizes)
+
+
+def sizes_of(shape: Any) -> list[Any]:
+    return shape.sizes() if type(shape) is LiveShape else list(shape) if isinstance(shape, Iterable) else [shape]
 
 
 def attr(owner: Any, name: str) -> Any:
@@ -64,7 +72,7 @@ def attr(owner: Any, name: str) -> Any:
 def _convert(
     shape: LiveShape, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False
 ) -> tf.Tensor:
-    sizes = tf.shape(shape.tensor) if shape.axes is None else tf.stack([tf.convert_to_tensor(n) for n in shape.sizes()])
+    sizes = tf.shape(shape.tensor) if shape.rank is None else tf.stack([tf.convert_to_tensor(n) for n in shape.sizes()])
     return tf.cast(sizes, dtype or tf.int32)
 
 
