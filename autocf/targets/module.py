@@ -42,6 +42,9 @@ class Traced:
             args = staged.input_signature
         specs = (leaf for leaf in tf.nest.flatten((args, kwargs)) if isinstance(leaf, tf.TensorSpec))
         self.guessed = [spec.shape for spec in specs if not spec.shape.is_fully_defined()]
+        if self.guessed and staged.input_signature:
+            # So that what is found does not follow from the open sizes.
+            staged = function(staged.python_function, autograph=staged.converts, passes=staged.passes)
         args, kwargs = tf.nest.map_structure(_example, (tuple(args), kwargs))
         self.concrete, self.arguments, _ = staged.resolve(args, kwargs)
         self.inputs = [*self.arguments, *self.concrete.captured_inputs]

@@ -41,7 +41,7 @@ def label(x, n):
 
 def chosen_word(x, n):
     if n > 0:
-        word = "yes"
+        word = tf.constant("yes")
     else:
         word = "no"
     return word
@@ -176,16 +176,18 @@ def test_command(file, capsys):
     assert run(f"{file}:say", "float32[2,3]") == 0
     assert run(f"{file}:say", "int32", "target=True", "--target", "tpu") == 1
     assert "speech.py:3: AsString works on strings" in capsys.readouterr().out
+    assert run(f"{file}:say", "bool") == 1
+    assert "line 3, in say" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ([""], "expected FILE:FUNCTION"),
+        ([""], "name a file and a function"),
         (["x:say"], "no file"),
-        ([":sing"], "has no sing"),
+        ([":sing"], "defines no 'sing'"),
         ([":tf"], "not a function"),
-        ([":say"], "give each argument"),
+        ([":say"], "missing a required argument"),
         ([":say", "float33[2]"], "neither"),
         ([":say", "float32[two]"], "neither"),
     ],

@@ -15,7 +15,11 @@ from tests.targets import devices
 pytest.importorskip("jax")
 needs_libtpu = pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="needs the `tpu` extra")
 # The runner must do without these.
-BARE = "import runpy, sys; sys.modules.update(tensorflow=None, autocf=None); runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+BARE = """
+import runpy, sys
+sys.modules.update(tensorflow=None, autocf=None)
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
 
 
 def run(folder, platform):
