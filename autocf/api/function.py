@@ -22,6 +22,8 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 class Function(execution.Polymorphic):
     """A direct call runs an optimised plan. Tapes, outer traces, strategies and SavedModel get the traced graph."""
 
+    # Keeps AutoGraph, in an enclosing `tf.function`, from converting `__call__`.
+    autograph_info__ = None
     converts = True
     passes: Passes = None
     jit_compile: bool | None = None

@@ -173,6 +173,22 @@ def test_nested_inside(outer, inner):
     assert_same([twice(x) for x in map(tf.constant, POINTS)], list(map(outer(twice), map(tf.constant, POINTS))))
 
 
+@pytest.mark.parametrize("inner", [autocf.function, autocf.convert])
+def test_autograph_leaves_us_alone(inner):
+    generated = []
+
+    @inner
+    def noting(x):
+        generated.extend(each.function for each in inspect.stack(0) if "__autograph_generated" in each.filename)
+        return shrink(x)
+
+    def outer(x):
+        return noting(x)
+
+    tf.function(outer)(tf.constant(1.0))
+    assert generated == ["tf__outer"]
+
+
 def test_a_tf_function_inside():
     @tf.function
     def inner(x, steps):
