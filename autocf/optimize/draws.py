@@ -6,7 +6,7 @@ XLA has the same Philox generator, but makes other numbers of its bits. So it is
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -83,7 +83,7 @@ def _normal(key: tf.Tensor, counter: tf.Tensor, shape: Sequence[int], dtype: tf.
     return tf.reshape(tf.reshape(tf.stack([radius * tf.sin(angle), radius * tf.cos(angle)], 1), [-1])[:count], shape)
 
 
-_FORMS = {
+_FORMS: dict[str, tuple[Callable[..., tf.Tensor], tuple[tf.DType, ...]]] = {
     "StatelessRandomNormalV2": (_normal, _FLOATS),
     "StatelessRandomUniformFullIntV2": (_integers, _INTEGERS),
     "StatelessRandomUniformIntV2": (_between, _INTEGERS[:2]),

@@ -133,8 +133,8 @@ def _runs(region: Region) -> tuple[list[tuple[list[Operation], list[Value]]], di
         lean = without_messages(region.returning(wanted))
         needed = {*lean.outputs, *(value for step in lean.operations for value in step.uses)}
         obstacles, runs = {step: _obstacle(step, needed) for step in region.operations}, []
-        for _, group in itertools.groupby(region.operations, lambda step: not obstacles[step]):
-            steps = list(group)
+        for _, group in itertools.groupby(obstacles.items(), lambda pair: not pair[1]):
+            steps = [step for step, _ in group]
             inside = collections.Counter(value for step in steps for value in step.uses)
             runs.append((steps, [value for step in steps for value in step.outputs if uses[value] > inside[value]]))
         # The text of a check costs nothing only while it stays in one run with that check.

@@ -13,6 +13,7 @@ import tensorflow as tf
 from autocf.program.building import Builder, count_of
 from autocf.program.ir import Operation, Region, Value, constant
 from autocf.program.rewriting import rewrite
+from autocf.program.sums import summed_inputs
 from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
 from autocf.tf_private import execution
 
@@ -50,12 +51,16 @@ class Writer:
         Args:
             xla: compile it whole.
             forwards: also return the captures, as a loop's body must.
+            nested: it is a region of a branch or loop.
             inside_xla: it is a region of a compiled function.
         """
         definition = execution.FunctionDef()
         body = _Body(self, definition, xla or how.get("inside_xla", False))
         for value in (*region.inputs, *captures):
             body.argument(value)
+        if how.get("nested") and not body.xla:
+            for value in filter(summed_inputs(region, list(body.names)).__contains__, list(body.names)):
+                body.hide(value)
         for operation in region.operations:
             body.operation(operation)
         for value in (*region.outputs, *(captures if how.get("forwards") else ())):
@@ -82,6 +87,12 @@ class _Body:
         self.definition.signature.input_arg.add(name=name, type=value.dtype.as_datatype_enum)
         if not self.xla:
             self.definition.arg_attr[position].attr["_output_shapes"].list.shape.append(_shape(value.shape))
+
+    def hide(self, value: Value) -> None:
+        node = self.node("Identity")
+        node.input.append(self.names[value])
+        node.attr["T"].type, node.attr["_grappler_do_not_remove"].b = value.dtype.as_datatype_enum, True
+        self.names[value] = f"{node.name}:output:0"
 
     def result(self, value: Value) -> None:
         name = f"out{len(self.definition.signature.output_arg)}"
@@ -119,7 +130,7 @@ class _Body:
 
     def regions(self, node: Any, operation: Operation, captures: list[Value]) -> None:
         def write(region: Region, **how: bool) -> str:
-            return self.writer.function(region, captures, inside_xla=self.xla, **how).signature.name
+            return self.writer.function(region, captures, nested=True, inside_xla=self.xla, **how).signature.name
 
         kind, regions, results = operation.kind, operation.regions, list(operation.outputs)
         attributes = node.attr

@@ -175,3 +175,13 @@ def test_runs_in_a_saved_model(tmp_path):
     module.steps = tf.function(lambda n: program(n=n), [SCALAR], autograph=False)
     tf.saved_model.save(module, tmp_path)
     assert tf.saved_model.load(tmp_path).steps(27) == 111
+
+
+def test_a_sum_of_equal_operands_survives_grappler():
+    def doubled(x, n):
+        for _ in tf.range(n):
+            x = x + (x - 0)
+        return x + x * tf.exp(0.0) if n > 1 else x
+
+    program = autocf.trace_function(doubled, {"x": tf.TensorSpec([]), "n": SCALAR})
+    assert [program(x=3.0, n=n).numpy().tolist() for n in (0, 1, 2)] == [3, 6, 24]
