@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,23 +13,41 @@ from autocf.tf_private import tracing
 from autocf.types import Slot
 
 
+class _Entered(threading.local):
+    def __init__(self) -> None:
+        self.scopes: list[tuple[Region, Any]] = []
+
+
+_entered = _Entered()
+
+
+def entered_regions() -> int:
+    return len(_entered.scopes)
+
+
+def leave_regions(depth: int) -> None:
+    """Also those that an interrupt left open: TensorFlow insists on the order."""
+    while len(_entered.scopes) > depth:
+        _entered.scopes.pop()[1].__exit__(None, None, None)
+
+
 class Region:
     def __init__(self, role: str = "branch") -> None:
         self.graph = tracing.new_graph(role)
         self.graph.autocf_root = root_of(tracing.default_graph())
         self.arguments: list[tf.Tensor] = []
         self._ordering = tracing.ControlDependencies()
-        self._entries: list[Any] = []
         with self:
             self._ordering.__enter__()
 
     def __enter__(self) -> Region:
-        self._entries.append(self.graph.as_default())
-        self._entries[-1].__enter__()
+        (scope := self.graph.as_default()).__enter__()
+        _entered.scopes.append((self, scope))
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._entries.pop().__exit__(None, None, None)
+        depths = (depth for depth, (region, _) in enumerate(_entered.scopes) if region is self)
+        leave_regions(max(depths, default=entered_regions()))
 
     def argument(self, slot: Slot) -> tf.Tensor:
         self.arguments.append(typed(tf.raw_ops.Placeholder(dtype=slot.dtype, shape=slot.shape), slot))

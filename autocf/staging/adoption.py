@@ -75,8 +75,8 @@ def adopt_class(kind: type) -> None:
 
 def release(trace: Trace) -> None:
     with _lock:
-        for function in trace.adopted.values():
-            if type(function) is FunctionType:
+        while trace.adopted:
+            if type(function := trace.adopted.popitem()[1]) is FunctionType:
                 own, users = _adopted.pop(function)
                 if users > 1:
                     _adopted[function] = own, users - 1

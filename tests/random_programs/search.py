@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from tests.random_programs.judge import MODES, judge
 from tests.random_programs.writer import programs
 
+_FEWEST_LINES = 15
+_SAME_START = 400
+
 
 @dataclass
 class Tally:
@@ -27,6 +30,7 @@ class Tally:
 
 def search(seed, count, mode, tally, shrink=True, statements=9):
     """Raises on a wrong answer or an internal error."""
+    failures = []
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -40,10 +44,16 @@ def search(seed, count, mode, tally, shrink=True, statements=9):
     @hypothesis.given(programs(statements, resizes=mode != "xla"), st.sampled_from([False] * 4 + [True]))
     def answers_as_eager(source, gradients):
         hypothesis.note(source)
-        hypothesis.assume(source not in tally.sources)
-        if refusal := judge(source, mode, gradients):
-            tally.refusals[source] = refusal
-        tally.sources.add(source)
+        # Hypothesis also draws tiny programs and near copies. They do not count, but a failure shrinks through them.
+        if not failures and (source.count("\n") < _FEWEST_LINES or source[:_SAME_START] in tally.sources):
+            return
+        try:
+            refusal = judge(source, mode, gradients)
+        except Exception as error:
+            failures.append(error)
+            raise
+        tally.sources.add(source[:_SAME_START])
+        tally.refusals.update({source: refusal} if refusal else {})
         tally.modes[mode] += 1
 
     answers_as_eager()
@@ -54,5 +64,7 @@ def search_until(total, seed, tally, **options):
     for batch in range(total):
         if len(tally.sources) >= total:
             return
-        search(seed + batch, min(100, total - len(tally.sources)), MODES[batch % len(MODES)], tally, **options)
+        search(
+            seed + batch, min(200, 20 + 2 * (total - len(tally.sources))), MODES[batch % len(MODES)], tally, **options
+        )
         yield tally

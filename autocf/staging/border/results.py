@@ -81,7 +81,7 @@ class _Settler:
             others = [pair for pair in options_of(choice) if pair[1] is not None]
             return self.settle(choose(others, origin), place, frozenset())
         present = [option for _, option in options_of(choice) if type(option) is not Missing]
-        is_tensor_like = all(is_number(x) or isinstance(x, _TENSOR_LIKE) for x in present)
+        is_tensor_like = all(is_number(x) or isinstance(x, _TENSOR_LIKE) or instances.is_variable(x) for x in present)
         dtypes = {x.dtype for x in present if isinstance(x, tf.Tensor)}
         dtype = dtypes.pop() if len(dtypes) == 1 else None
         result = split(choice, lambda x: as_tensor(x, dtype) if is_tensor_like else self.settle(x, place, frozenset()))

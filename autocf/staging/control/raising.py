@@ -20,6 +20,7 @@ from autocf.staging.trace import active, here, is_users, refusal
 from autocf.staging.values.choice import options_of
 from autocf.tf_private import tracing
 
+_ENDS_TRACE = (AutocfError, RecursionError, MemoryError)
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _SYMBOLIC = re.compile(r"[Ss]ymbolic ?(tf\.)?[Tt]ensor|\b(Weak|Choice|Run|Stale)\b'|depends on a tensor|tensor makes")
 
@@ -52,7 +53,7 @@ def is_deliberate(error: BaseException) -> bool:
 
 def is_fatal(error: BaseException) -> bool:
     """Whether eager code would not have met this error, so that no handler of the user's may take it."""
-    if isinstance(error, (AutocfError, RecursionError, KeyboardInterrupt)) or error is active().failure:
+    if isinstance(error, (*_ENDS_TRACE, KeyboardInterrupt)) or error is active().failure:
         return True
     if type(error).__module__.startswith("autocf."):
         return True
@@ -79,7 +80,7 @@ def happens_at_run_time(error: BaseException) -> bool:
     trace = active()
     if is_fatal(error) or not (is_deliberate(error) or is_caught(error)):
         # A loop's first trace sees only the state before the loop, on which the branch may never be taken.
-        if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, (AutocfError, RecursionError)):
+        if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, _ENDS_TRACE):
             return False
         if error is trace.failure:
             return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Callable, Collection
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
-from autocf.lowering.regions import Region, root_of
+from autocf.lowering.regions import Region, entered_regions, leave_regions, root_of
 from autocf.signals import current
 from autocf.staging import adoption
 from autocf.staging.balancer.records import SHOWN
@@ -18,8 +19,9 @@ from autocf.staging.control import raising
 from autocf.staging.control.functions import behind_library
 from autocf.staging.journal import containers
 from autocf.staging.journal.snapshot import Snapshot, is_staged
-from autocf.staging.trace import Trace, active, local
+from autocf.staging.trace import Trace, active, frames, here, is_users, local
 from autocf.staging.values.choice import Stale
+from autocf.staging.values.run import has_run
 from autocf.staging.values.weak import Weak, is_number
 from autocf.tf_private import autograph, tracing
 
@@ -32,27 +34,48 @@ def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> 
     trace = Trace(sys._getframe(), graph, compiles_whole=_compiles_whole(graph))
     if outer:
         trace.moved, trace.shown, trace.opted_out = outer.moved, outer.shown, outer.opted_out
-    local.trace, staged, current.staged = trace, current.staged, sys.modules["autocf.staging.operators"]
+    staged, entered = current.staged, entered_regions()
 
     def count_variable(create: Any, **arguments: Any) -> Any:
         for each in filter(None, (trace, outer)):
             each.variables_made += 1
         return create(**arguments)
 
+    outliving = None
     try:
-        with Snapshot([body], own_cells) as outliving, tf.variable_creator_scope(count_variable), autograph.disabled():
+        local.trace, current.staged = trace, sys.modules["autocf.staging.operators"]
+        outliving = Snapshot([body], own_cells).__enter__()
+        with tf.variable_creator_scope(count_variable), autograph.disabled():
             try:
                 result = _checked(call)
                 _probe_outliving(call, outliving)
-            except BaseException as error:
-                if isinstance(error, AutocfError) or error is trace.failure:
-                    trace.frozen.clear()
-                    outliving.restore()
-                raise
-            return result
-    finally:
+            finally:
+                leave_regions(entered)
+        _retire_runs(outliving)
         adoption.release(trace)
+        return result
+    except BaseException as error:
+        adoption.release(trace)
+        if outliving and (error is trace.failure or not _may_be_handled(error)):
+            trace.frozen.clear()
+            outliving.restore()
+        raise
+    finally:
         local.trace, current.staged = outer, staged
+
+
+def _may_be_handled(error: BaseException) -> bool:
+    """Whether unconverted code of the user's lies between this call and the tracing, and may go on as in eager."""
+    callers = itertools.takewhile(lambda frame: "tensorflow" not in frame.f_globals.get("__name__", ""), frames())
+    return isinstance(error, Exception) and not isinstance(error, AutocfError) and sum(map(is_users, callers)) > 1
+
+
+def _retire_runs(outliving: Snapshot) -> None:
+    """Plain Python would count a run as one item."""
+    for key, (container, now) in outliving.changes().items():
+        if type(now) is dict and key not in outliving.dead:
+            lists = [name for name, value in now.items() if has_run(value) and id(value) not in outliving.seen]
+            containers.write(container, now | dict.fromkeys(lists, Stale(here())))
 
 
 def _compiles_whole(graph: Any) -> bool:

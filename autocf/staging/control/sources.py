@@ -97,7 +97,8 @@ class Rows(Source):
 def _dense_row_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor | None]:
     """The usual one carries the tensor's length through the loop, where XLA no longer sees it as a constant."""
     whole, index, _ = op.inputs
-    return [tf.tensor_scatter_nd_update(tf.zeros_like(whole), [[index]], [gradient]), None, None]
+    positions = tf.cumsum(tf.cast(tf.raw_ops.OnesLike(x=whole), tf.int32), exclusive=True)
+    return [tf.where(tf.equal(positions, index), gradient, tf.zeros([], whole.dtype)), None, None]
 
 
 class TensorRange(Source):

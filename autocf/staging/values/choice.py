@@ -167,6 +167,8 @@ def _install() -> None:
     forwarded = [name for name, member in vars(Choice).items() if getattr(member, "__name__", "") == "method"]
     for name in (*forwarded, "__bool__", "__index__", "__int__", "__float__", "__array__", "__format__", "__str__"):
         setattr(Stale, name, Stale._refuse)
+    for name in ("__len__", "__iter__", "__getitem__"):
+        setattr(Stale, name, Stale._refuse)
 
 
 def _convert(value: Any, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False) -> tf.Tensor:

@@ -1,0 +1,71 @@
+"""Shows that the random programs have teeth: python -m tests.random_programs.planted [NAME ...]
+
+Each fault is planted in a copy of the package, one at a time, and a search must fail on it.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# For each: the mode in which to search, the file, its text, and the text with the fault.
+FAULTS = {
+    "liveness forgets the next iteration": (
+        "convert", "frontend/analysis/liveness.py", "| after | node.reads_at_head |", "| after |"),
+    "liveness forgets what a handler reads": (
+        "convert", "frontend/analysis/liveness.py", "node.dead -= caught | ended", "node.dead -= ended"),
+    "liveness forgets closures": (
+        "convert", "frontend/analysis/liveness.py", " - self.function.captured - live", " - live"),
+    "the journal does not undo a list": (
+        "convert", "staging/journal/snapshot.py", "for key in self.changes():",
+        "for key in [k for k, (x, _) in self.changes().items() if type(x) is not list]:"),
+    "the journal misses a new key": (
+        "convert", "staging/journal/containers.py",
+        "    if len(a) != len(b) or (", "    if type(a) is dict and len(a) > len(b) > 1:\n"
+        "        return all(a.get(key) is b[key] for key in b)\n    if len(a) != len(b) or ("),
+    "the balancer copies a shared object": (
+        "convert", "staging/balancer/solver.py", "worthwhile = not all(peers.values()) or (",
+        "return type(value) is not types.FunctionType and len(peers) > 1\n        worthwhile = ("),
+    "the balancer drops a test from a flag": (
+        "convert", "staging/balancer/join.py", "return registry.and_(test, first)", "return first"),
+    "the balancer takes a loop for settled at once": (
+        "convert", "staging/balancer/invariants.py", "return before == (self.exit, self.places)",
+        "return before[1].keys() == self.places.keys() and list(map(len, (before[0].slots, *(f.slots for f in "
+        "before[1].values())))) == list(map(len, (self.exit.slots, *(f.slots for f in self.places.values()))))"),
+    "a pass hoists a read over a write": (
+        "function", "optimize/hoisting.py", "if count and not traits(loop) & Trait.WRITES:", "if count:"),
+    "a pass loses checks under XLA": (
+        "xla", "optimize/guards.py", "return builder.call(tf.reduce_all, inputs[0]) if inputs[0].shape != () else inputs[0]",
+        "return None"),
+}  # fmt: skip
+SEARCH = """
+import sys
+from tests.random_programs.search import Tally, search
+tally = Tally()
+try:
+    for seed in range(10):
+        search(seed, 200, sys.argv[1], tally, shrink=False)
+except Exception as error:
+    print(f"found after {len(tally.sources) + 1} programs, by {type(error).__name__}")
+"""
+
+
+def find(mode, file, text, fault):
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("autocf", "tests"):
+            shutil.copytree(ROOT / part, Path(folder, part))
+        path = Path(folder, "autocf", file)
+        path.write_text(path.read_text().replace(text, fault))
+        done = subprocess.run([sys.executable, "-c", SEARCH, mode], cwd=folder, capture_output=True, text=True)
+    return done.stdout.strip() if done.returncode == 0 else f"the search broke: {done.stderr[-500:]}"
+
+
+if __name__ == "__main__":
+    missed = 0
+    for name in sys.argv[1:] or FAULTS:
+        verdict = find(*FAULTS[name])
+        missed += not verdict.startswith("found")
+        print(f"{name}: {verdict or 'MISSED'}", flush=True)
+    raise SystemExit(missed)
