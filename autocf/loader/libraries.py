@@ -23,7 +23,10 @@ def add_library(package: str) -> None:
 
 
 @functools.cache
-def is_library_module(name: str | None) -> bool:
+def is_library_module(name: object) -> bool:
+    if name is not None and not isinstance(name, str):
+        # The class of Cython's functions has a descriptor there.
+        return True
     parts = (name or "").split(".")
     if any(".".join(parts[:count]) in _LIBRARIES for count in range(1, len(parts) + 1)):
         return True

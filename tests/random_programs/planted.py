@@ -37,7 +37,8 @@ FAULTS = {
     "a pass hoists a read over a write": (
         "function", "optimize/hoisting.py", "if count and not traits(loop) & Trait.WRITES:", "if count:"),
     "a pass loses checks under XLA": (
-        "xla", "optimize/guards.py", "return builder.call(tf.reduce_all, inputs[0]) if inputs[0].shape != () else inputs[0]",
+        "xla", "optimize/guards.py",
+        "return builder.call(tf.reduce_all, inputs[0]) if inputs[0].shape != () else inputs[0]",
         "return None"),
 }  # fmt: skip
 SEARCH = """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -52,8 +53,13 @@ def packed(items: Sequence[Any], *coming: Any) -> Run:
     view, extent = _view(), runs.extent_of(items)
     element = Solver(here()).elements([Example((*items, *coming), view)])
     form = runs.RunForm(element, runs.moves([items]), outside=extent)
-    if not form.continues(items[0], extent):
-        form.outside = Extent(extent.fewest, extent.most, extent.most) if extent.origin is None else runs.UNKNOWN
+    is_outgrown = not extent.has_room(0)
+    if form.continues(items[0], extent) and not (is_outgrown and extent.origin is None and active().compiles_whole):
+        form.outside = dataclasses.replace(extent, capacity=None) if is_outgrown else extent
+    elif extent.origin is None and extent.most is not None:
+        form.outside, form.reserve = Extent(extent.fewest, extent.most, extent.most), lambda _: extent.most
+    else:
+        form.outside = runs.UNKNOWN
     return form.pack(items, view)
 
 

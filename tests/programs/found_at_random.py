@@ -1,0 +1,101 @@
+"""The smallest program for each fault that the random programs found."""
+
+import contextlib
+
+import tensorflow as tf
+from tests.programs.cases import case, f32, i32
+
+
+@case((f32(0.5), i32(3)), (f32(2), i32(0)), xla=True)
+def sum_whose_operands_prove_equal(x, n):
+    for _ in range(n):
+        x += x - 0
+    return x
+
+
+@case((f32(-1), i32(2)), (f32(2), i32(0)))
+def gradient_of_a_sum_whose_operands_prove_equal(x, n):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        a, turns = x, 0
+        if x <= 0:
+            while True:
+                turns += 1
+                if turns > n:
+                    break
+                a += x + 0.0
+        y = x + a * 2
+    return y, tape.gradient(y, x)
+
+
+@case((f32(1),), (f32(-1),), xla=True)
+def closure_reads_a_name_that_may_be_unbound(x):
+    if x > 0:
+        unset = x
+
+    def helper():
+        _ = unset
+        return x
+
+    return helper()
+
+
+@case((f32(2),), (f32(0),), xla=True)
+def suppress_takes_nested_classes(x):
+    with contextlib.suppress((KeyError, AssertionError)):
+        assert x > 1
+        x += 1
+    return x
+
+
+@case((f32([1, 2]), i32(1)), (f32([]), i32(3)), (f32([3]), i32(3)))
+def broad_handler_round_loops_and_indexes(xs, n):
+    total = 0.0
+    for i in tf.range(n):
+        try:
+            for x in xs:
+                total += x
+            total += xs[i] + xs[0]
+        except Exception:
+            total -= 1
+    return total
+
+
+@case((f32(1),), (f32(-1),), xla=True)
+def list_grows_once_more_after_a_full_loop(x):
+    items = [x]
+    for _ in tf.range(4):
+        if x > 0:
+            items.append(x)
+    items.append(-x)
+    return tf.reduce_sum(tf.cumsum(tf.stack(items)))
+
+
+@case((f32([1, 2]),), (f32([]),), (f32([3, 4, 5]),), xla=True)
+def gradient_for_rows_of_unknown_number(xs):
+    with tf.GradientTape() as tape:
+        tape.watch(xs)
+        total = tf.reduce_sum(xs)
+        for x in xs:
+            total += x * x
+    return tf.convert_to_tensor(tape.gradient(total, xs))
+
+
+def digits(n):
+    while n > 0:
+        yield n % 10
+        n //= 10
+
+
+@case((i32(1973),), (i32(12),), xla=True)
+def first_item_of_an_unnamed_generator(n):
+    return next(digits(n)), next((digit for digit in digits(n) if digit > 5), -1)
+
+
+WRITES = tf.Variable(0)
+
+
+@case((i32(1),), (i32(-1),), xla=True)
+def either_side_gives_the_variable(n):
+    WRITES.assign(0)
+    return WRITES.assign_add(n) if n > 0 else WRITES
