@@ -35,6 +35,7 @@ nav:
       - Architecture: architecture.md
       - The converter: converter.md
       - Programs and passes: programs.md
+      - Testing the promise: testing.md
 
 markdown_extensions:
   - admonition
