@@ -47,6 +47,7 @@ class Trace:
     joined: dict[int, dict[Any, Location | None]] = field(default_factory=dict)
     # Generators that were run to their end, though Python may have left them early.
     spent: dict[int, Any] = field(default_factory=dict)
+    generator_links: dict[int, tuple[Any, list[Any]]] = field(default_factory=dict)
     feeds: dict[int, tuple[Any, list[Any]]] = field(default_factory=dict)
     # Seeded in this call, so the journal knows whether they are older than a region.
     born_sources: list[Any] = field(default_factory=list)

@@ -99,3 +99,24 @@ WRITES = tf.Variable(0)
 def either_side_gives_the_variable(n):
     WRITES.assign(0)
     return WRITES.assign_add(n) if n > 0 else WRITES
+
+
+@case((f32(-1), i32(2)), (f32(1), i32(2)), (f32(-2), i32(0)), xla=True)
+def generator_writes_before_its_consumer_leaves(x, n):
+    items = []
+
+    def steps(log):
+        if x > 0:
+            return
+        log.append(x - 1)
+        for _ in tf.range(n):
+            yield x
+
+    def first(generator):
+        for _, item in enumerate(generator):
+            return item
+        return 7.0
+
+    for _ in steps(items):
+        break
+    return first(steps(items)) + sum(items)

@@ -95,6 +95,12 @@ class Block:
         finally:
             del trace.snapshots[depth:]
 
+    def watch(self, roots: Sequence[Any]) -> None:
+        """Adds what the body will change by other ways than its own variables."""
+        self.roots = [*self.roots, *roots]
+        if self.snapshot is not None:
+            self.snapshot.extend(roots)
+
     def take_snapshot(self) -> Snapshot:
         held = [value for _, _, value in frame_variables(below=self.frame)]
         return Snapshot([*self.roots, *held], self.dead)

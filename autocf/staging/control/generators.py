@@ -16,7 +16,7 @@ from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block, Unreachable, go_on
 from autocf.staging.control.functions import call_body
 from autocf.staging.journal.containers import is_consumable
-from autocf.staging.journal.reach import Reach
+from autocf.staging.journal.reach import Reach, links_of_generator
 from autocf.staging.journal.snapshot import frame_variables
 from autocf.staging.trace import active, here, local, refusal
 from autocf.staging.values.truth import truth
@@ -83,7 +83,7 @@ def is_unnamed(generator: Any) -> bool:
 def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool = False) -> Any:
     """Runs the whole generator, and gives what it returns."""
     trace, sink = active(), Sink(consume, roots, throws_in)
-    arguments = Reach([]).links_of_generator(generator)
+    arguments = links_of_generator(generator)
     # Under a condition it is used up on some paths only, which matters just if it is used again.
     is_last_use = any(trace.registry.mark()) and not any(id(generator) in loop.older for loop in trace.loops)
     is_last_use = is_last_use and id(generator) not in trace.spent

@@ -20,6 +20,7 @@ from autocf.staging.control.blocks import Block, dead_cells, go_on, signal_of
 from autocf.staging.control.generators import run_through
 from autocf.staging.control.graph_loop import END, GraphLoop
 from autocf.staging.journal import containers
+from autocf.staging.journal.reach import links_of_generator
 from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run, has_run
@@ -118,6 +119,7 @@ class Loop:
                 return self.in_python(list(source))
             self.over_source(source, items)
         elif generators.is_fresh(items):
+            self.block.watch(links_of_generator(items))
             generators.push(items, self.step, self.roots)
         elif (steps := sources.steps_of(items)) is not items:
             self.over(steps)

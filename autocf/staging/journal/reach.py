@@ -16,6 +16,7 @@ from autocf.loader import is_library
 from autocf.staging import adoption
 from autocf.staging.journal import instances
 from autocf.staging.journal.containers import Contents, Global, Kind, kind_of, values_in
+from autocf.staging.trace import active
 from autocf.staging.values.choice import Choice
 from autocf.staging.values.run import Run
 from autocf.staging.values.weak import Weak
@@ -56,7 +57,7 @@ class Reach:
         if kind is types.FunctionType:
             return self._function(value)
         if kind is types.GeneratorType:
-            return self.links_of_generator(value)
+            return links_of_generator(value)
         if kind is types.CellType or kind is Global or kind is list or kind is dict:
             return ()
         if isinstance(value, type):
@@ -69,15 +70,6 @@ class Reach:
         attributes = [vars(value)] if is_subclassed_collection and kind.__dictoffset__ else []
         layers = instances.inner_layers(value) if container.read is instances.read else []
         return [*attributes, *layers, *_own_bases(kind)[:1]]
-
-    def links_of_generator(self, generator: Any) -> list[Any]:
-        """What it will use when it starts. Only the collector shows a frame's cells, and the free ones come last."""
-        if inspect.getgeneratorstate(generator) != inspect.GEN_CREATED:
-            return []
-        code, frame = generator.gi_code, generator.gi_frame
-        cells = [each for each in gc.get_referents(generator, frame) if type(each) is types.CellType]
-        free = tuple(cells[len(cells) - len(code.co_freevars) :])
-        return [*frame.f_locals.values(), *self._function(types.FunctionType(code, frame.f_globals, closure=free))]
 
     def _function(self, function: types.FunctionType) -> list[Any]:
         code, cells = function.__code__, function.__closure__ or ()
@@ -102,6 +94,18 @@ class Reach:
                 elif not is_library(held) and not any(vars(held) is other for other in namespaces):
                     namespaces.append(vars(held))
         return links
+
+
+def links_of_generator(generator: Any) -> list[Any]:
+    """What it used, or will use, from its start. Only the collector shows a frame's cells; the free ones come last."""
+    known = active().generator_links
+    if id(generator) not in known and inspect.getgeneratorstate(generator) == inspect.GEN_CREATED:
+        code, frame = generator.gi_code, generator.gi_frame
+        cells = [each for each in gc.get_referents(generator, frame) if type(each) is types.CellType]
+        function = types.FunctionType(code, frame.f_globals, closure=tuple(cells[len(cells) - len(code.co_freevars) :]))
+        arguments = [value for name, value in frame.f_locals.items() if name not in code.co_freevars]
+        known[id(generator)] = generator, [function, *arguments]
+    return known.get(id(generator), (None, []))[1]
 
 
 def _own_bases(kind: type) -> list[type]:
