@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.api.convert import convert
 from autocf.api.exhausted import exhausted
+from autocf.api.staged import Parameters, Result, Staged
 from autocf.errors.raised import restore
 from autocf.passes import Passes, Query, split
 from autocf.run import Dispatcher, Executable, xla_function, young_collections_only
 from autocf.tf_private import execution
-
-Target = TypeVar("Target", bound=Callable[..., Any])
 
 
 class Function(execution.Polymorphic):
@@ -89,9 +88,13 @@ def _example(leaf: Any) -> Any:
 
 
 @overload
-def function(func: Target, input_signature: Any = None, *args: Any, **options: Any) -> Target: ...
+def function(
+    func: Callable[Parameters, Result], input_signature: Any = None, *args: Any, **options: Any
+) -> Staged[Parameters, Result]: ...
 @overload
-def function(func: None = None, *args: Any, **options: Any) -> Callable[[Target], Target]: ...
+def function(
+    func: None = None, *args: Any, **options: Any
+) -> Callable[[Callable[Parameters, Result]], Staged[Parameters, Result]]: ...
 def function(
     func: Any = None,
     input_signature: Any = None,

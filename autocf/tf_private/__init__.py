@@ -1,1 +1,17 @@
-"""Every use of TensorFlow's private API, each with a test."""
+"""Every use of TensorFlow's private API, each with a test. That API is known only for the versions that were tried."""
+
+import tensorflow as tf
+
+OLDEST, NEWEST = (2, 20), (2, 22)
+
+
+def require_known(version: str) -> None:
+    if not OLDEST <= tuple(map(int, version.split(".")[:2])) <= NEWEST:
+        oldest, newest = (f"{major}.{minor}" for major, minor in (OLDEST, NEWEST))
+        raise ImportError(
+            f"autocf works with TensorFlow {oldest} to {newest}, and {version} is installed: "
+            f"pip install 'tensorflow=={newest}.*', or tensorflow-cpu"
+        )
+
+
+require_known(tf.__version__)

@@ -237,7 +237,7 @@ def region_graphs(node: Any) -> list[Any]:
             functions = {f"_branch_graph_{i}": branch for i, branch in enumerate(node.get_attr("branches"))}
         shapes = [tensor.shape for tensor in node.inputs[1:]]
     # A graph that was loaded has only the definitions, and forward mode rewrites those but not the traced graphs.
-    traced = [getattr(node, attribute, None) for attribute in functions]
+    traced: list[Any] = [getattr(node, attribute, None) for attribute in functions]
     if all(traced) and len(traced[-1].outputs) == len(node.outputs):
         return traced
     return [control_flow_util_v2.get_func_graph(node, shapes, function.name) for function in functions.values()]

@@ -27,7 +27,8 @@ from autocf.staging.values.truth import may_be_missing
 def twin_of(method: Any) -> Callable[..., Any] | None:
     if type(method) is MethodType and type(method.__self__) is LiveShape:
         shape = method.__self__
-        return {"as_list": shape.sizes, "num_elements": shape.count, "concatenate": shape.__add__}.get(method.__name__)
+        twins: dict[str, Any] = {"as_list": shape.sizes, "num_elements": shape.count, "concatenate": shape.__add__}
+        return twins.get(method.__name__)
     if type(method) is not BuiltinMethodType:
         return None
     owner, name = method.__self__, method.__name__
