@@ -61,6 +61,27 @@ def edit_distance(a, b):
     return row[-1]
 
 
+def visible_adapted(heights):
+    stack, depth, total = tf.zeros_like(heights), 0, 0
+    for height in heights:
+        while depth > 0 and stack[depth - 1] < height:
+            depth -= 1
+        stack, depth = written(stack, depth, height), depth + 1
+        total += depth
+    return total
+
+
+@workload(randn(1000), adapted=visible_adapted)
+def visible(heights):
+    stack, total = [], 0
+    for height in heights:
+        while stack and stack[-1] < height:
+            stack.pop()
+        stack.append(height)
+        total += len(stack)
+    return total
+
+
 @workload(np.complex64(-0.1 + 0.1j))
 def escape_time(c):
     z, steps = tf.zeros_like(c), 0

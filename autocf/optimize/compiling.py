@@ -12,6 +12,7 @@ from autocf.optimize.checks import NotCompilable, with_status, without_messages
 from autocf.optimize.containers import with_element_types
 from autocf.optimize.draws import from_bits
 from autocf.optimize.exactness import like_kernels
+from autocf.optimize.masks import with_masks
 from autocf.optimize.padding import with_padded_inputs
 from autocf.optimize.subscripts import dynamic_slices
 from autocf.optimize.variables import whole_variables
@@ -56,7 +57,7 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
 def prepared(region: Region) -> Region:
     """The work that XLA would be given, still with its checks and lists."""
     lean = without_messages(region)
-    sliced = rewrite(rewrite(lean, _simpler), dynamic_slices)
+    sliced = with_masks(rewrite(rewrite(lean, _simpler), dynamic_slices))
     return lean if sliced is lean else settled(sliced)
 
 

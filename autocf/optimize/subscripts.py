@@ -20,12 +20,19 @@ _FEW_PLACES = 8
 
 
 class _Axis(NamedTuple):
-    """What a subscript takes along one axis: one index, a constant range, or a window that ends at `end`."""
+    """What a subscript takes along one axis: one index, a constant range, or a window that ends at `end`.
+
+    Attributes:
+        bounds: those of a range whose length is known only at run time. The rest then describes the whole axis.
+        place: its position in the result.
+    """
 
     start: Value | int
     size: int
     is_index: bool = False
     end: Value | None = None
+    bounds: tuple[Value | None, Value | None] | None = None
+    place: int = 0
 
 
 def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
@@ -35,16 +42,32 @@ def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
     if operation.kind not in ("StridedSlice", "TensorStridedSliceUpdate") or not (found := _axes(builder, operation)):
         return None
     (axes, shape), source = found, operation.inputs[0]
+    if any(axis.bounds for axis in axes):
+        return None
     if operation.kind == "StridedSlice":
         if source.is_static and all(x.constant is not None for x in operation.inputs[1:]):
             return None
     elif not (source.is_static and operation.inputs[4].is_static):
         return None
-    starts = [_start(builder, source, position, axis) for position, axis in enumerate(axes)]
-    start, sizes = builder.call(_stack, *starts), tuple(axis.size for axis in axes)
+    start, sizes = _corner(builder, source, axes)
     if operation.kind == "StridedSlice":
         return [builder.call(_read, source, start, sizes, shape)]
     return [builder.call(_write, source, operation.inputs[4], start, sizes, shape)]
+
+
+def whole_range(builder: Builder, subscript: Operation) -> tuple[Value, int, Value | None, Value | None] | None:
+    """For a subscript with one range of run-time length: its result with that axis whole, the axis, and the bounds."""
+    source, found = subscript.inputs[0], _axes(builder, subscript)
+    ranges = [(axis.place, axis.bounds) for axis in found[0] if axis.bounds] if found else []
+    if not found or len(ranges) != 1 or not source.is_static:
+        return None
+    (axes, shape), (place, bounds) = found, ranges[0]
+    return builder.call(_read, source, *_corner(builder, source, axes), shape), place - len(shape), *bounds
+
+
+def _corner(builder: Builder, source: Value, axes: list[_Axis]) -> tuple[Value, tuple[int, ...]]:
+    starts = [_start(builder, source, position, axis) for position, axis in enumerate(axes)]
+    return builder.call(_stack, *starts), tuple(axis.size for axis in axes)
 
 
 def _scattered(builder: Builder, scatter: Operation) -> Answer:
@@ -58,7 +81,7 @@ def _scattered(builder: Builder, scatter: Operation) -> Answer:
 
 
 def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[int, ...]] | None:
-    """What it takes along each axis of the source, and the shape of that; None if the shape is not constant."""
+    """What it takes along each axis of the source, and the shape of that; None if XLA has no form for it."""
     source, strides = subscript.inputs[0], subscript.inputs[3].constant
     begins, ends = (_components(builder, value) for value in subscript.inputs[1:3])
     if not source.shape or 0 in source.shape or None in source.shape[1:]:
@@ -71,7 +94,7 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
     gap = next((i for i, has in enumerate(flags) if "ellipsis" in has), len(items))
     items[gap:gap] = [({"begin", "end"}, begins[0], ends[0])] * spare
     axes: list[_Axis] = []
-    shape = []
+    shape: list[int] = []
     for has, begin, end in items if spare >= 0 else ():
         if "new_axis" in has:
             shape.append(1)
@@ -80,7 +103,7 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
         elif axis := _range(
             builder, None if "begin" in has else begin, None if "end" in has else end, source.shape[len(axes)]
         ):
-            axes.append(axis)
+            axes.append(axis._replace(place=len(shape)))
             shape.append(axis.size)
         else:
             return None
@@ -91,12 +114,13 @@ def _range(builder: Builder, begin: Value | None, end: Value | None, length: int
     if all(bound is None or bound.constant is not None for bound in (begin, end)):
         taken = range(length or 0)[slice(*(int(bound.constant) if bound else None for bound in (begin, end)))]
         return _Axis(taken.start, len(taken)) if taken else None
+    whole = _Axis(0, length, bounds=(begin, end)) if length else None
     if not (begin and end and builder.outer):
-        return None
+        return whole
     terms = linear_terms(builder, end)
     terms.subtract(linear_terms(builder, begin))
     size = terms.pop(None, 0)
-    return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else None
+    return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else whole
 
 
 def _components(builder: Builder, vector: Value) -> list[Value] | None:
