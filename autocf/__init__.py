@@ -3,9 +3,27 @@
 from __future__ import annotations
 
 import importlib.util
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autocf.errors import AutocfError
+
+if TYPE_CHECKING:
+    from autocf.api.convert import convert as convert
+    from autocf.api.convert import do_not_convert as do_not_convert
+    from autocf.api.convert import to_source as to_source
+    from autocf.api.function import function as function
+    from autocf.api.hints import hint as hint
+    from autocf.api.trace import trace_function as trace_function
+    from autocf.inspection.explain import Explanation as Explanation
+    from autocf.inspection.explain import explain as explain
+    from autocf.inspection.sites import Site as Site
+    from autocf.inspection.verify import Mismatch as Mismatch
+    from autocf.inspection.verify import Verification as Verification
+    from autocf.inspection.verify import verify as verify
+    from autocf.loader import add_library as add_library
+    from autocf.program import Program as Program
+    from autocf.run import set_auto_xla as set_auto_xla
+    from autocf.targets import check as check
 
 __version__ = "0.1.0"
 
