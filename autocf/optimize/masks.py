@@ -116,7 +116,7 @@ def _reduced(builder: Builder, step: Operation, part: _Part, axes: set[int]) -> 
     if (kind == "Mean" and not dtype.is_floating) or (finds_place and (not part.first or dtype == tf.bool)):
         return None
     if kind in _FILLERS:
-        filler = _FILLERS[kind]
+        filler: float = _FILLERS[kind]
     else:
         filler = (-np.inf, np.inf)["Min" in kind] if dtype.is_floating else (dtype.min, dtype.max)["Min" in kind]
     (result,) = builder.like(step, [_filled(builder, part, filler), step.inputs[1]])
