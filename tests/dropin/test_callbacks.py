@@ -132,3 +132,21 @@ def test_a_generator_feeds_a_dataset():
         return found
 
     assert_agrees(add, 1, 3, 9)
+
+
+def test_a_mapped_function_changes_its_dict():
+    def prepare(example):
+        example["size"] = example["size"] + 1
+        example["halvings"] = 0
+        while example["size"] > 2:
+            example["size"] //= 2
+            example["halvings"] += 1
+        if tf.strings.length(example["inner"]["text"]) > 2:
+            example["inner"]["text"] = tf.strings.upper(example["inner"]["text"])
+        return example
+
+    data = tf.data.Dataset.from_tensor_slices({"size": [1, 20], "inner": {"text": ["a", "abc"]}})
+    assert_same(list(map(prepare, data)), list(data.map(autocf.convert(prepare))))
+    # Here eager would change the caller's own dict.
+    with pytest.raises(autocf.AutocfError, match="outlives-call"):
+        autocf.function(prepare)(next(iter(data)))

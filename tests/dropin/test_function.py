@@ -409,3 +409,25 @@ def test_what_autograph_was_asked_to_convert_is_left_to_it():
 
     theirs = tf.autograph.to_graph(count)
     assert_agrees(lambda x, n: theirs(x, n) if x > 0 else x, (1.0, 3), (-1.0, 3), (2.0, 0))
+
+
+def test_a_size_from_the_run_is_given_where_a_static_shape_is_wanted():
+    def declared(x, rows):
+        y = tf.reshape(x, x.shape.as_list())
+        y.set_shape(x.shape.as_list())
+        array = tf.TensorArray(x.dtype, 1, element_shape=[x.shape[0], 2]).write(0, y)
+        return tf.ensure_shape(array.read(0), [int(rows), 2]), tf.TensorShape([x.shape[0], 3]).num_elements()
+
+    signature = [tf.TensorSpec([None, 2]), tf.TensorSpec([], tf.int32)]
+    staged = assert_agrees(declared, ([[1.0, 2.0]], 1), ([[1.0, 2.0]] * 3, 3), input_signature=signature)
+    for function in (declared, staged):
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            function(tf.ones([3, 2]), tf.constant(2))
+
+
+def test_a_session():
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        fed = tf.compat.v1.placeholder(tf.float32, [])
+        results = [stage(shrink)(fed) for stage in (autocf.convert, autocf.function)]
+        found = [session.run(results, {fed: x}) for x in POINTS]
+    assert_same([[shrink(tf.constant(x))] * 2 for x in POINTS], found)

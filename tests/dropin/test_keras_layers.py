@@ -1,5 +1,7 @@
 """A user's layers under `autocf.function`, with no decorator on `call`, in both Keras packages."""
 
+import importlib
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -304,3 +306,33 @@ def test_cell_with_a_branch(keras):
 
     rnn = keras.layers.RNN(Cell(), return_sequences=True)
     assert_agrees(lambda x: rnn(x), [UP * 3], [DOWN * 3])
+
+
+def test_keras_operations_take_staged_numbers_and_lists():
+    ops = importlib.import_module("keras").ops
+
+    def trail(x):
+        seen, steps = [x], 0
+        while ops.max(x) > 1:
+            x, steps = ops.divide(x, 2), steps + 1
+            seen.append(x)
+        return ops.multiply(x, steps), ops.stack(seen, axis=1), ops.concatenate(seen, axis=-1), ops.mean(seen, axis=0)
+
+    assert_agrees(trail, UP, DOWN, [[9.0, 0.0]])
+
+
+def test_an_optimiser_is_first_used_under_a_condition(keras):
+    def train(stage):
+        layer, optimizer = keras.layers.Dense(2, kernel_initializer="ones"), keras.optimizers.Adam(0.1)
+
+        def step(x):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(layer(x) ** 2)
+            if x[0, 0] > 0:
+                optimizer.apply_gradients(zip(tape.gradient(loss, layer.weights), layer.weights, strict=True))
+            return loss
+
+        step = stage(step)
+        return [step(tf.constant(x)) for x in (DOWN, UP, UP, DOWN)]
+
+    assert_same(train(lambda step: step), train(autocf.function), 1e-4)

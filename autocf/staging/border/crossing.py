@@ -16,8 +16,9 @@ from autocf.lowering.regions import is_symbolic
 from autocf.staging import adoption
 from autocf.staging.balancer import marks
 from autocf.staging.balancer.records import SHOWN
-from autocf.staging.border import layers
+from autocf.staging.border import layers, static_shapes
 from autocf.staging.border.callbacks import adopt_callbacks
+from autocf.staging.border.results import as_tensor
 from autocf.staging.control import replicas
 from autocf.staging.control.branches import branch
 from autocf.staging.control.generators import touch
@@ -25,7 +26,7 @@ from autocf.staging.control.sources import Source
 from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Stale, narrow, split
-from autocf.staging.values.run import SEQUENCES, Run
+from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
 from autocf.types import fits
@@ -38,6 +39,7 @@ _OPERANDS_AGREE = {
     *"where where_v2 clip_by_value clip_by_norm range assign assign_add assign_sub logical_and logical_or".split(),
     *"bitwise_and bitwise_or bitwise_xor left_shift right_shift assert_equal_v2 assert_less_v2".split(),
 }
+_KERAS_TAKES_A_LIST = {*"array convert_to_tensor sum mean max min prod any all argmax argmin cumsum".split()}
 
 
 def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -122,6 +124,15 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
 
     if isinstance(getattr(function, "__self__", None), (*SEQUENCES, dict)):
         raise refusal(NEEDS_VALUE, f"`{name}` needs items that only the run will know")
+    if static_shapes.takes_static_shape(function) and any(map(static_shapes.is_live, (*args, *kwargs.values()))):
+        return static_shapes.call_with_shapes(function, args, kwargs)
+    if _is_keras_op(function) and args and has_run(args[0]):
+        if name == "concatenate":
+            return call(tf.concat)(args[0], args[1] if args[1:] else kwargs.get("axis", 0))
+        if name == "stack":
+            return call(tf.stack)(*args, **kwargs)
+        if name in _KERAS_TAKES_A_LIST:
+            return call(function)(as_tensor(args[0]), *args[1:], **kwargs)
     roots = [function, args, kwargs]
     for value in staged:
         if isinstance(value, Stale):
@@ -144,6 +155,10 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
     return again(
         {id(x): x.settled(_dtype_for(x, name, [*map(tf.as_dtype, dtypes), *[tf.float32] * has_float])) for x in staged}
     )
+
+
+def _is_keras_op(function: Any) -> bool:
+    return type(function) is types.FunctionType and function.__module__.startswith("keras.src.ops.")
 
 
 def _has_dtype(value: Any) -> bool:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from itertools import dropwhile
+from types import FrameType
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
-from autocf.lowering.regions import Region, entered_regions, leave_regions, root_of
+from autocf.lowering.regions import Region, entered_regions, is_symbolic, leave_regions, root_of
 from autocf.signals import current
 from autocf.staging import adoption
 from autocf.staging.balancer.records import SHOWN
 from autocf.staging.border import layers
+from autocf.staging.border.results import settled
 from autocf.staging.control import raising
 from autocf.staging.control.functions import behind_library
 from autocf.staging.journal import containers
@@ -27,6 +30,7 @@ from autocf.tf_private import autograph, tracing
 
 # For each container, by its id: the fields (None for a whole list) that a tensor decides, and where.
 Fields = dict[int, dict[Any, Location | None]]
+_TRACERS = "tensorflow.python.eager.", "tensorflow.python.framework.func_graph"
 
 
 def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> Any:
@@ -47,13 +51,15 @@ def run_root(call: Callable[[], Any], body: Any, own_cells: Collection[int]) -> 
         outliving = Snapshot([body], own_cells).__enter__()
         with tf.variable_creator_scope(count_variable), autograph.disabled():
             try:
-                result = _checked(call)
+                lent = _lent_containers(body, own_cells)
+                outliving.forget(id(each) for each in lent if id(each) in outliving.places)
+                result = _checked(call, lent)
                 _probe_outliving(call, outliving)
             finally:
                 leave_regions(entered)
         _retire_runs(outliving)
         adoption.release(trace)
-        return result
+        return result if graph.building_function else tf.nest.map_structure(_fetchable, result)
     except BaseException as error:
         adoption.release(trace)
         if outliving and (error is trace.failure or not _may_be_handled(error)):
@@ -84,10 +90,46 @@ def _compiles_whole(graph: Any) -> bool:
     return graph is not None or tracing.in_xla_context()
 
 
-def _checked(call: Callable[[], Any]) -> Any:
+def _lent_containers(body: Any, own_cells: Collection[int]) -> list[Any]:
+    """The arguments that are lists and dicts of this trace's tensors, as `tf.data` and Keras pass. No call shares them.
+
+    Those that `tf.function` passes stand for its caller's own, which eager code would change.
+    """
+    outside = dropwhile(is_users, dropwhile(_passes_on, frames()))
+    caller = next(dropwhile(_passes_on, outside), None)
+    if caller is None or caller.f_globals.get("__name__", "").startswith(_TRACERS):
+        return []
+    cells = (cell for cell in body.__closure__ or () if id(cell) in own_cells)
+    pending, lent = [value for cell in cells for value in containers.read(cell).values()], {}
+    seen = set()
+    while pending:
+        if type(value := pending.pop()) in (tuple, list, dict) and id(value) not in seen:
+            seen.add(id(value))
+            parts = list(value.values() if type(value) is dict else value)
+            if type(value) is not tuple and parts and all(map(_is_traced, parts)):
+                lent[id(value)] = value
+            pending += parts
+    return list(lent.values())
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, (tf.RaggedTensor, tf.SparseTensor)) or is_staged(value)
+
+
+def _passes_on(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").startswith(("autocf.", "tensorflow.python.autograph.")))
+
+
+def _fetchable(value: Any) -> Any:
+    """A session cannot fetch the result of a branch itself."""
+    return tf.identity(value) if is_symbolic(value) and not value.graph.is_fetchable(value) else value
+
+
+def _checked(call: Callable[[], Any], lent: Sequence[Any] = ()) -> Any:
     trace = active()
     try:
         result = behind_library(call, is_root=True)
+        settled(list(lent))
         if trace.failure:
             raise trace.failure
     except Exception as error:
