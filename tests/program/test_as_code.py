@@ -98,5 +98,5 @@ def test_refuses_what_is_no_name(name):
 
 def test_refuses_a_call_back_into_python():
     program = autocf.trace_function(lambda x: tf.numpy_function(np.abs, [x], tf.int32), {"x": np.int32(1)})
-    with pytest.raises(autocf.AutocfError, match="no Python form"):
+    with pytest.raises(autocf.AutocfError, match=r"no Python form.*\[no-code]"):
         program.as_code()

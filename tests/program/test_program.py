@@ -53,7 +53,7 @@ def test_reads_a_pickle_from_an_earlier_run():
 
 def test_refuses_a_pickle_of_another_format(monkeypatch):
     monkeypatch.setattr(program_module, "FORMAT_VERSION", 2)
-    with pytest.raises(autocf.AutocfError, match="saved in format 1"):
+    with pytest.raises(autocf.AutocfError, match=r"saved in format 1.*\[program-version]"):
         pickle.loads(SAVED.read_bytes())
 
 
@@ -101,7 +101,7 @@ def test_names_the_wrong_argument(arguments, text):
 
 def test_refuses_one_tensor_under_two_names():
     x = tf.constant(1)
-    with pytest.raises(autocf.AutocfError, match="same tensor is passed as 'x' and as 'y'"):
+    with pytest.raises(autocf.AutocfError, match=r"passed as 'x' and as 'y'.*\[shared-argument]"):
         autocf.trace_function(scaled, {"x": x, "y": x})
 
 
@@ -112,7 +112,7 @@ def test_freezes_captures_only_if_allowed(make):
     def weighted(x):
         return x * tf.reduce_max(weight) if x > 0 else x
 
-    with pytest.raises(autocf.AutocfError, match=r"test_program\.py:\d+"):
+    with pytest.raises(autocf.AutocfError, match=r"test_program\.py:\d+.*\[captured-tensor]"):
         autocf.trace_function(weighted, {"x": tf.constant(1.0)})
     program = autocf.trace_function(weighted, {"x": tf.constant(1.0)}, allow_constants=True)
     assert [float(program(x=x)) for x in (3.0, -3.0)] == [6, -3]
@@ -120,7 +120,7 @@ def test_freezes_captures_only_if_allowed(make):
 
 def test_refuses_to_freeze_a_variable_that_is_written():
     total = tf.Variable(0)
-    with pytest.raises(autocf.AutocfError, match="AssignAddVariableOp"):
+    with pytest.raises(autocf.AutocfError, match=r"AssignAddVariableOp.*\[captured-state]"):
         autocf.trace_function(lambda x: total.assign_add(x), {"x": SCALAR}, allow_constants=True)
 
 

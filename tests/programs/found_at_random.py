@@ -120,3 +120,11 @@ def generator_writes_before_its_consumer_leaves(x, n):
     for _ in steps(items):
         break
     return first(steps(items)) + sum(items)
+
+
+@case((f32(2), i32(2)), (f32(1), i32(0)), xla=True)
+def list_of_one_tensor_many_times(x, n):
+    items = [x]
+    for _ in range(n):
+        items.append(x)
+    return tf.reduce_sum(tf.stack(items)), tf.add_n(items)

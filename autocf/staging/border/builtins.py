@@ -1,74 +1,46 @@
-"""The staged twins of the builtins that walk or inspect their arguments. On plain values each is the original."""
+"""The staged twins of the builtins that walk their arguments. On plain values each is the original."""
 
 from __future__ import annotations
 
 import bisect
+import builtins
 import collections
 import functools
 import heapq
 import itertools
 import math
-import numbers
-from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import NEEDS_VALUE
 from autocf.loader import is_library
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.border import heaps_prelude, lists, prelude
 from autocf.staging.border.crossing import call_library
-from autocf.staging.border.items import as_integer, present
+from autocf.staging.border.items import as_integer
 from autocf.staging.border.prelude import NOTHING, Cursor
 from autocf.staging.border.text import print_, text
+from autocf.staging.border.twins import twin
 from autocf.staging.control import generators, sources
 from autocf.staging.control.branches import branch, raise_if
 from autocf.staging.journal.containers import is_consumable
 from autocf.staging.journal.snapshot import is_staged
-from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split, where
+from autocf.staging.trace import active
+from autocf.staging.values.choice import Missing, where
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
 from autocf.staging.values.weak import Weak, weak_bool
-
-TWINS: list[tuple[Any, Any]] = []
-
-
-def splitting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function never sees a choice among its positional arguments."""
-
-    @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        args = tuple(map(narrow, args))
-        for place, value in enumerate(args):
-            if type(value) is Stale:
-                value._refuse()
-            if type(value) is Choice:
-                return split(value, lambda x, n=place: wrapper(*args[:n], x, *args[n + 1 :], **kwargs), [args, kwargs])  # type: ignore[misc]
-        return function(*args, **kwargs)
-
-    return wrapper
-
-
-def twin(original: Any, splits: bool = True) -> Callable[[Any], Any]:
-    def register(function: Any) -> Any:
-        TWINS.append((original, splitting(function) if splits else function))
-        return TWINS[-1][1]
-
-    return register
 
 
 def indexed(items: Any) -> sources.Source | None:
     """The source of what can be walked by position, and that Python cannot walk by itself."""
     if has_run(items):
         return sources.Items(lists.copied(items), items)
-    return (
-        None
-        if sources.is_stream(items) or type(items) is Cursor and sources.is_counter(items)
-        else sources.source_of(items)
-    )
+    if sources.is_stream(items) or (type(items) is Cursor and sources.is_counter(items)):
+        return None
+    return sources.source_of(items)
 
 
 def is_plain(items: Any) -> bool:
@@ -96,7 +68,7 @@ def _taken(source: sources.Source, items: Any) -> sources.Source:
 def len_(items: Any) -> Any:
     kind = type(items)
     adopt_class(kind)
-    if not is_library(kind) and isinstance(getattr(kind, "__len__", None), type(indexed)):
+    if not is_library(kind) and isinstance(getattr(kind, "__len__", None), FunctionType):
         return as_integer(kind.__len__(items))
     if isinstance(items, SEQUENCES):
         return lists.length(items)
@@ -150,11 +122,9 @@ def next_(iterator: Any, default: Any = NOTHING) -> Any:
     if is_consumable(type(iterator)):
         generators.touch(iterator)
     adopt_class(type(iterator))
-    return (
-        adopted(prelude.next_or)(iterator, default)
-        if defaults and type(iterator).__next__.__class__ is type(indexed)
-        else next(iterator, *defaults)
-    )
+    if defaults and type(getattr(type(iterator), "__next__", None)) is FunctionType:
+        return adopted(prelude.next_or)(iterator, default)
+    return next(iterator, *defaults)
 
 
 @twin(enumerate)
@@ -167,6 +137,13 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
     return adopted(prelude.enumerate_)(iterable, start)
 
 
+def _zipped_source(items: Any) -> sources.Source | None:
+    """Beside a tensor, a Python `range` or counter is walked in the graph too."""
+    if type(items) is range:
+        return sources.Numbers(items.start, items.stop, items.step)
+    return sources.Rest(items.source, items.position) if type(items) is Cursor else indexed(items)
+
+
 @twin(zip)
 def zip_(*iterables: Any, strict: bool = False) -> Any:
     if all(map(is_plain, iterables)):
@@ -175,14 +152,7 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
         sizes = list(map(len_, iterables))
         for size in sizes[1:]:
             raise_if(truth(size != sizes[0]), lambda: ValueError("zip() arguments differ in length"))
-    parts = [
-        sources.Numbers(x.start, x.stop, x.step)
-        if type(x) is range
-        else sources.Rest(x.source, x.position)
-        if type(x) is Cursor
-        else indexed(x)
-        for x in iterables
-    ]
+    parts = list(map(_zipped_source, iterables))
     if all(parts):
         return Cursor(sources.Zipped([_taken(part, items) for part, items in zip(parts, iterables, strict=True)]))  # type: ignore[arg-type]
     # A generator can be walked only by a loop, so it leads if it may. The others are asked for one item at a time.
@@ -195,11 +165,9 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
 def reversed_of(items: Any) -> Any:
     items = items.sizes() if type(items) is LiveShape else items
     adopt_class(type(items))
-    return (
-        Cursor(sources.Reversed(source))
-        if type(items) is not Cursor and (source := indexed(items))
-        else reversed(items)
-    )
+    if type(items) is not Cursor and (source := indexed(items)):
+        return Cursor(sources.Reversed(source))
+    return reversed(items)
 
 
 @twin(map)
@@ -241,22 +209,14 @@ def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
     return collections.deque(items, maxlen)
 
 
-def _mapping(kind: Any) -> Any:
-    def make(*args: Any, **fields: Any) -> Any:
-        listed = [list_of(x) if generators.is_fresh(x) or type(x) is Cursor else x for x in args]
-        return kind(
-            *(
-                x
-                if isinstance(x, dict) or callable(x) or x is None
-                else generators.pulled(x)
-                if not hasattr(x, "keys")
-                else x
-                for x in listed
-            ),
-            **fields,
-        )
+def _mapping(kind: Any, /, *args: Any, **fields: Any) -> Any:
+    def pairs(argument: Any) -> Any:
+        if argument is None or callable(argument) or hasattr(argument, "keys"):
+            return argument
+        is_stepped = generators.is_fresh(argument) or type(argument) is Cursor
+        return generators.pulled(list_of(argument) if is_stepped else argument)
 
-    return make
+    return kind(*map(pairs, args), **fields)
 
 
 @twin(sorted)
@@ -287,98 +247,30 @@ def sum_(items: Any, start: Any = 0) -> Any:
     return adopted(prelude.sum_)(items, start)
 
 
-@twin(isinstance, splits=False)
-def isinstance_(value: Any, classes: Any) -> Any:
-    if type(value := narrow(value)) is Stale:
-        value._refuse()
-    if type(value) is Choice:
-        value = present(value, UnboundLocalError)
-        answers = {id(option): isinstance_(option, classes) for _, option in options_of(value)}
-        return weak_bool(where(value, lambda option: answers[id(option)]))
-    kinds = _classes_of(value)
-    if kinds is None:
-        return isinstance(value, classes)
-    if len(answers := {issubclass(kind, classes) for kind in kinds}) > 1:  # type: ignore[assignment]
-        raise refusal(NEEDS_VALUE, "the class of this value differs by path, and the graph holds it as one tensor")
-    return answers.pop()  # type: ignore[call-overload]
+def _register_from_prelude(original: Any, function: Any) -> None:
+    twin(original, splits=False)(lambda *args, **kwargs: adopted(function)(*args, **kwargs))
 
 
-def _classes_of(value: Any) -> list[type] | None:
-    """What it may be in eager, where that is not its own class."""
-    is_mixed = id(value) in active().mixed
-    if type(value) is Weak:
-        return [value.kind, int] if is_mixed else [value.kind]
-    if is_mixed:
-        return [
-            type(value),
-            float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral,
-        ]
-    return {sources.Numbers: [range], prelude.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
+def _register() -> None:
+    twin(print, splits=False)(print_)
+    twin(bool, splits=False)(lambda value=False: weak_bool(truth(value)))
+    for extreme in (min, max):
+        twin(extreme, splits=False)(_extreme(extreme.__name__))
+    for original in (str, repr, format, ascii):
+        twin(original)(functools.partial(_formatted, original))
+    for kind in (dict, collections.OrderedDict, collections.defaultdict):
+        twin(kind, splits=False)(functools.partial(_mapping, kind))
+    for module, names in _IN_PRELUDE.items():
+        for name in names.split():
+            _register_from_prelude(getattr(module, name), getattr(prelude, f"{name}_" if module is builtins else name))
+    for name, function in vars(heaps_prelude).items():
+        for module in (module for module in (heapq, bisect) if hasattr(module, name) and name[0] != "_"):
+            _register_from_prelude(getattr(module, name), function)
 
 
-@twin(type)
-def type_(*args: Any, **kwargs: Any) -> Any:
-    kinds = _classes_of(args[0]) if len(args) == 1 else None
-    if kinds and len(kinds) > 1:
-        raise refusal(NEEDS_VALUE, "the class of this value differs by path")
-    return kinds[0] if kinds else type(*args, **kwargs)
+def _formatted(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return call_library(original, *map(text, args), **kwargs)
 
 
-@twin(getattr, splits=False)
-def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
-    if Choice in (type(owner := narrow(owner)), type(name := narrow(name))):
-        return splitting(lambda owner, name: getattr_(owner, name, default))(owner, name)
-    if default is NOTHING:
-        return present(getattr(owner, name), lambda: AttributeError(name))
-    if name == "numpy" and isinstance(owner, tf.Tensor):
-        raise refusal(NEEDS_VALUE, "a tensor has `numpy` only in eager")
-    value = getattr(owner.kind() if type(owner) is Weak and name in ("shape", "dtype") else owner, name, default)
-    if not may_be_missing(value):
-        return value
-    return branch(
-        where(value, lambda option: type(option) is Missing), lambda: default, lambda: present(value, AttributeError)
-    )
-
-
-@twin(hasattr)
-def hasattr_(owner: Any, name: str) -> Any:
-    value = (
-        getattr_(owner, name, absent := Missing(AttributeError))
-        if name == "numpy"
-        else getattr(owner.kind() if type(owner) is Weak else owner, name, absent := Missing(AttributeError))
-    )
-    if type(value) is Stale:
-        value._refuse()
-    return weak_bool(where(value, lambda option: type(option) is not Missing and option is not absent))
-
-
-def _formatting(original: Any) -> Any:
-    return splitting(lambda *args, **kwargs: call_library(original, *map(text, args), **kwargs))
-
-
-def _from_prelude(function: Any) -> Any:
-    return lambda *args, **kwargs: adopted(function)(*args, **kwargs)
-
-
-TWINS += [(print, print_), (min, _extreme("min")), (max, _extreme("max")), (bool, lambda x=False: weak_bool(truth(x)))]
-TWINS += [(original, _formatting(original)) for original in (str, repr, format, ascii)]
-TWINS += [(kind, _mapping(kind)) for kind in (dict, collections.OrderedDict, collections.defaultdict)]
-TWINS += [
-    (original, _from_prelude(function))
-    for original, function in [
-        (any, prelude.any_),
-        (all, prelude.all_),
-        (filter, prelude.filter_),
-        (math.prod, prelude.prod),
-        (functools.reduce, prelude.reduce),
-        (itertools.chain, prelude.chain),
-        (itertools.takewhile, prelude.takewhile),
-        (itertools.accumulate, prelude.accumulate),
-        *(
-            (getattr(module, name), function)
-            for module in (heapq, bisect)
-            for name, function in vars(heaps_prelude).items()
-            if hasattr(module, name) and not name.startswith("_")
-        ),
-    ]
-]
+_IN_PRELUDE = {builtins: "any all filter", math: "prod", functools: "reduce", itertools: "chain takewhile accumulate"}
+_register()

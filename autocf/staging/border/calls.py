@@ -10,14 +10,16 @@ from typing import Any
 from autocf import loader
 from autocf.signals import current
 from autocf.staging import adoption
-from autocf.staging.border import builtins, methods, numeric, overloads
+
+# Importing these fills the table of twins.
+from autocf.staging.border import builtins, introspection, methods, numeric, overloads  # noqa: F401
 from autocf.staging.border.crossing import call_library
+from autocf.staging.border.twins import TWINS
 from autocf.staging.control.functions import run
 from autocf.staging.journal.instances import is_own
 from autocf.staging.trace import active, observe
 from autocf.staging.values.choice import Choice, Stale, narrow, split
 
-_TWINS = {id(original): twin for module in (builtins, numeric, overloads) for original, twin in module.TWINS}
 # They only hold or pass on what they are given.
 _HARMLESS_MODULES = ("autocf", "typing", "_operator", "operator", "copy")
 _HARMLESS = {*"partial SimpleNamespace slice super id object replace field namedtuple setattr delattr".split()}
@@ -28,7 +30,7 @@ _TRACE_TIME_MODULES = ("logging", "warnings", "_warnings", "absl")
 def call(function: Any) -> Any:
     function = narrow(function)
     kind = type(function)
-    if (twin := _TWINS.get(id(function))) is not None:
+    if (twin := TWINS.get(id(function))) is not None:
         return twin
     if kind is Choice:
         return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])

@@ -200,8 +200,9 @@ def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[Run, tf.Tenso
 
     run = packed(items)
     if type(run.form) not in (TensorForm, NumberForm) or not run.starts_at_zero:
+        # A new tensor for each item, or items that are all one tensor would have no buffer.
         first = run
-        run = mapped(first.count, lambda index: as_tensor(first.item(index), dtype))
+        run = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
     if len(run.buffers) != 1:
         raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.form}")
     return run, run.buffers[0]

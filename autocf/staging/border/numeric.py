@@ -11,8 +11,8 @@ import tensorflow as tf
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.border import prelude
-from autocf.staging.border.builtins import splitting
 from autocf.staging.border.items import as_integer
+from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import raise_if
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.trace import active
@@ -36,16 +36,15 @@ def as_number(value: Any) -> Any:
     return weaken(tensor)
 
 
-def _twin(original: Callable[..., Any], staged: Callable[..., Any]) -> tuple[Any, Any]:
-    def twin(*args: Any, **kwargs: Any) -> Any:
+def _register(original: Callable[..., Any], staged: Callable[..., Any]) -> None:
+    @twin(original)
+    def on_numbers(*args: Any, **kwargs: Any) -> Any:
         if args and is_own(kind := type(args[0])):
             adopt_class(kind)
             if method := getattr(kind, f"__{original.__name__}__", None):
                 return method(*args, **kwargs)
         numbers = list(map(as_number, args))
         return staged(*numbers, **kwargs) if Weak in map(type, numbers) else original(*numbers, **kwargs)
-
-    return original, splitting(twin)
 
 
 def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
@@ -152,10 +151,12 @@ def _exact_log(x: tf.Tensor, base: float) -> tf.Tensor:
     return tf.where(tf.equal(tf.pow(tf.constant(base, x.dtype), tf.round(result)), x), tf.round(result), result)
 
 
+@twin(pow, splits=False)
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return base**exp
     return adopted(prelude.power_modulo)(base, exp, mod) if Weak in map(type, (base, exp, mod)) else pow(base, exp, mod)
 
 
-TWINS = [*(_twin(*pair) for pair in _STAGED.items()), (pow, _pow)]
+for _original, _staged in _STAGED.items():
+    _register(_original, _staged)

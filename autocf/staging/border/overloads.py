@@ -12,9 +12,9 @@ import tensorflow as tf
 from autocf.lowering.regions import root_of
 from autocf.staging.adoption import adopt_class
 from autocf.staging.border import lists, prelude
-from autocf.staging.border.builtins import splitting
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.results import as_tensor, common_dtype
+from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.hints import set_loop_options
 from autocf.staging.control.sources import Source, get_next, is_stream
@@ -139,4 +139,5 @@ _OVERLOADS[tf.strings.join] = lambda inputs, separator="", name=None: (
     if has_run(inputs)
     else call_library(tf.strings.join, inputs, separator, name)
 )
-TWINS = [(original, splitting(twin)) for original, twin in _OVERLOADS.items()]
+for _original, _overload in _OVERLOADS.items():
+    twin(_original)(_overload)

@@ -1,0 +1,87 @@
+"""`isinstance`, `type`, `getattr` and `hasattr`, which answer for what a staged value is in eager."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.staging.border import prelude
+from autocf.staging.border.items import present
+from autocf.staging.border.prelude import NOTHING
+from autocf.staging.border.twins import splitting, twin
+from autocf.staging.control import sources
+from autocf.staging.control.branches import branch
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, where
+from autocf.staging.values.truth import may_be_missing
+from autocf.staging.values.weak import Weak, weak_bool
+
+
+@twin(isinstance, splits=False)
+def isinstance_(value: Any, classes: Any) -> Any:
+    if type(value := narrow(value)) is Stale:
+        value._refuse()
+    if type(value) is Choice:
+        value = present(value, UnboundLocalError)
+        answers = {id(option): isinstance_(option, classes) for _, option in options_of(value)}
+        return weak_bool(where(value, lambda option: answers[id(option)]))
+    kinds = _classes_of(value)
+    if kinds is None:
+        return isinstance(value, classes)
+    if len(answers := {issubclass(kind, classes) for kind in kinds}) > 1:  # type: ignore[assignment]
+        raise refusal(NEEDS_VALUE, "the class of this value differs by path, and the graph holds it as one tensor")
+    return answers.pop()  # type: ignore[call-overload]
+
+
+def _classes_of(value: Any) -> list[type] | None:
+    """What it may be in eager, where that is not its own class."""
+    is_mixed = id(value) in active().mixed
+    if type(value) is Weak:
+        return [value.kind, int] if is_mixed else [value.kind]
+    if is_mixed:
+        return [
+            type(value),
+            float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral,
+        ]
+    return {sources.Numbers: [range], prelude.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
+
+
+@twin(type)
+def type_(*args: Any, **kwargs: Any) -> Any:
+    kinds = _classes_of(args[0]) if len(args) == 1 else None
+    if kinds and len(kinds) > 1:
+        raise refusal(NEEDS_VALUE, "the class of this value differs by path")
+    return kinds[0] if kinds else type(*args, **kwargs)
+
+
+@twin(getattr, splits=False)
+def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
+    if Choice in (type(owner := narrow(owner)), type(name := narrow(name))):
+        return splitting(lambda owner, name: getattr_(owner, name, default))(owner, name)
+    if default is NOTHING:
+        return present(getattr(owner, name), lambda: AttributeError(name))
+    _refuse_numpy(owner, name)
+    value = getattr(owner.kind() if type(owner) is Weak and name in ("shape", "dtype") else owner, name, default)
+    if not may_be_missing(value):
+        return value
+    return branch(
+        where(value, lambda option: type(option) is Missing), lambda: default, lambda: present(value, AttributeError)
+    )
+
+
+@twin(hasattr)
+def hasattr_(owner: Any, name: str) -> Any:
+    absent = Missing(AttributeError)
+    value = getattr(owner.kind() if type(owner) is Weak else owner, name, absent)
+    _refuse_numpy(owner, name)
+    if type(value) is Stale:
+        value._refuse()
+    return weak_bool(where(value, lambda option: type(option) is not Missing))
+
+
+def _refuse_numpy(owner: Any, name: str) -> None:
+    if name == "numpy" and isinstance(owner, tf.Tensor):
+        raise refusal(NEEDS_VALUE, "a tensor has `numpy` only in eager")
