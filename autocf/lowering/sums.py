@@ -23,18 +23,18 @@ Edge = tuple[tf.Operation, int]
 
 
 def shield_inputs(graph: tracing.Graph) -> None:
-    reaching: dict[tf.Operation, list[Edge]] = {}
+    reaching: dict[tf.Operation, Edge] = {}
     exposed: dict[Edge, None] = {}
     for op in (op for op in graph.get_operations() if op.type in _MAY_VANISH):
         found = (
-            [(op, place)] if tensor.op.type == "Placeholder" else reaching.get(tensor.op)
+            (op, place) if tensor.op.type == "Placeholder" else reaching.get(tensor.op)
             for place, tensor in enumerate(op.inputs)
         )
-        operands = [edges for edges in found if edges]
-        if len(operands) == 1:
-            reaching[op] = operands[0]
-        elif op.type in _SUMS:
-            exposed.update((edge, None) for edges in operands for edge in edges)
+        operands = [edge for edge in found if edge]
+        if len(operands) == 1 or (operands and op.type in _SUMS):
+            # One operand of a sum may go unshielded, for then it equals no other.
+            *others, reaching[op] = operands
+            exposed.update(dict.fromkeys(others))
     shields: dict[str, tf.Tensor] = {}
     for op, place in exposed:
         tensor = op.inputs[place]
