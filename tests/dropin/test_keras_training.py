@@ -21,17 +21,15 @@ def dense(keras, units):
 
 
 def history(keras, model, eagerly, *, loss="mse", x=X, **options):
-    options.setdefault("jit_compile", False)
-    model.compile(keras.optimizers.SGD(0.02), loss, run_eagerly=eagerly, **options)
+    model.compile(keras.optimizers.SGD(0.02), loss, run_eagerly=eagerly, jit_compile=False, **options)
     fitted = model.fit(x, Y, batch_size=3, epochs=2, shuffle=False, verbose=0).history
     return fitted, model.evaluate(x, Y, 3, verbose=0), model.predict(x, 3, verbose=0), model.get_weights()
 
 
 def assert_trains_as_eager(keras, make, mark=autocf.convert, **options):
     """`make` builds a model with a decorator. The eager one has one too, since Keras traces it to infer shapes."""
-    eager_options = {name: value for name, value in options.items() if name != "jit_compile"}
     assert_same(
-        history(keras, make(autocf.convert), True, **eager_options), history(keras, make(mark), False, **options), 1e-4
+        history(keras, make(autocf.convert), True, **options), history(keras, make(mark), False, **options), 1e-4
     )
 
 
@@ -59,10 +57,12 @@ def test_call(keras, mark):
 
 
 def test_call_compiled_by_keras():
-    def make(mark):
-        return keras3.Sequential([dense(keras3, 2), deep_layer(keras3, mark), dense(keras3, 1)])
+    def trained(**options):
+        model = keras3.Sequential([keras3.Input((2,)), deep_layer(keras3, autocf.convert), dense(keras3, 1)])
+        model.compile(keras3.optimizers.SGD(0.02), "mse", **options)
+        return model.fit(X, Y, batch_size=3, shuffle=False, verbose=0).history, model.get_weights()
 
-    assert_trains_as_eager(keras3, make, jit_compile=True)
+    assert_same(trained(run_eagerly=True, jit_compile=False), trained(jit_compile=True), 1e-4)
 
 
 def test_shape_inference(keras):

@@ -10,6 +10,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import tensorflow as tf
@@ -29,11 +30,23 @@ def export_all(folder, cases):
     refused = {}
     for name, case in cases.items():
         examples = [tuple(map(tf.constant, values)) for values in case.inputs]
+        write = partial(
+            export, case.function, file=folder / f"{name}.json", reference=case.reference, tolerance=case.rtol
+        )
         try:
-            export(case.function, examples, folder / f"{name}.json", reference=case.reference, tolerance=case.rtol)
+            _write_what_compiles(name, write, examples)
         except autocf.AutocfError as refusal:
             refused[name] = str(refusal).partition("\n")[0]
     return refused
+
+
+def _write_what_compiles(name, write, examples):
+    """XLA refuses to index an empty tensor even in a loop that never runs, where a direct call falls back."""
+    try:
+        write(examples)
+    except autocf.AutocfError:
+        write([example for example in examples if all(map(tf.size, example))] or examples)
+        print(f"note {name}: exported without its empty inputs")
 
 
 def run_with_tensorflow(device, cases):

@@ -134,7 +134,7 @@ def test_an_unbounded_list_only_costs_compilations_off_the_tpu():
 
 
 def test_a_size_with_a_bound_is_only_noted():
-    verdict = check(lambda x: tf.reduce_sum(tf.boolean_mask(x, x > 0)), X)
+    verdict = check(lambda x: tf.where(x > 0), X)
     assert verdict and [note.name for note in verdict.notes] == ["dynamic-shape"]
 
 
