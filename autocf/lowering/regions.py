@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.lowering.sums import shield_gradients, shield_inputs
+from autocf.lowering.shields import shield_gradients, shield_inputs
 from autocf.tf_private import tracing
 from autocf.types import Slot
 

@@ -62,6 +62,9 @@ class Reader:
         kind = node.type
         if kind.startswith(_UNORDERED) or "use_node_name_sharing" in node.node_def.attr:
             raise NO_PROGRAM(f"{kind} cannot be one of a program's operations, which run in order and have no names")
+        if "_grappler_do_not_remove" in node.node_def.attr and kind in ("Identity", "BroadcastTo"):
+            # A shield. The writer puts them back where they are still needed.
+            return inputs[:1]
         if kind == "NoOp" or (kind == "Identity" and not node.device and _says_no_more(node.outputs[0], inputs[0])):
             return inputs
         attributes = {k: v for k, v in node.node_def.attr.items() if k[0] != "_" or k in _PRIVATE_ATTRIBUTES}

@@ -13,7 +13,7 @@ import tensorflow as tf
 from autocf.program.building import Builder, count_of
 from autocf.program.ir import Operation, Region, Value, constant
 from autocf.program.rewriting import rewrite
-from autocf.program.sums import summed_inputs
+from autocf.program.shields import exposed_inputs
 from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
 from autocf.tf_private import execution
 
@@ -59,7 +59,7 @@ class Writer:
         for value in (*region.inputs, *captures):
             body.argument(value)
         if how.get("nested") and not body.xla:
-            for value in filter(summed_inputs(region, list(body.names)).__contains__, list(body.names)):
+            for value in exposed_inputs(region, list(body.names)):
                 body.hide(value)
         for operation in region.operations:
             body.operation(operation)
@@ -89,10 +89,21 @@ class _Body:
             self.definition.arg_attr[position].attr["_output_shapes"].list.shape.append(_shape(value.shape))
 
     def hide(self, value: Value) -> None:
-        node = self.node("Identity")
-        node.input.append(self.names[value])
-        node.attr["T"].type, node.attr["_grappler_do_not_remove"].b = value.dtype.as_datatype_enum, True
-        self.names[value] = f"{node.name}:output:0"
+        def add(kind: str, dtype: tf.DType, *inputs: str) -> Any:
+            node = self.node(kind)
+            node.input.extend(inputs)
+            node.attr["T"].type = dtype.as_datatype_enum
+            return node
+
+        if value.is_static:
+            shield = add("Identity", value.dtype, self.names[value])
+        else:
+            shape = add("Shape", value.dtype, self.names[value])
+            sizes = add("Abs", tf.int32, f"{shape.name}:output:0")
+            shield = add("BroadcastTo", value.dtype, self.names[value], f"{sizes.name}:y:0")
+            shape.attr["out_type"].type = shield.attr["Tidx"].type = tf.int32.as_datatype_enum
+        shield.attr["_grappler_do_not_remove"].b = True
+        self.names[value] = f"{shield.name}:output:0"
 
     def result(self, value: Value) -> None:
         name = f"out{len(self.definition.signature.output_arg)}"

@@ -182,7 +182,7 @@ def loaded(functions: Sequence[Any], name: str) -> Callable[[list[Any]], list[An
 
 @functools.cache
 def _without_arithmetic_rewrites(serialized: bytes) -> bytes:
-    """Grappler's can lose a sum in a branch or loop: see `lowering/sums.py`."""
+    """Grappler's can lose a sum in a branch or loop: see `lowering/shields.py`."""
     config = tf.compat.v1.ConfigProto.FromString(serialized)
     rewrites = config.graph_options.rewrite_options
     rewrites.arithmetic_optimization = rewrites.OFF

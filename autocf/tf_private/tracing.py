@@ -55,9 +55,14 @@ def set_input(op: tf.Operation, place: int, tensor: tf.Tensor) -> None:
     op._update_input(place, tensor)
 
 
-def kept_identity(tensor: tf.Tensor) -> tf.Tensor:
-    """An `Identity` that Grappler does not remove."""
-    kept = tf.raw_ops.Identity(input=tensor)
+def opaque_identity(tensor: tf.Tensor) -> tf.Tensor:
+    """Grappler does not remove it, and does not take its unknown sizes for those of its input."""
+    if tensor.shape.is_fully_defined():
+        kept = tf.raw_ops.Identity(input=tensor)
+    else:
+        kept = tf.raw_ops.BroadcastTo(input=tensor, shape=tf.abs(tf.raw_ops.Shape(input=tensor)))
+        kept.set_shape(tensor.shape)
+        kept.op._gradient_function = lambda op, gradient: [gradient, None]
     kept.op._set_attr("_grappler_do_not_remove", tf.compat.v1.AttrValue(b=True))
     return kept
 

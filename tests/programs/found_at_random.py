@@ -128,3 +128,23 @@ def list_of_one_tensor_many_times(x, n):
     for _ in range(n):
         items.append(x)
     return tf.reduce_sum(tf.stack(items)), tf.add_n(items)
+
+
+@case((f32([1, 2]),), (f32([1, 2, 3]),), (f32([4]),))
+def size_that_a_region_demands_holds_only_there(xs):
+    y = 0.0
+    if len(xs) == 2:
+        first, second = tf.unstack(xs, 2)
+        y = first * second
+    for _ in range(len(xs) == 3):
+        y += tf.reduce_sum(tf.stack([xs, [1.0, 2.0, 3.0]]))
+    return y, len(xs), tf.ones_like(xs)
+
+
+@case((f32(-1),), (f32(1),))
+def size_that_a_gradient_demands_holds_only_there(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.stack([2 * x]) if x > 0 else tf.stack([x, x, x])[: int(-2 * x)]
+        z = tf.reduce_sum(tf.cumsum(y))
+    return tape.gradient(z, x)

@@ -197,6 +197,7 @@ SIMPLE = [
     "ref = box",
     "items = items[1:] + [<float>]",
     "items = sorted(items)",
+    "if len(v) == 3:\n    a, b, _ = tf.unstack(v, 3)",
     "other.value, box.value = box.value, <float>",
     "ref = Box(<float>)",
     "table['p'] = <float>",

@@ -1,11 +1,13 @@
 """Finds the inputs of a branch or loop that must be hidden from Grappler.
 
-It turns `x + x` into `2 * x`, and if `x` comes straight from the region's `Switch`, the result is an empty tensor.
+`lowering/shields.py` says why, and does the same for the traced graph.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+
+import tensorflow as tf
 
 from autocf.program.ir import Region, Value
 
@@ -15,7 +17,16 @@ _MAY_VANISH = _SUMS | {"BroadcastTo", "Cast", "Identity", "Mul", "Neg", "Pow", "
 _MAY_VANISH |= {"Slice", "Snapshot", "Squeeze", "StopGradient", "StridedSlice", "Sub", "Sum", "Tile", "Transpose"}
 
 
-def summed_inputs(region: Region, arguments: Sequence[Value]) -> set[Value]:
+def exposed_inputs(region: Region, arguments: Sequence[Value]) -> list[Value]:
+    exposed = _summed(region, arguments)
+    for operation in region.operations:
+        picks = operation.kind in ("GatherV2", "StridedSlice") and operation.outputs[0].is_static
+        if not (picks or operation.kind in ("Shape", "Size", "Rank", "If", "Case")):
+            exposed.update(x for x in operation.inputs if not x.is_static and x.dtype not in (tf.variant, tf.resource))
+    return [value for value in arguments if value in exposed]
+
+
+def _summed(region: Region, arguments: Sequence[Value]) -> set[Value]:
     """The arguments that Grappler might find as more than one operand of a sum."""
     origins, summed = {value: value for value in arguments}, set()
     for operation in region.operations:
