@@ -84,6 +84,8 @@ def _sources(tensor: Any, axis: int) -> list[tuple[Any, int]]:
     op, rank = tensor.op, tensor.shape.rank
     if op.type == "Placeholder":
         return [(outer, axis) for outer, inner in getattr(op.graph, "captures", ()) if inner is tensor]
+    if "_grappler_do_not_remove" in op.node_def.attr:  # One of lowering's shields, which passes its input on.
+        return [(op.inputs[0], axis)]
     if any(each.shape.rank is None for each in op.inputs):
         return []
     if op.type in ELEMENTWISE:
