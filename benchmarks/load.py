@@ -84,10 +84,8 @@ def dropped(name: str) -> None:
 
 def growth() -> None:
     first_call(6)
-    (small, _), (large, _) = costs = [cost(lambda size=size: first_call(size)) for size in (30, 300)]
-    print(
-        f"30 to 300 statements: {large / small:.1f}x the time to the first answer, {costs[0][1]:.0f} to {costs[1][1]:.0f} MB"
-    )
+    small, large = (cost(lambda size=size: first_call(size)) for size in (30, 300))
+    print(f"30 to 300 statements: {large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory")
     for what, function, size in (("list items", collected, 10_000), ("trips", counted, 1_000_000)):
         staged, times = autocf.function(function), []
         for n in map(tf.constant, (size, 10 * size)):

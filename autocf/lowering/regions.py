@@ -86,6 +86,14 @@ def is_visible(tensor: tf.Tensor) -> bool:
     return not is_symbolic(tensor) or not getattr(tensor.graph, "autocf_sealed", False)
 
 
+def encloses_here(tensor: tf.Tensor) -> bool:
+    """Whether the tensor is of the present graph or one round it, and not of a region beside it."""
+    graph = tracing.default_graph()
+    while is_symbolic(tensor) and graph is not None and graph is not tensor.graph:
+        graph = getattr(graph, "outer_graph", None)
+    return graph is not None
+
+
 def typed(tensor: tf.Tensor, slot: Slot) -> tf.Tensor:
     """Tells shape inference what we know."""
     if slot.element:

@@ -36,9 +36,9 @@ def unpack(items: Any, pattern: Any) -> Any:
     return items if (staged := current.staged) is None else staged.unpack(items, pattern)
 
 
-def spread(items: Any) -> Any:
-    """The operand of `*` or `**`."""
-    return items if (staged := current.staged) is None else staged.spread(items)
+def spread(items: Any, callee: Any = None) -> Any:
+    """The operand of `*` or `**`. `callee` is given for `zip(*rows)`, which needs no count of its arguments."""
+    return items if (staged := current.staged) is None else staged.spread(items, callee)
 
 
 def text(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from autocf.errors import Location
-from autocf.lowering.regions import is_visible
+from autocf.lowering.regions import encloses_here
 
 # A Python bool where the answer is known, else a scalar bool tensor.
 Predicate = Any
@@ -84,13 +84,13 @@ class Registry:
         if predicate is not None:
             self._truths[id(tensor)] = tensor, predicate
         known = self._truths.get(id(tensor))
-        return known[1] if known and is_visible(known[1]) else None
+        return known[1] if known and (id(known[1]) in self._known or encloses_here(known[1])) else None
 
     def not_(self, predicate: Predicate) -> Predicate:
         if isinstance(predicate, bool):
             return not predicate
         known = self._negations.get(id(predicate))
-        if known is None or not is_visible(known):
+        if known is None or not encloses_here(known):
             known = self._negations[id(predicate)] = self._make("not", tf.logical_not(predicate), predicate)
             self._negations[id(known)] = predicate
         return known

@@ -148,3 +148,12 @@ def size_that_a_gradient_demands_holds_only_there(x):
         y = tf.stack([2 * x]) if x > 0 else tf.stack([x, x, x])[: int(-2 * x)]
         z = tf.reduce_sum(tf.cumsum(y))
     return tape.gradient(z, x)
+
+
+@case((f32(0), i32(1)), (f32(2), i32(0)), (f32(0), i32(0)), xla=True)
+def both_arms_test_the_same_number(x, n):
+    if n > 0:
+        y = x or 2.0
+    else:
+        y = x or 3.0
+    return y

@@ -221,6 +221,8 @@ class _Rewriter:
         self.showing = was_showing
         if self.showing and (formats or callee in ("str", "repr")):
             node.args[:] = [x if type(x) is gast.Starred else self.operator("shown", x, x) for x in node.args]
+        if type(node.func) is gast.Name and node.func.id == "zip" and list(map(type, node.args)) == [gast.Starred]:
+            node.args[0].value.args.append(nodes.name("zip"))
         if own:
             self.changes += 1
         else:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import bisect
 import builtins
 import collections
+import copy
 import functools
 import heapq
 import itertools
 import math
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from autocf.errors.staging import RUN_TIME_LENGTH
 from autocf.loader import is_library
 from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.border import heaps_prelude, lists, prelude
+from autocf.staging.balancer.solver import sample
+from autocf.staging.border import heaps_prelude, itertools_prelude, lists, prelude
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.items import as_integer
 from autocf.staging.border.prelude import NOTHING, Cursor
@@ -24,11 +27,12 @@ from autocf.staging.border.text import print_, text
 from autocf.staging.border.twins import twin
 from autocf.staging.control import generators, sources
 from autocf.staging.control.branches import branch, raise_if
-from autocf.staging.journal.containers import is_consumable
+from autocf.staging.journal.containers import is_consumable, values_in
+from autocf.staging.journal.reach import Reach, parts_of
 from autocf.staging.journal.snapshot import is_staged
-from autocf.staging.trace import active
+from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Missing, where
-from autocf.staging.values.run import SEQUENCES, has_run
+from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
 from autocf.staging.values.weak import Weak, weak_bool
@@ -100,8 +104,10 @@ def count(start: Any = 0, step: Any = 1) -> Any:
 
 @twin(iter)
 def iter_(items: Any, *sentinel: Any) -> Any:
-    if sentinel or type(items) is Cursor or sources.is_stream(items):
-        return iter(items, *sentinel)
+    if sentinel:
+        return adopted(prelude.until)(items, *sentinel)
+    if type(items) is Cursor or sources.is_stream(items):
+        return iter(items)
     adopt_class(type(items))
     return Cursor(source) if (source := indexed(items)) else _lazily(iter, items)
 
@@ -137,6 +143,18 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
     return adopted(prelude.enumerate_)(iterable, start)
 
 
+class Transposed(NamedTuple):
+    """Stands for all the arguments of `zip(*rows)`, where a tensor decides how many rows there are."""
+
+    rows: Any
+
+    def columns(self) -> Any:
+        first = next(sample(row.form) if type(row) is Run else row for row in self.rows)
+        if not isinstance(first, (tuple, list)) or has_run(first):
+            raise refusal(RUN_TIME_LENGTH, "`zip(*rows)` needs rows of one known length")
+        return adopted(prelude.columns)(self.rows, len(first))
+
+
 def _zipped_source(items: Any) -> sources.Source | None:
     """Beside a tensor, a Python `range` or counter is walked in the graph too."""
     if type(items) is range:
@@ -146,6 +164,8 @@ def _zipped_source(items: Any) -> sources.Source | None:
 
 @twin(zip)
 def zip_(*iterables: Any, strict: bool = False) -> Any:
+    if iterables and type(iterables[0]) is Transposed:
+        return iterables[0].columns()
     if all(map(is_plain, iterables)):
         return _lazily(zip, *iterables, strict=strict)
     if strict:
@@ -263,14 +283,42 @@ def _register() -> None:
     for module, names in _IN_PRELUDE.items():
         for name in names.split():
             _register_from_prelude(getattr(module, name), getattr(prelude, f"{name}_" if module is builtins else name))
+    for name in "accumulate chain takewhile dropwhile filterfalse compress starmap cycle repeat".split():
+        _register_from_prelude(getattr(itertools, name), getattr(itertools_prelude, name))
+    for name in ("pairwise", "product", "combinations", "zip_longest"):
+        twin(getattr(itertools, name))(functools.partial(_unless_plain, name))
     for name, function in vars(heaps_prelude).items():
         for module in (module for module in (heapq, bisect) if hasattr(module, name) and name[0] != "_"):
             _register_from_prelude(getattr(module, name), function)
+
+
+def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
+    """These only move items about, which Python can do if it can walk the arguments."""
+    iterables = args[:1] if name == "combinations" else args
+    if all(map(is_plain, iterables)):
+        original = getattr(itertools, name)
+        return _lazily(lambda *walked: original(*walked, *args[len(walked) :], **options), *iterables)
+    return adopted(getattr(itertools_prelude, name))(*args, **options)
+
+
+@twin(copy.deepcopy)
+def deepcopy(x: Any, memo: Any = None) -> Any:
+    """A tensor is its own copy, as in eager."""
+    memo, world = {} if memo is None else memo, Reach([[x]])
+    held = [values_in(contents) for _, contents in world.places.values()] + list(map(parts_of, world.seen.values()))
+    memo.update((id(value), value) for values in held for value in values if isinstance(value, tf.Tensor))
+    return copy.deepcopy(x, memo)
+
+
+@twin(math.fsum)
+def fsum(items: Any) -> Any:
+    items = list_of(items)
+    return adopted(prelude.fsum)(items) if is_staged(items) else math.fsum(items)
 
 
 def _formatted(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     return call_library(original, *map(text, args), **kwargs)
 
 
-_IN_PRELUDE = {builtins: "any all filter", math: "prod", functools: "reduce", itertools: "chain takewhile accumulate"}
+_IN_PRELUDE = {builtins: "any all filter", math: "prod", functools: "reduce"}
 _register()

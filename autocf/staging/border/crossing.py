@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,8 @@ from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
 from autocf.types import fits
 
+# The names that TensorFlow's operations give to a parameter that is one tensor, and never a list of them.
+_ONE_TENSOR = {*"x y a b input input_tensor tensor logits labels features params indices updates condition arr".split()}
 _LEAVES = {int, float, bool, bytes, type(None), tf.DType}
 # TensorFlow gives a Python integer the dtype of the other operands in these. Elsewhere it is a size or an index.
 _OPERANDS_AGREE = {
@@ -133,6 +136,8 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
             return call(tf.stack)(*args, **kwargs)
         if name in _KERAS_TAKES_A_LIST:
             return call(function)(as_tensor(args[0]), *args[1:], **kwargs)
+    if lists := _lists_for_tensors(function, args, kwargs):
+        return again({id(items): as_tensor(items) for items in lists})
     roots = [function, args, kwargs]
     for value in staged:
         if isinstance(value, Stale):
@@ -155,6 +160,15 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
     return again(
         {id(x): x.settled(_dtype_for(x, name, [*map(tf.as_dtype, dtypes), *[tf.float32] * has_float])) for x in staged}
     )
+
+
+def _lists_for_tensors(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The lists of run-time length that an operation of TensorFlow's would make one tensor of."""
+    is_operation = type(function) is types.FunctionType and function.__module__.startswith("tensorflow.python.ops.")
+    if not is_operation or function.__name__.endswith("_n"):
+        return []
+    given = inspect.signature(function).bind(*args, **kwargs).arguments
+    return [value for name, value in given.items() if name in _ONE_TENSOR and has_run(value)]
 
 
 def _is_keras_op(function: Any) -> bool:

@@ -10,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
-from autocf.staging.adoption import adopt_class
-from autocf.staging.border import lists, nested, tensor_items
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.border import lists, nested, prelude, tensor_items
 from autocf.staging.border.comparisons import eq
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.sources import Numbers
+from autocf.staging.journal import containers
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, here, local, refusal
@@ -22,7 +23,7 @@ from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow,
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
-from autocf.staging.values.weak import Weak, weaken
+from autocf.staging.values.weak import Weak, least_of, weaken
 from autocf.types.static import static_scalar
 
 
@@ -105,7 +106,19 @@ def _slice(container: Any, part: slice) -> Any:
         raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
     if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
         return type(container)(list_of(reversed_of(container)))
+    if part.step is not None and least_of(part.step) is not None:
+        within = lists.sliced(container, slice(part.start, part.stop))
+        return type(container)(adopted(prelude.stepped)(within, part.step))
     return lists.sliced(container, part)
+
+
+def _replace_slice(items: Any, part: slice, new: list[Any]) -> None:
+    if part.step is not None:
+        raise refusal(NEEDS_VALUE, "a slice with a step is changed in a list that depends on a tensor")
+    before = [] if part.start is None else lists.sliced(items, slice(part.start))
+    rest, taken = lists.sliced(items, slice(part.start, None)), lists.length(lists.sliced(items, part))
+    after = [] if part.stop is None else lists.sliced(rest, slice(taken, None))
+    containers.write(items, [*before, *new, *after])
 
 
 def _has_own(kind: type, name: str) -> bool:
@@ -170,10 +183,10 @@ def _set(container: Any, index: Any, value: Any) -> Any:
 def _set_in_list(items: Any, index: Any, value: Any) -> None:
     if type(index) is not slice:
         lists.put(items, index, value)
-    elif index.start is None and index.stop is None and index.step is None:
-        items[:] = value
     else:
-        raise refusal(NEEDS_VALUE, "a slice of a list is assigned where only the run will know")
+        from autocf.staging.border.builtins import list_of
+
+        _replace_slice(items, index, list_of(value))
 
 
 def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
@@ -190,7 +203,9 @@ def delitem(container: Any, index: Any) -> None:
         if type(container) is Choice:
             return split(container, lambda option: delitem(option, index))
         if isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
-            lists.pop(container, as_integer(index))
+            if type(index := as_integer(index)) is slice:
+                return _replace_slice(container, index, [])
+            lists.pop(container, index)
             return None
         if isinstance(container, dict) and not is_staged(index) and index in container:
             present(container[index], lambda: KeyError(index))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.staging.adoption import adopted
-from autocf.staging.border import builtins, lists, nested, prelude
+from autocf.staging.border import builtins, itertools_prelude, lists, nested, prelude
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.items import as_integer
 from autocf.staging.border.text import Shown, text
@@ -32,6 +33,8 @@ def twin_of(method: Any) -> Callable[..., Any] | None:
     if type(method) is not BuiltinMethodType:
         return None
     owner, name = method.__self__, method.__name__
+    if owner is itertools.chain and name == "from_iterable":
+        return adopted(itertools_prelude.from_iterable)
     for kind, table in _TABLES:
         if isinstance(owner, kind):
             if name in table:
@@ -102,6 +105,20 @@ def _reverse(method: Any) -> None:
     containers.write(method.__self__, builtins.list_of(builtins.reversed_of(method.__self__)))
 
 
+def _rotate(method: Any, n: Any = 1) -> None:
+    items, n = method.__self__, as_integer(n)
+    if not has_run(items) and not is_staged(n):
+        return method(n)
+    return containers.write(items, adopted(prelude.rotated)(list(items), n))
+
+
+def _extendleft(method: Any, items: Any) -> None:
+    items, target = builtins.list_of(builtins.reversed_of(builtins.list_of(items))), method.__self__
+    if target.maxlen is not None and has_run([*items, *target]):
+        raise refusal(RUN_TIME_LENGTH, "`extendleft` is used on a bounded deque whose length depends on a tensor")
+    method(reversed(items))
+
+
 def _keyed(function: Any) -> Any:
     def use(method: Any, key: Any, *default: Any) -> Any:
         table, key = method.__self__, narrow(key)
@@ -133,6 +150,7 @@ def _join(method: Any, pieces: Any) -> Any:
 
 _SEARCHES = {"index": _searching(prelude.index), "count": _searching(prelude.count)}
 _SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
+_SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
 _DICT = {"get": _keyed(prelude.get), "setdefault": _keyed(prelude.setdefault), "pop": _keyed(prelude.pop_key)}
 _DICT |= {"update": _update, **dict.fromkeys(("keys", "values", "items", "popitem", "move_to_end"), _view)}

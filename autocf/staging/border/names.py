@@ -70,10 +70,13 @@ def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
     return items
 
 
-def spread(items: Any) -> Any:
+def spread(items: Any, callee: Any = None) -> Any:
     if type(items := narrow(items)) is Choice:
         items = narrow(split(items, lambda option: option if isinstance(option, Mapping) else tuple(spread(option))))
         if type(items) is Choice:
             items._refuse()
-    items = sources.unrolled(builtins.list_of(items) if is_fresh(items) else items)
+    items = builtins.list_of(items) if is_fresh(items) else items
+    if callee is zip and has_run(items):
+        return [builtins.Transposed(items)]
+    items = sources.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)

@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.border import prelude
+from autocf.staging.border.crossing import call_library
 from autocf.staging.border.items import as_integer
 from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import raise_if
@@ -137,6 +139,8 @@ _STAGED: dict[Any, Callable[..., Any]] = {
     math.isfinite: _real(tf.math.is_finite),
     math.isclose: _isclose,
     math.gcd: lambda a, b: adopted(prelude.gcd)(a, b),
+    math.lcm: lambda a, b: adopted(prelude.lcm)(a, b),
+    math.comb: lambda n, k: adopted(prelude.comb)(n, k),
     math.factorial: lambda n: adopted(prelude.factorial)(n),
     **{
         getattr(math, name): _real(getattr(tf.math, name))
@@ -158,5 +162,17 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return adopted(prelude.power_modulo)(base, exp, mod) if Weak in map(type, (base, exp, mod)) else pow(base, exp, mod)
 
 
+def _register_ufunc(original: Any, function: Callable[[tf.Tensor], tf.Tensor]) -> None:
+    """On a Python number it gives a float64 scalar, which acts as a Python float does."""
+
+    @twin(original)
+    def on_number(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and type(args[0]) is Weak and args[0].kind is not bool and not kwargs:
+            return Weak(function(args[0].to(tf.float64)), float)
+        return call_library(original, *args, **kwargs)
+
+
+for _name in "sqrt exp expm1 log log1p sin cos tan tanh sinh cosh".split():
+    _register_ufunc(getattr(np, _name), getattr(tf.math, _name))
 for _original, _staged in _STAGED.items():
     _register(_original, _staged)

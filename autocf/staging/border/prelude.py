@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -79,6 +80,20 @@ def first(items: Iterable[Any], default: Any) -> Any:
     return default
 
 
+def until(function: Any, sentinel: Any) -> Iterator[Any]:
+    while (item := function()) is not sentinel and item != sentinel:
+        yield item
+
+
+def columns(rows: Any, width: int) -> tuple[Any, ...]:
+    for row in rows:
+        if len(row) != width:
+            raise NotImplementedError("zip(*rows) on rows that differ in length, and whose number a tensor decides")
+    if not rows:
+        return ()
+    return tuple([tuple([row[place] for row in rows]) for place in range(width)])
+
+
 def items_from(items: Any, position: Any) -> Iterator[Any]:
     while position < len(items):
         yield items[position]
@@ -128,11 +143,6 @@ def filter_(function: Any, items: Iterable[Any]) -> Iterator[Any]:
             yield item
 
 
-def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
-    for items in iterables:
-        yield from items
-
-
 def islice(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[Any]:
     if stop is not None and stop <= 0:
         return
@@ -141,23 +151,6 @@ def islice(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[A
             yield item
         if stop is not None and number + 1 >= stop:
             return
-
-
-def takewhile(function: Any, items: Iterable[Any]) -> Iterator[Any]:
-    for item in items:
-        if not function(item):
-            return
-        yield item
-
-
-def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    total = NOTHING
-    if initial is not None:
-        total = initial
-        yield total
-    for item in iterable:
-        total = item if total is NOTHING else total + item if func is None else func(total, item)
-        yield total
 
 
 def reduce(function: Any, items: Iterable[Any], total: Any = NOTHING) -> Any:
@@ -172,6 +165,17 @@ def sum_(items: Iterable[Any], start: Any = 0) -> Any:
     for item in items:
         start = start + item
     return start
+
+
+def fsum(items: Iterable[Any]) -> Any:
+    """Compensated, so exact up to the last bit in all but contrived cases."""
+    total = lost = 0.0
+    for item in map(float, items):
+        rounded = total + item
+        if math.isfinite(rounded):
+            lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+        total = rounded
+    return total + lost
 
 
 def prod(items: Iterable[Any], *, start: Any = 1) -> Any:
@@ -259,6 +263,17 @@ def inserted(items: Any, position: Any, new: Any) -> list[Any]:
     return items[:position] + [new] + items[position:]
 
 
+def rotated(items: Any, steps: Any) -> list[Any]:
+    cut = -steps % max(len(items), 1)
+    return items[cut:] + items[:cut]
+
+
+def stepped(items: Any, step: Any) -> list[Any]:
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    return [items[place] for place in range(0, len(items), step)]
+
+
 def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:
     if start <= item < stop if step > 0 else stop < item <= start:
         return bool((item - start) % step == 0)
@@ -302,6 +317,19 @@ def factorial(number: Any) -> Any:
     return prod(range(2, number + 1))
 
 
+def comb(n: Any, k: Any) -> Any:
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    result = int(k <= n)
+    for step in range(min(k, n - k)):
+        result = result * (n - step) // (step + 1)
+    return result
+
+
+def lcm(a: Any, b: Any) -> Any:
+    return abs(a // gcd(a, b) * b) if a != 0 and b != 0 else 0
+
+
 def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
     if exponent < 0:
         raise NotImplementedError("pow() with a modulus and a negative exponent that depends on a tensor")
@@ -311,6 +339,17 @@ def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
             result = result * base % modulus
         base, exponent = base * base % modulus, exponent // 2
     return result
+
+
+def bit_length(number: Any) -> Any:
+    length = 0
+    while abs(number) >> length:
+        length += 1
+    return length
+
+
+def bit_count(number: Any) -> Any:
+    return sum(abs(number) >> place & 1 for place in range(bit_length(number)))
 
 
 def gcd(a: Any, b: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, Sized
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,7 @@ from autocf.tf_private import tracing
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
 _SHORT = 20
 _SHORT_UNDER_XLA = 64
-_MOST_GUARDS = 2000
+_MOST_GUARDS = 500
 Branch = Callable[..., Any]
 
 
@@ -162,7 +162,7 @@ class Loop:
                 return self.over(adopted(prelude.items_from)(items, position))
             if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_steered():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
-            if len(self.block.guards) > _MOST_GUARDS:
+            if len(self.block.guards) > _MOST_GUARDS and not isinstance(items, Sized):
                 raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
@@ -66,6 +67,13 @@ class Choice(Staged):
         if name.startswith(("__", "_tf_", "_keras_", "_type_spec", "is_tensor_like", "autocf_")):
             raise AttributeError(name)
         return split(self, lambda value: getattr(value, name))
+
+    def __copy__(self) -> Any:
+        return split(self, copy.copy)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        options = [(test, x if type(x) is Missing else copy.deepcopy(x, memo)) for test, x in self.autocf_options]
+        return Choice(options, self.autocf_origin)
 
     def __setattr__(self, name: str, new: Any) -> None:
         split(self, lambda value: setattr(value, name, new))

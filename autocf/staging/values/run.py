@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections import deque
 from typing import Any
@@ -51,6 +52,11 @@ class Run(Staged):
         if name.startswith(("_", "is_tensor_like", "autocf_")):
             raise AttributeError(name)
         _refuse()
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        # What it holds by value is a copy already.
+        held = (each for each in self.form.held() if not isinstance(each, tf.Tensor))
+        return self if all(copy.deepcopy(each) is each for each in held) else _refuse()
 
     @property
     def starts_at_zero(self) -> bool:

@@ -71,6 +71,12 @@ class Weak(Staged):
     def is_integer(self) -> Any:
         return self.kind is not float or Weak(tf.equal(tf.floor(self.tensor) - self.tensor, 0), bool)
 
+    def bit_length(self) -> Any:
+        return _from_prelude("bit_length")(self)
+
+    def bit_count(self) -> Any:
+        return _from_prelude("bit_count")(self)
+
     def to(self, dtype: tf.DType) -> tf.Tensor:
         return self.tensor if self.tensor.dtype == dtype else tf.cast(self.tensor, dtype)
 
@@ -83,6 +89,13 @@ class Weak(Staged):
             wide = self.to(tf.int64)
             require((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}")
         return self.to(dtype)
+
+
+def _from_prelude(name: str) -> Any:
+    from autocf.staging.adoption import adopted
+    from autocf.staging.border import prelude
+
+    return adopted(getattr(prelude, name))
 
 
 def require(
