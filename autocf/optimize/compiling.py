@@ -14,6 +14,7 @@ from autocf.optimize.draws import from_bits
 from autocf.optimize.exactness import like_kernels
 from autocf.optimize.masks import with_masks
 from autocf.optimize.padding import with_padded_inputs
+from autocf.optimize.scans import over_padding
 from autocf.optimize.subscripts import dynamic_slices
 from autocf.optimize.variables import whole_variables
 from autocf.program import Builder, Operation, Region, Value, constant, prune, rewrite
@@ -37,7 +38,7 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
     buffers, head = Buffers(lean), Builder()
     original = _with_stacked_lists(region, lean, buffers)
     lowered = settled(with_status(rewrite(settled(buffers.lowered(lean)), like_kernels)))
-    lowered = prune(with_padded_inputs(lowered, head))
+    lowered = prune(rewrite(with_padded_inputs(lowered, head), over_padding))
     for operation in head.operations:
         builder.add(operation)
     inputs = [value for value in dict.fromkeys([*original.captures, *lowered.captures]) if value is not buffers.room]
