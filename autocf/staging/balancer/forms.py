@@ -181,14 +181,15 @@ class FieldsForm(Form):
 
     fields: dict[Any, Form]
     missing: Missing
+    # What a path that lacks the field reads in its place.
+    defaults: dict[Any, Any] = field(default_factory=dict, compare=False)
 
     def parts(self) -> Iterable[Form]:
         return self.fields.values()
 
     def flatten(self, value: Any, view: View) -> list[Leaf]:
-        return [
-            leaf for name, form in self.fields.items() for leaf in form.flatten(value.get(name, self.missing), view)
-        ]
+        held = self.defaults | value
+        return [leaf for name, form in self.fields.items() for leaf in form.flatten(held.get(name, self.missing), view)]
 
     def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
         built = ((name, form.build(leaves, frozen)) for name, form in self.fields.items())

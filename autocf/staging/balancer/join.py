@@ -11,8 +11,9 @@ from autocf.errors import AutocfError, Location
 from autocf.errors.staging import HIDDEN_STATE
 from autocf.lowering.control import lower_branch
 from autocf.lowering.regions import Region, is_visible
-from autocf.staging.balancer.forms import FLAG, FieldsForm, Form, Leaf, Same
+from autocf.staging.balancer.forms import FLAG, ChoiceForm, FieldsForm, Form, Leaf, Same
 from autocf.staging.balancer.outcomes import FALL, Outcome, Path
+from autocf.staging.balancer.runs import RunForm
 from autocf.staging.balancer.solver import Example, Solver
 from autocf.staging.journal.containers import Hidden, kind_of
 from autocf.staging.journal.snapshot import Snapshot, View
@@ -172,9 +173,14 @@ def changed_fields(snapshot: Snapshot, container: Any, form: Form) -> Iterator[t
 
 
 def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, Form]], location: Location | None) -> None:
-    """Remembers which parts of the objects that outlive the call now depend on a tensor."""
+    """Remembers which parts of the objects that outlive the call now depend on a tensor.
+
+    A library's own methods would misread a run or a choice inside its container.
+    """
     trace = active()
     for container, form in places:
+        if id(container) in snapshot.owners and any(type(x) in (RunForm, ChoiceForm) for x in (form, *form.parts())):
+            raise hidden_change(snapshot.owners[id(container)], location)
         if id(container) in trace.snapshots[0].places and id(container) not in trace.snapshots[0].dead:
             for key, field in changed_fields(snapshot, container, form):
                 if type(field) is not Same:

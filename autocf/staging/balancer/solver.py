@@ -17,12 +17,13 @@ from autocf.lowering.regions import Region, is_visible
 from autocf.staging.balancer import forms, marks, runs
 from autocf.staging.balancer.forms import ChoiceForm, FieldsForm, Form, NumberForm, RecordForm, Same, TensorForm
 from autocf.staging.balancer.records import Maker, function_maker, maker_of
+from autocf.staging.journal import instances
 from autocf.staging.journal.containers import Hidden, kind_of
 from autocf.staging.journal.snapshot import View
 from autocf.staging.trace import active, frames, is_users, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale
 from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import Weak, bits_of, least_of
+from autocf.staging.values.weak import Weak, bits_of, is_number, least_of
 from autocf.staging.values.weak import kind_of as number_kind
 from autocf.types import Slot, fits, join_shapes
 
@@ -76,8 +77,9 @@ class Solver:
         missing, names = kind_of(type(container)).missing, {n: None for value, _ in examples for n in value}  # type: ignore
         if isinstance(container, dict) and any([n for n in names if n in x] != list(x) for x, _ in examples):
             raise refusal(HIDDEN_STATE, "the order of a dict's keys depends on a tensor", self.location)
-        found = {n: self.at(n).form([Example(x.get(n, missing), view) for x, view in examples]) for n in names}
-        return FieldsForm(found, missing)
+        defaults = instances.inherited(container, [n for n in names if any(n not in x for x, _ in examples)])
+        columns = {n: [Example(x.get(n, defaults.get(n, missing)), view) for x, view in examples] for n in names}
+        return FieldsForm({n: self.at(n).form(column) for n, column in columns.items()}, missing, defaults)
 
     def elements(self, examples: Sequence[Example]) -> Form:
         """The one form of all the items of some lists."""
@@ -125,6 +127,7 @@ class Solver:
             elif (family := _object_family(value, view)) is not None:
                 by_family.setdefault(family, {})[id(value)] = view.is_old(value)
         scalars = [dtype for dtype, is_scalar in shapes.items() if is_scalar]
+        has_float = any(is_number(value) and number_kind(value) is float for value, _ in options)
         by_identity = {
             id(value)
             for value, view in options
@@ -141,7 +144,7 @@ class Solver:
             kind = type(value)
             if isinstance(value, tf.Tensor):
                 return "tensor", value.dtype
-            if kind in (Weak, bool, int, float):
+            if kind in (Weak, bool, int, float) and not (has_float and kind is int and float(value) != value):
                 takers = [dtype for dtype in scalars if fits(number_kind(value), dtype) and _holds(dtype, value)]
                 return ("tensor", takers[0]) if len(takers) == 1 else ("number", number_kind(value) is bool)
             if kind in (str, bytes) and (tf.string in scalars or self.widens) and not maker_of(value):

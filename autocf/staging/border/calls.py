@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,7 @@ from autocf.signals import current
 from autocf.staging import adoption
 
 # Importing these fills the table of twins.
-from autocf.staging.border import builtins, introspection, methods, numeric, overloads  # noqa: F401
+from autocf.staging.border import builtins, introspection, methods, numeric, operator_twins, overloads, patterns  # noqa: F401
 from autocf.staging.border.crossing import call_library
 from autocf.staging.border.twins import TWINS
 from autocf.staging.control.functions import run
@@ -22,8 +23,8 @@ from autocf.staging.values.choice import Choice, Stale, narrow, split
 
 # They only hold or pass on what they are given.
 _HARMLESS_MODULES = ("autocf", "typing", "_operator", "operator", "copy")
-_HARMLESS = {*"partial SimpleNamespace slice super id object replace field namedtuple setattr delattr".split()}
-_HARMLESS |= {*"_replace _make _asdict vars locals globals callable divmod abs issubclass property".split()}
+_HARMLESS = {*"partial SimpleNamespace slice super object replace field namedtuple setattr delattr".split()}
+_HARMLESS |= {*"_replace _make _asdict vars locals globals divmod abs issubclass property".split()}
 _TRACE_TIME_MODULES = ("logging", "warnings", "_warnings", "absl")
 
 
@@ -36,6 +37,8 @@ def call(function: Any) -> Any:
         return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])
     if kind is Stale:
         function._refuse()
+    if kind is operator.itemgetter:
+        return operator_twins.item_getter(function)
     if kind is functools.partial:
         return functools.partial(call(function.func), *function.args, **function.keywords)
     if (method := methods.twin_of(function) or overloads.method_twin(function)) is not None:

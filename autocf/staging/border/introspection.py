@@ -28,7 +28,7 @@ def isinstance_(value: Any, classes: Any) -> Any:
         value = present(value, UnboundLocalError)
         answers = {id(option): isinstance_(option, classes) for _, option in options_of(value)}
         return weak_bool(where(value, lambda option: answers[id(option)]))
-    kinds = _classes_of(value)
+    kinds = classes_of(value)
     if kinds is None:
         return isinstance(value, classes)
     if len(answers := {issubclass(kind, classes) for kind in kinds}) > 1:  # type: ignore[assignment]
@@ -36,7 +36,7 @@ def isinstance_(value: Any, classes: Any) -> Any:
     return answers.pop()  # type: ignore[call-overload]
 
 
-def _classes_of(value: Any) -> list[type] | None:
+def classes_of(value: Any) -> list[type] | None:
     """What it may be in eager, where that is not its own class."""
     is_mixed = id(value) in active().mixed
     if type(value) is Weak:
@@ -51,7 +51,7 @@ def _classes_of(value: Any) -> list[type] | None:
 
 @twin(type)
 def type_(*args: Any, **kwargs: Any) -> Any:
-    kinds = _classes_of(args[0]) if len(args) == 1 else None
+    kinds = classes_of(args[0]) if len(args) == 1 else None
     if kinds and len(kinds) > 1:
         raise refusal(NEEDS_VALUE, "the class of this value differs by path")
     return kinds[0] if kinds else type(*args, **kwargs)
@@ -85,3 +85,7 @@ def hasattr_(owner: Any, name: str) -> Any:
 def _refuse_numpy(owner: Any, name: str) -> None:
     if name == "numpy" and isinstance(owner, tf.Tensor):
         raise refusal(NEEDS_VALUE, "a tensor has `numpy` only in eager")
+
+
+twin(callable)(callable)
+twin(id)(id)

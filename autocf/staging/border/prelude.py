@@ -94,6 +94,17 @@ def columns(rows: Any, width: int) -> tuple[Any, ...]:
     return tuple([tuple([row[place] for row in rows]) for place in range(width)])
 
 
+def sequence_parts(items: Any, count: int, star: int | None, with_rest: bool) -> tuple[Any, ...] | None:
+    """What the sub-patterns of a sequence pattern face."""
+    if len(items) != count if star is None else len(items) < count - 1:
+        return None
+    if star is None:
+        return tuple([items[place] for place in range(count)])
+    end = len(items) - (count - 1 - star)
+    rest = [items[place] for place in range(star, end)] if with_rest else None
+    return (*[items[place] for place in range(star)], rest, *[items[end + n] for n in range(count - 1 - star)])
+
+
 def items_from(items: Any, position: Any) -> Iterator[Any]:
     while position < len(items):
         yield items[position]

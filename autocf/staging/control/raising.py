@@ -21,6 +21,8 @@ from autocf.staging.values.choice import options_of
 from autocf.tf_private import tracing
 
 _ENDS_TRACE = (AutocfError, RecursionError, MemoryError)
+# Where errors arise that eager code would not meet.
+_NOT_EAGERS = ("tensorflow.", "autocf.staging.balancer", "autocf.staging.journal", "autocf.lowering")
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _SYMBOLIC = re.compile(r"[Ss]ymbolic ?(tf\.)?[Tt]ensor|\b(Weak|Choice|Run|Stale)\b'|depends on a tensor|tensor makes")
 
@@ -63,7 +65,7 @@ def is_fatal(error: BaseException) -> bool:
         return False
     # While tracing, TensorFlow reports in other classes than it does in eager.
     *_, last = _steps(error)
-    return last.tb_frame.f_globals.get("__name__", "").startswith("tensorflow.") or bool(_SYMBOLIC.search(str(error)))
+    return last.tb_frame.f_globals.get("__name__", "").startswith(_NOT_EAGERS) or bool(_SYMBOLIC.search(str(error)))
 
 
 def is_watched() -> bool:

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import array
 import collections
+import contextvars
 import copy
 import io
+import queue
 import random
+import threading
 import types
 import zlib
 from collections.abc import Callable, Iterator
@@ -143,6 +146,10 @@ def kind_of(kind: type) -> Kind | None:
         return Kind(_read_ndarray, _write_ndarray)
     if issubclass(kind, (bytearray, array.array)):
         return Kind(lambda buffer: Hidden(bytes(buffer)), _TOUCHED.write)
+    if issubclass(kind, threading.local):
+        return Kind(lambda local: dict(vars(local)), lambda local, fields: write(vars(local), fields))
+    if kind is contextvars.ContextVar:
+        return Kind(lambda variable: Hidden(id(variable.get(None))), _TOUCHED.write)
     if is_consumable(kind):
         return _TOUCHED
     if issubclass(kind, type):
@@ -155,7 +162,7 @@ def kind_of(kind: type) -> Kind | None:
 @instances.per_class
 def is_consumable(kind: type) -> bool:
     """Whether using such an object moves it on for good: a Python iterator, a file or a source of random numbers."""
-    if issubclass(kind, (*RANDOM_SOURCES, io.IOBase)):
+    if issubclass(kind, (*RANDOM_SOURCES, io.IOBase, queue.SimpleQueue)):
         return True
     is_open = instances.is_own(kind) or instances.is_framework(kind)
     return issubclass(kind, Iterator) and is_library(kind) and not is_open

@@ -60,6 +60,14 @@ def is_plain(kind: type) -> bool:
     return all(map(is_own, bases)) and not hasattr(kind, "__del__")
 
 
+@per_class
+def reads_own_contents(kind: type) -> bool:
+    """Whether it is a library's container written in Python, whose unconverted methods look into its fields."""
+    bases = (base for base in kind.__mro__ if not is_own(base) and base.__module__ != "collections.abc")
+    methods = (vars(base).get(name) for base in bases if not is_framework(base) for name in ("__len__", "qsize"))
+    return not issubclass(kind, (list, dict)) and any(type(method) is types.FunctionType for method in methods)
+
+
 def names_in(code: types.CodeType) -> frozenset[str]:
     inner = (names_in(constant) for constant in code.co_consts if type(constant) is types.CodeType)
     return frozenset(code.co_names).union(*inner, (c for c in code.co_consts if type(c) is str and c.isidentifier()))
@@ -134,6 +142,18 @@ def write(instance: Any, fields: dict[str, Any]) -> None:
             slots[name].__set__(instance, value)
         else:
             attributes[name] = value
+
+
+def inherited(instance: Any, names: list[Any]) -> dict[Any, Any]:
+    """What reading these attributes gives where the object, or class, has none of its own."""
+    if isinstance(instance, dict):
+        return {}
+    classes = instance.__mro__[1:] if isinstance(instance, type) else type(instance).__mro__
+    found = {name: vars(base)[name] for base in reversed(classes) for name in names if name in vars(base)}
+    methods = {n: types.MethodType(f, instance) for n, f in found.items() if type(f) is types.FunctionType}
+    return {n: x for n, x in found.items() if not hasattr(x, "__get__")} | (
+        {} if isinstance(instance, type) else methods
+    )
 
 
 def blank(model: Any) -> Any:

@@ -7,6 +7,7 @@ import gc
 import inspect
 import types
 import weakref
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -36,6 +37,8 @@ class Reach:
         self.seen: dict[int, Any] = {}
         self.places: Places = {}
         self.names: dict[int, str] = {}
+        # For the lists and dicts inside a library's container, that container.
+        self.owners: dict[int, Any] = {}
         self.overlay, self.known = overlay or {}, known or {}
         self.extend(roots)
 
@@ -56,6 +59,9 @@ class Reach:
         """What an object reaches besides its contents."""
         if kind is types.FunctionType:
             return self._function(value)
+        if isinstance(value, types.ModuleType):
+            held = {} if is_library(value) else vars(value)
+            return [Global.named(held, name) for name in held if name[:2] != "__" and not callable(held[name])]
         if kind is types.GeneratorType:
             return links_of_generator(value)
         if kind is types.CellType or kind is Global or kind is list or kind is dict:
@@ -68,6 +74,10 @@ class Reach:
             return [*parts_of(value), *_own_bases(kind)[:1]]
         is_subclassed_collection = container.read is not instances.read and instances.is_own(kind)
         attributes = [vars(value)] if is_subclassed_collection and kind.__dictoffset__ else []
+        if instances.reads_own_contents(kind):
+            fields = values_in(self.places[id(value)][1])
+            inner = [part for field in fields if type(field) is list and kind is ChainMap for part in field]
+            self.owners.update((id(part), value) for part in (*fields, *inner))
         layers = instances.inner_layers(value) if container.read is instances.read else []
         return [*attributes, *layers, *_own_bases(kind)[:1]]
 
@@ -121,6 +131,10 @@ def parts_of(value: Any) -> Iterable[Any]:
         return value.form.held()
     if isinstance(value, (tuple, frozenset)):
         return value
+    if kind is weakref.ref:
+        return (value(),)
+    if kind is memoryview:
+        return (value.obj,)
     if kind is types.MethodType:
         return value.__self__, value.__func__
     if kind in (types.BuiltinMethodType, types.MethodWrapperType):

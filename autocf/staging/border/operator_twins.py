@@ -1,0 +1,40 @@
+"""The functions of `operator` that stand for syntax which converted code does not leave to Python."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from autocf.staging.border import comparisons, items
+from autocf.staging.border.builtins import len_
+from autocf.staging.border.twins import twin
+from autocf.staging.control.branches import not_
+from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import weak_bool
+
+_SYNTAX: dict[Any, Any] = {
+    operator.eq: comparisons.eq,
+    operator.ne: comparisons.ne,
+    operator.is_: comparisons.is_,
+    operator.is_not: lambda a, b: not_(comparisons.is_(a, b)),
+    operator.contains: lambda container, item: comparisons.in_(item, container),
+    operator.not_: not_,
+    operator.truth: lambda value: weak_bool(truth(value)),
+    operator.getitem: items.getitem,
+    operator.delitem: items.delitem,
+    operator.index: items.as_integer,
+    operator.length_hint: lambda x, default=0: len_(x) if hasattr(x, "__len__") else operator.length_hint(x, default),
+}
+for _original, _staged in _SYNTAX.items():
+    twin(_original, splits=False)(_staged)
+
+
+@twin(operator.setitem)
+def setitem(container: Any, index: Any, value: Any) -> None:
+    if items.setitem(container, index, value) is not container:
+        raise TypeError("a tensor cannot be changed in place")
+
+
+def item_getter(getter: operator.itemgetter[Any]) -> Any:
+    keys = getter.__reduce__()[1]
+    return lambda x: items.getitem(x, *keys) if len(keys) == 1 else tuple(items.getitem(x, key) for key in keys)

@@ -1,0 +1,44 @@
+"""The steps of `match`, on subjects whose length, keys or class Python would misread."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autocf.runtime import patterns as plain
+from autocf.staging.adoption import adopted
+from autocf.staging.border import prelude
+from autocf.staging.border.introspection import classes_of, isinstance_
+from autocf.staging.border.twins import twin
+from autocf.staging.control.branches import branch
+from autocf.staging.journal.instances import is_own
+from autocf.staging.values.choice import Missing, narrow, where
+from autocf.staging.values.run import has_run
+from autocf.staging.values.truth import may_be_missing
+
+
+@twin(plain.match_sequence)
+def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> Any:
+    if has_run(subject) or (is_own(type(subject)) and plain.match_sequence(subject, 1, 0, False)):
+        return adopted(prelude.sequence_parts)(subject, count, star, with_rest)
+    return plain.match_sequence(subject, count, star, with_rest)
+
+
+@twin(plain.match_mapping)
+def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> Any:
+    return _if_all_present(plain.match_mapping(subject, keys, with_rest))
+
+
+@twin(plain.match_class)
+def match_class(subject: Any, kind: Any, positional: int = 0, names: tuple[str, ...] = ()) -> Any:
+    if classes_of(subject) is None or not isinstance(kind, type):
+        return _if_all_present(plain.match_class(subject, kind, positional, names))
+    if not isinstance_(subject, kind):
+        return None
+    return *[subject] * positional, *(getattr(subject, name) for name in names)
+
+
+def _if_all_present(parts: tuple[Any, ...] | None) -> Any:
+    doubtful = next(filter(may_be_missing, parts or ()), None)
+    if parts is None or doubtful is None:
+        return parts and tuple(map(narrow, parts))
+    return branch(where(doubtful, lambda option: type(option) is Missing), lambda: None, lambda: _if_all_present(parts))
