@@ -31,7 +31,7 @@ def attribute_of_a_function(x):
 
 @case(*SIGNS)
 def mutable_default_argument(x):
-    def f(a=[]):
+    def f(a=[]):  # noqa: B006
         a.append(1)
         return len(a)
 
