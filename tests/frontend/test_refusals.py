@@ -14,10 +14,10 @@ def nested(depth):
 
 def test_a_function_with_no_source_still_runs():
     made = {}
-    exec("def f(x):\n    return x or 1", made)
+    exec(compile("def f(x):\n    return x or 1", "<made>", "exec"), made)
     assert autocf.convert(made["f"])(0) == 1
     assert loader.conversion_of(made["f"]).obstacle.name == "no-source"
-    with pytest.raises(autocf.AutocfError, match=r"(?s)<string>:1: Python has kept no source for f.*Instead: "):
+    with pytest.raises(autocf.AutocfError, match=r"(?s)<made>:1: Python has kept no source for f.*Instead: "):
         autocf.to_source(made["f"])
 
 

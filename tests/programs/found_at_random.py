@@ -95,7 +95,7 @@ def first_item_of_an_unnamed_generator(n):
 WRITES = tf.Variable(0)
 
 
-@case((i32(1),), (i32(-1),), xla=True)
+@case((i32(1),), (i32(-1),), reference=lambda n: tf.maximum(n, 0))
 def either_side_gives_the_variable(n):
     WRITES.assign(0)
     return WRITES.assign_add(n) if n > 0 else WRITES
