@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from autocf.optimize.counting import counted, counters
 from autocf.optimize.folding import Answer
-from autocf.program import Builder, Operation, Region, Value, rewrite
+from autocf.program import Builder, Operation, Region, Value, constant, rewrite
 
 
 def unchanged_state(builder: Builder, loop: Operation) -> Answer:
@@ -47,6 +47,15 @@ def equal_counters(builder: Builder, loop: Operation) -> Answer:
     return results
 
 
+def final_index(builder: Builder, loop: Operation) -> Answer:
+    """After a counted loop that nothing else ends, the index is its limit."""
+    if loop.kind != "While" or "_index_known" in loop.attributes or not (count := counted(loop)) or not count.exact:
+        return None
+    results = list(builder.add(loop.noting("_index_known", b=True)))
+    results[count.position] = builder.call(tf.maximum, count.limit, constant(count.start, count.limit.dtype))
+    return results
+
+
 def _cast(builder: Builder, value: Value, like: Value) -> Value:
     return builder.call(tf.cast, value, like.dtype)
 
@@ -60,5 +69,6 @@ def _without(builder: Builder, loop: Operation, regions: list[Region], gone: Map
     test, body = regions
     regions = [Region(kept(test.inputs), test.operations, test.outputs)]
     regions.append(Region(kept(body.inputs), body.operations, kept(body.outputs)))
-    builder.add(loop.but(inputs=kept(loop.inputs), outputs=kept(loop.outputs), regions=regions))
+    attributes = {name: value for name, value in loop.attributes.items() if name != "_index_known"}
+    builder.add(loop.but(inputs=kept(loop.inputs), outputs=kept(loop.outputs), regions=regions, attributes=attributes))
     return [gone.get(i, value) for i, value in enumerate(loop.outputs)]

@@ -66,6 +66,14 @@ def _(fires, n):
     return count, total
 
 
+@twin("final-index", 0, 2, 9)
+def _(fires, n):
+    def goes_on(i, total):
+        return (i < n) if fires else (i < n) & (total < 5)
+
+    return tf.while_loop(goes_on, lambda i, total: (i + 1, total + i), (0, 0))
+
+
 @twin("invariants", (3, 2), (0, 0))
 def _(fires, n, d):
     while n > 0:
