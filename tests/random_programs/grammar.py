@@ -223,6 +223,7 @@ COMPOUND = [
     "turns<id> = 0\nwhile True:\n    turns<id> += 1\n    if turns<id> > n:\n        break\n    <loop>",
     "try:\n    <block>\n    <risk>\nexcept <error>:\n    <block>",
     "try:\n    <risk>\n    <block>\nexcept <error>:\n    <block>\nelse:\n    <block>",
+    "try:\n    if <test>:\n        b = <float>\n    <risk>\n    b = x\nexcept <error>:\n    a = b\n    <block>",
     "try:\n    <block>\nfinally:\n    <block>",
     "try:\n    a = items[<number>] + 6 // <number>\nexcept (IndexError, ZeroDivisionError):\n    <block>",
     "with other:\n    <block>",

@@ -15,7 +15,7 @@ FAULTS = {
     "liveness forgets the next iteration": (
         "convert", "frontend/analysis/liveness.py", "| after | node.reads_at_head |", "| after |"),
     "liveness forgets what a handler reads": (
-        "convert", "frontend/analysis/liveness.py", "node.dead -= caught | ended", "node.dead -= ended"),
+        "convert", "frontend/analysis/liveness.py", "ended, targets._replace(on_raise=caught))", "ended, targets)"),
     "liveness forgets closures": (
         "convert", "frontend/analysis/liveness.py", " - self.function.captured - live", " - live"),
     "the journal does not undo a list": (

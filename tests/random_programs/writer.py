@@ -101,7 +101,8 @@ def programs(draw, statements=9, resizes=True):
     writer = Writer(draw, statements, resizes)
     body = re.sub(r"\((a|b)\):\n *nonlocal [^?]*\?", shared_parameter, writer.block(Place()))
     # What the result does not read is dead after its last use, which puts liveness to the test.
-    read = [grammar.READINGS[name] for name in used_in(body) if name in grammar.READINGS and writer.below(5) < 4]
+    share = writer.pick([5, 5, 1, 3])
+    read = [grammar.READINGS[name] for name in used_in(body) if name in grammar.READINGS and writer.below(5) < share]
     total = " + ".join(["x", *(f"({reading}) * {weight}" for weight, reading in enumerate(read, start=2))])
     body += "\nreturn " + writer.filled(RESULT.replace("<float>", total), Place(), nesting=2)
     for name in reversed(grammar.VARIABLES):
