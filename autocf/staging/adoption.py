@@ -13,6 +13,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from autocf import loader
+from autocf.staging.border import dataclasses_prelude
 from autocf.staging.journal import instances
 from autocf.staging.trace import Trace, active
 
@@ -37,12 +38,20 @@ def adopt(function: FunctionType) -> None:
             own, users = _adopted[function]
         else:
             own, users = function.__code__, 0
-            converted, obstacle = loader.conversion_of(function)
+            converted, obstacle = loader.conversion_of(_with_source(function))
             if obstacle:
                 trace.obstacles[own] = obstacle
             function.__code__ = converted or own
         trace.adopted[id(function)] = function
         _adopted[function] = own, users + 1
+
+
+def _with_source(function: FunctionType) -> FunctionType:
+    """The function, or our own twin of a comparison that `dataclass` generated."""
+    code = function.__code__
+    is_generated = code.co_filename == "<string>" and "__create_fn__" in getattr(code, "co_qualname", "__create_fn__")
+    is_comparison = code.co_name in ("__eq__", "__lt__", "__le__", "__gt__", "__ge__") and not code.co_freevars
+    return vars(dataclasses_prelude)[code.co_name] if is_generated and is_comparison else function
 
 
 def adopted(function: Any) -> Any:

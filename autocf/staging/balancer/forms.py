@@ -20,7 +20,7 @@ from autocf.staging.journal import containers
 from autocf.staging.journal.snapshot import View
 from autocf.staging.trace import active, here
 from autocf.staging.values.choice import Choice, Missing
-from autocf.staging.values.weak import Weak, tensor_of
+from autocf.staging.values.weak import Weak, as_numpy, tensor_of
 from autocf.tf_private import tracing
 from autocf.types import WEAK_DTYPES, Slot
 
@@ -133,6 +133,7 @@ class NumberForm(Form):
     least: int | None = None
     # An int on some path, though a float here.
     mixed: bool = False
+    is_numpy: bool = False
 
     @functools.cached_property
     def slots(self) -> list[Slot]:
@@ -145,7 +146,9 @@ class NumberForm(Form):
 
     def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
         leaf = next(leaves)
-        number = leaf if isinstance(leaf, bool) else Weak(leaf, self.kind, self.bits, self.least)
+        number = (
+            leaf if isinstance(leaf, bool) else as_numpy(Weak(leaf, self.kind, self.bits, self.least), self.is_numpy)
+        )
         if self.mixed:
             active().mixed[id(number)] = number
         return number

@@ -44,6 +44,8 @@ def maker_of(value: Any) -> Maker | None:
         return Maker(kind.__name__, (kind, len(value)), tuple, lambda parts: tuple.__new__(kind, parts))
     if (kind is tf.TensorShape or (kind is LiveShape and value.tensor is None)) and value.rank is not None:
         return Maker("shape", (tf.TensorShape, value.rank), sizes_of, shape_of)
+    if names := vars(kind).get("autocf_fields"):
+        return Maker(kind.__name__, kind, lambda each: [getattr(each, n) for n in names], lambda parts: kind(*parts))
     if kind is slice:
         return Maker("slice", slice, lambda s: (s.start, s.stop, s.step), lambda parts: slice(*parts))
     if kind is str and SHOWN.search(value):

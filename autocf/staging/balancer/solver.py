@@ -23,7 +23,7 @@ from autocf.staging.journal.snapshot import View
 from autocf.staging.trace import active, frames, is_users, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale
 from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import Weak, bits_of, is_number, least_of
+from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, least_of
 from autocf.staging.values.weak import kind_of as number_kind
 from autocf.types import Slot, fits, join_shapes
 
@@ -232,10 +232,11 @@ class Solver:
         least = None if None in leasts else min(leasts)  # type: ignore[type-var]
         is_mixed = len(kinds) > 1 or any(id(value) in active().mixed for value in values)
         if float in kinds:
-            return NumberForm(float, 63, least, is_mixed)
+            return NumberForm(float, 63, least, is_mixed, any(map(is_numpy, values)))
         bits = max(map(bits_of, values))
         # Two sizes only, so that a loop settles soon.
-        return NumberForm(int, (31 if bits <= 31 else 63) if self.trips or self.packs else bits, least)
+        bits = (31 if bits <= 31 else 63) if self.trips or self.packs else bits
+        return NumberForm(int, bits, least, is_numpy=any(map(is_numpy, values)))
 
 
 def _stand_ins(item: Any) -> list[Any]:

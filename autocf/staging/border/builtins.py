@@ -94,7 +94,9 @@ def range_(*bounds: Any) -> Any:
     bounds = tuple(map(as_integer, bounds))
     if not is_staged(bounds) or len(bounds) > 3:
         return range(*bounds)
-    return sources.Numbers(*((0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
+    start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    raise_if(truth(step == 0), lambda: ValueError("range() arg 3 must not be zero"))
+    return sources.Numbers(start, stop, step)
 
 
 @twin(itertools.count)

@@ -23,7 +23,9 @@ from autocf.staging.values.choice import Choice, Stale, narrow, split
 
 # They only hold or pass on what they are given.
 _HARMLESS_MODULES = ("autocf", "typing", "_operator", "operator", "copy")
-_HARMLESS = {*"partial SimpleNamespace slice super object replace field namedtuple setattr delattr".split()}
+_HARMLESS = {
+    *"partial SimpleNamespace slice super object replace field fields is_dataclass namedtuple setattr delattr".split()
+}
 _HARMLESS |= {*"_replace _make _asdict vars locals globals divmod abs issubclass property".split()}
 _TRACE_TIME_MODULES = ("logging", "warnings", "_warnings", "absl")
 

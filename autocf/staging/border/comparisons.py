@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping, Set
 from typing import Any
 
@@ -60,19 +59,10 @@ def eq(left: Any, right: Any) -> Any:
             return split(value, lambda option, other=other: eq(option, other), [other])  # type: ignore[misc]
         if type(value) is LiveShape and isinstance(other, (tf.TensorShape, list, tuple)):
             return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
-    if type(left) is type(right) and _has_generated_equality(type(left)):
-        names = [field.name for field in dataclasses.fields(left) if field.compare]
-        return eq(*(tuple(getattr(each, name) for name in names) for each in (left, right)))
     for kind in (*SEQUENCES, dict):
         if isinstance(left, kind) and isinstance(right, kind) and (is_staged([*_items(left), *_items(right)])):
             return adopted(prelude.equal_dicts if kind is dict else prelude.equal_sequences)(left, right)
     return left == right
-
-
-def _has_generated_equality(kind: type) -> bool:
-    """That of a dataclass has no source to convert."""
-    code = getattr(kind.__eq__, "__code__", None)
-    return dataclasses.is_dataclass(kind) and code is not None and code.co_filename == "<string>"
 
 
 def _items(container: Any) -> Any:

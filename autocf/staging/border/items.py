@@ -23,7 +23,7 @@ from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow,
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
-from autocf.staging.values.weak import Weak, least_of, weaken
+from autocf.staging.values.weak import Weak, as_numpy, weaken
 from autocf.types.static import static_scalar
 
 
@@ -86,7 +86,8 @@ def getitem(container: Any, index: Any) -> Any:
     if not _depends(index) and not _is_staged_list(container) and kind is not Numbers:
         return narrow(container[index])
     if isinstance(container, np.ndarray):
-        return tensor_items.of_array(container, index)
+        item = tensor_items.of_array(container, index)
+        return as_numpy(weaken(item)) if item.shape.rank == 0 and item.dtype in (tf.int64, tf.float64) else item
     if not issubclass(type(container), (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
         raise refusal(NEEDS_VALUE, f"a {kind.__name__} is indexed by a value that only the run will know")
     if not _depends(index := as_integer(index)) and not _is_staged_list(container) and kind is not Numbers:
@@ -106,15 +107,18 @@ def _slice(container: Any, part: slice) -> Any:
         raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
     if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
         return type(container)(list_of(reversed_of(container)))
-    if part.step is not None and least_of(part.step) is not None:
-        within = lists.sliced(container, slice(part.start, part.stop))
-        return type(container)(adopted(prelude.stepped)(within, part.step))
+    if _has_step(part):
+        return type(container)(adopted(prelude.stepped)(container, part))
     return lists.sliced(container, part)
 
 
+def _has_step(part: slice) -> bool:
+    return part.step is not None and not (isinstance(part.step, int) and part.step == 1)
+
+
 def _replace_slice(items: Any, part: slice, new: list[Any]) -> None:
-    if part.step is not None:
-        raise refusal(NEEDS_VALUE, "a slice with a step is changed in a list that depends on a tensor")
+    if _has_step(part):
+        raise refusal(NEEDS_VALUE, "a slice with a step is deleted from a list that depends on a tensor")
     before = [] if part.start is None else lists.sliced(items, slice(part.start))
     rest, taken = lists.sliced(items, slice(part.start, None)), lists.length(lists.sliced(items, part))
     after = [] if part.stop is None else lists.sliced(rest, slice(taken, None))
@@ -186,7 +190,7 @@ def _set_in_list(items: Any, index: Any, value: Any) -> None:
     else:
         from autocf.staging.border.builtins import list_of
 
-        _replace_slice(items, index, list_of(value))
+        (adopted(prelude.set_stepped) if _has_step(index) else _replace_slice)(items, index, list_of(value))
 
 
 def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:

@@ -23,7 +23,7 @@ from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.choice import Choice, Stale, choose, options_of
 from autocf.staging.values.run import SEQUENCES, Extent, Run, has_run
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import ACCOUNTED, Weak, is_number, least_of
+from autocf.staging.values.weak import ACCOUNTED, is_number, least_of
 from autocf.tf_private import tracing
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
@@ -160,8 +160,7 @@ def store(items: Any, index: Any, value: Any) -> None:
 
 
 def sliced(items: Sequence[Any], part: slice) -> Any:
-    if part.step is not None and not (isinstance(part.step, int) and part.step == 1):
-        raise refusal(RUN_TIME_LENGTH, "a list that depends on a tensor is sliced with a step")
+    """The slice has no step."""
     if not items or (part.start is None and part.stop is None):
         return items[:]
     run, size = copied(items), as_index(length(items))
@@ -218,7 +217,7 @@ def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
     else:
         result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
     result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
-    return tf.cast(result, dtype or Weak(result, run.form.kind).dtype) if type(run.form) is NumberForm else result
+    return tf.cast(result, dtype or sample(run.form).dtype) if type(run.form) is NumberForm else result
 
 
 def _some_shape(run: Run) -> Any:

@@ -19,7 +19,7 @@ from autocf.staging.control.branches import raise_if
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.trace import active
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import Weak, require, tensor_of, weaken
+from autocf.staging.values.weak import Weak, as_numpy, require, tensor_of, weaken
 from autocf.types.static import static_scalar
 
 
@@ -168,7 +168,7 @@ def _register_ufunc(original: Any, function: Callable[[tf.Tensor], tf.Tensor]) -
     @twin(original)
     def on_number(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and type(args[0]) is Weak and args[0].kind is not bool and not kwargs:
-            return Weak(function(args[0].to(tf.float64)), float)
+            return as_numpy(Weak(function(args[0].to(tf.float64)), float))
         return call_library(original, *args, **kwargs)
 
 

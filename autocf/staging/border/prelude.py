@@ -279,10 +279,30 @@ def rotated(items: Any, steps: Any) -> list[Any]:
     return items[cut:] + items[:cut]
 
 
-def stepped(items: Any, step: Any) -> list[Any]:
+def places_of(part: slice, size: Any) -> Any:
+    """`range(*part.indices(size))`."""
+    step = 1 if part.step is None else part.step
     if step == 0:
         raise ValueError("slice step cannot be zero")
-    return [items[place] for place in range(0, len(items), step)]
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+    start, stop = (low, high) if step > 0 else (high, low)
+    if part.start is not None:
+        start = min(max(part.start + size * (part.start < 0), low), high)
+    if part.stop is not None:
+        stop = min(max(part.stop + size * (part.stop < 0), low), high)
+    return range(start, stop, step)
+
+
+def stepped(items: Any, part: slice) -> list[Any]:
+    return [items[place] for place in places_of(part, len(items))]
+
+
+def set_stepped(items: Any, part: slice, new: list[Any]) -> None:
+    places = places_of(part, len(items))
+    if len(places) != len(new):
+        raise ValueError("attempt to assign a sequence to an extended slice of another size")
+    for number, place in enumerate(places):
+        items[place] = new[number]
 
 
 def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:

@@ -19,8 +19,8 @@ from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow,
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing
-from autocf.staging.values.weak import Weak, is_number, kind_of, require
-from autocf.types import DEFAULT_DTYPES
+from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of, require
+from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
 
 _TENSOR_LIKE = (str, bytes, np.ndarray, np.generic, tf.Tensor)
 
@@ -125,5 +125,6 @@ def common_dtype(items: Any) -> tf.DType | None:
     """That of the first tensor in a nested list, else the default for its widest Python number."""
     leaves = list(lists.leaves_of(items))
     kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}
-    widest = next((DEFAULT_DTYPES[kind] for kind in (float, int, bool) if kind in kinds), None)
+    defaults = WEAK_DTYPES if any(map(is_numpy, leaves)) else DEFAULT_DTYPES
+    widest = next((defaults[kind] for kind in (float, int, bool) if kind in kinds), None)
     return next((tf.as_dtype(leaf.dtype) for leaf in leaves if tf.is_tensor(leaf)), widest)

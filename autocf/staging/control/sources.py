@@ -25,7 +25,7 @@ from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Stale
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.truth import may_be_missing, truth
+from autocf.staging.values.truth import may_be_missing
 from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, least_of, require, tensor_of
 from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
@@ -144,6 +144,8 @@ def _clamped(count: tf.Tensor) -> tf.Tensor:
 class Numbers(Source):
     """A `range` whose bounds may depend on a tensor, or with no `stop` an `itertools.count`."""
 
+    autocf_fields = "start", "stop", "step"
+
     def __init__(self, start: Any, stop: Any, step: Any) -> None:
         self.start, self.stop, self.step = start, stop, step
         if stop is None:
@@ -151,9 +153,12 @@ class Numbers(Source):
         elif not any(type(each) is Weak for each in (start, stop, step)):
             self.count = min(len(range(start, stop, step)), _LONGEST)
         else:
-            raise_if(truth(step == 0), lambda: ValueError("range() arg 3 must not be zero"))
             count = stop if _is(start, 0) else stop - start
-            self.count = _clamped((count if _is(step, 1) else -(-count // step)).tensor)
+            if not _is(step, 1):
+                # A range that has crossed a branch may hold padding for its step.
+                divisor = step if isinstance(step, int) else _nonzero(step.to(tf.int64))
+                count = Weak(-(-tensor_of(count, tf.int64) // divisor), int)
+            self.count = _clamped(count.tensor)
 
     def item(self, index: Any) -> Any:
         if not isinstance(index, tf.Tensor):

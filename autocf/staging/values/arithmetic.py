@@ -11,7 +11,18 @@ import tensorflow as tf
 
 from autocf.staging.control.branches import branch, raise_if
 from autocf.staging.trace import active
-from autocf.staging.values.weak import Weak, bits_of, is_number, kind_of, least_of, require, tensor_of, weak_bool
+from autocf.staging.values.weak import (
+    Weak,
+    as_numpy,
+    bits_of,
+    is_number,
+    is_numpy,
+    kind_of,
+    least_of,
+    require,
+    tensor_of,
+    weak_bool,
+)
 from autocf.types import fits
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -47,7 +58,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
         raise_if(_truth(right == 0), lambda: ZeroDivisionError("division by zero"))
     if name == "pow" and float not in kinds and least_of(right) is None:
         return branch(_truth(right < 0), lambda: _float("pow", left, right), lambda: _integer("pow", left, right))
-    return _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
+    result = _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
+    return as_numpy(result, is_numpy(left) or is_numpy(right))
 
 
 def _repeated(items: Any, count: Weak) -> Any:
@@ -65,7 +77,7 @@ def _truth(flag: Any) -> Any:
 def _with_numpy(name: str, left: Any, right: Any, other: Any) -> Any:
     """A NumPy scalar of Python's own width acts as a Python number; any other lends its dtype."""
     if other.ndim == 0 and other.dtype in (np.bool_, np.int64, np.float64):
-        return binary(name, *(other.item() if x is other else x for x in (left, right)))
+        return as_numpy(binary(name, *(other.item() if x is other else x for x in (left, right))))
     dtype, weak = tf.as_dtype(other.dtype), left if right is other else right
     dtype = dtype if fits(weak.kind, dtype) and not (name == "truediv" and dtype.is_integer) else tf.float64
     return operator_named(name)(*(tf.cast(x, dtype) if x is other else x.to(dtype) for x in (left, right)))
@@ -144,17 +156,19 @@ def _check_range(name: str, x: tf.Tensor, y: tf.Tensor, result: tf.Tensor) -> No
 
 
 def _numeric(number: Weak) -> Weak:
-    return number if number.kind is float else Weak(number.to(tf.int64), int, number.bits, number.least)
+    if number.kind is float:
+        return number
+    return as_numpy(Weak(number.to(tf.int64), int, number.bits, number.least), number.is_numpy)
 
 
 def _negative(number: Weak) -> Weak:
     number = _numeric(number)
-    return Weak(-number.tensor, number.kind, number.bits)
+    return as_numpy(Weak(-number.tensor, number.kind, number.bits), number.is_numpy)
 
 
 def _absolute(number: Weak) -> Weak:
     number = _numeric(number)
-    return Weak(tf.abs(number.tensor), number.kind, number.bits, number.least or 0)
+    return as_numpy(Weak(tf.abs(number.tensor), number.kind, number.bits, number.least or 0), number.is_numpy)
 
 
 def _install() -> None:

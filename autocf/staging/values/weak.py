@@ -50,11 +50,13 @@ class Weak(Staged):
     or 0 if it is known to be positive or not negative. `tensor` is int32 while no arithmetic has needed more.
     """
 
-    __slots__ = ("tensor", "kind", "bits", "least")
+    __slots__ = ("tensor", "kind", "bits", "least", "is_numpy")
     shape = tf.TensorShape([])
 
     def __init__(self, tensor: tf.Tensor, kind: type, bits: int = 63, least: int | None = None) -> None:
         self.tensor, self.kind, self.least = tensor, kind, least
+        # Stands for a NumPy scalar of Python's width, which stays that wide where it meets no tensor.
+        self.is_numpy = False
         self.bits = 1 if kind is bool else min(bits, 31 if tensor.dtype == tf.int32 else 63)
 
     def describe(self) -> str:
@@ -62,7 +64,7 @@ class Weak(Staged):
 
     @property
     def dtype(self) -> tf.DType:
-        return DEFAULT_DTYPES[self.kind]
+        return (WEAK_DTYPES if self.is_numpy else DEFAULT_DTYPES)[self.kind]
 
     @property
     def real(self) -> Weak:
@@ -136,6 +138,18 @@ def tensor_of(number: Any, dtype: tf.DType) -> tf.Tensor:
     if dtype == tf.int64 and bits_of(number) > 63 and number != -(2**63):
         raise refusal(NEEDS_VALUE, f"{number} meets an integer that depends on a tensor, and does not fit 64 bits")
     return tf.constant(float(number) if dtype.is_floating else number if dtype.is_bool else int(number), dtype)
+
+
+def as_numpy(number: Any, holds: bool = True) -> Any:
+    if not holds or type(number) is not Weak:
+        return number
+    number = Weak(number.tensor, number.kind, number.bits, number.least)
+    number.is_numpy = True
+    return number
+
+
+def is_numpy(number: Any) -> bool:
+    return type(number) is Weak and number.is_numpy
 
 
 def weak_bool(predicate: Any) -> Any:
