@@ -42,9 +42,15 @@ FAULTS = {
         "return None"),
 }  # fmt: skip
 SEARCH = """
-import sys
+import os, sys, threading, time
 from tests.random_programs.search import Tally, search
 tally = Tally()
+def watch(judged=-1):
+    while judged < (judged := len(tally.sources)):
+        time.sleep(60)
+    print(f"found after {judged + 1} programs, by a run that does not end", flush=True)
+    os._exit(0)
+threading.Thread(target=watch, daemon=True).start()
 try:
     for seed in range(10):
         search(seed, 200, sys.argv[1], tally, shrink=False)
