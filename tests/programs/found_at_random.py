@@ -157,3 +157,12 @@ def both_arms_test_the_same_number(x, n):
     else:
         y = x or 3.0
     return y
+
+
+@case((i32(0),), (i32(-1),), xla=True)
+def empty_list_indexed_by_a_tensor(n):
+    items = []
+    try:
+        return items[n]
+    except IndexError:
+        return n

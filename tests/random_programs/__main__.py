@@ -17,4 +17,4 @@ for _ in search_until(options.count, options.seed, tally, shrink=not options.no_
 for source, refusal in tally.refusals.items():
     print(source, refusal, sep="\n", end="\n\n")
 print(tally)
-raise SystemExit(len(tally.refusals) >= 0.02 * len(tally.sources))
+raise SystemExit(bool(tally.failures) or len(tally.refusals) >= 0.02 * len(tally.sources))

@@ -1,6 +1,7 @@
 """Runs batches of random programs. Hypothesis shrinks the first one that fails."""
 
 import collections
+import traceback
 from dataclasses import dataclass, field
 
 import hypothesis
@@ -20,12 +21,14 @@ class Tally:
 
     sources: set = field(default_factory=set)
     refusals: dict = field(default_factory=dict)
+    failures: list = field(default_factory=list)
     modes: collections.Counter = field(default_factory=collections.Counter)
 
     def __str__(self):
         modes = ", ".join(f"{mode} {count}" for mode, count in sorted(self.modes.items()))
         share = len(self.refusals) / len(self.sources)
-        return f"{len(self.sources)} programs ({modes}): 0 wrong, {len(self.refusals)} refused ({share:.1%})"
+        verdicts = f"{len(self.failures)} wrong or broken, {len(self.refusals)} refused ({share:.1%})"
+        return f"{len(self.sources)} programs ({modes}): {verdicts}"
 
 
 def search(seed, count, mode, tally, shrink=True, statements=9):
@@ -60,11 +63,14 @@ def search(seed, count, mode, tally, shrink=True, statements=9):
 
 
 def search_until(total, seed, tally, **options):
-    """The modes take turns."""
+    """The modes take turns. A failure ends its batch, and is printed."""
     for batch in range(total):
         if len(tally.sources) >= total:
             return
-        search(
-            seed + batch, min(200, 20 + 2 * (total - len(tally.sources))), MODES[batch % len(MODES)], tally, **options
-        )
+        count = min(200, 20 + 2 * (total - len(tally.sources)))
+        try:
+            search(seed + batch, count, MODES[batch % len(MODES)], tally, **options)
+        except Exception as error:
+            tally.failures.append(error)
+            traceback.print_exc(limit=-6)
         yield tally

@@ -15,6 +15,7 @@ from autocf.staging.balancer.forms import NumberForm, Same, TensorForm, freeze
 from autocf.staging.balancer.solver import Example, Solver, sample
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.journal import containers
 from autocf.staging.journal.reach import Reach
@@ -97,6 +98,8 @@ def merged(value: Any) -> Any:
 
 def position(index: Any, size: Any, message: str = "list index out of range") -> Any:
     """Counts from the front, and raises where Python would."""
+    if isinstance(size, int) and size == 0:
+        throw(IndexError(message))
     if least_of(index) is not None:
         outside = index >= size
     elif isinstance(index, int):
