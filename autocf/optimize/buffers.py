@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
 from autocf.optimize.checks import DOUBTFUL, NotCompilable, require
-from autocf.optimize.containers import Families, Family, grows
+from autocf.optimize.containers import Families, Family, grows, key_of
 from autocf.optimize.slices import read_row, write_at, write_row
 from autocf.program import Builder, Operation, Region, Value, constant, operators
 
@@ -64,7 +65,7 @@ class Buffers:
             if family.shape is None:
                 raise NotCompilable("the elements of a list have no one static shape")
             return [Value(family.dtype, family.shape)]
-        held = [part for slot in family.slots for part in self.layout(slot.root)]
+        held = [part for slot in family.slots.values() for part in self.layout(slot.root)]
         if family.kind != "list":
             return held
         if not all(part.is_static for part in held):
@@ -111,17 +112,24 @@ class Buffers:
             raise NotCompilable("the elements of a list have no one static shape")
         return parts
 
+    def _by_slot(self, family: Family, parts: list[Value]) -> dict[Any, list[Value]]:
+        rest = iter(parts)
+        return {key: [next(rest) for _ in self.layout(slot.root)] for key, slot in family.slots.items()}
+
     def _whole(self, builder: Builder, operation: Operation, family: Family) -> list[list[Value]]:
         """What works on an optional, or on a container as a whole."""
         kind, inputs = operation.kind, operation.inputs
         if kind == "OptionalNone":
             return [self._zeros(builder, family)]
         if kind == "OptionalFromValue":
-            given = [part for i, value in enumerate(inputs) for part in self._held(family.slot(i), value)]
-            return [given + self._zeros(builder, family)[len(given) :]]
+            held = self._by_slot(family, self._zeros(builder, family))
+            held |= {key_of(i, x): self._held(family.slot(key_of(i, x)), x) for i, x in enumerate(inputs)}
+            return [[part for parts in held.values() for part in parts]]
         if kind == "OptionalGetValue":
-            parts = iter(self._parts[inputs[0]])
-            return [[next(parts) for _ in self.layout(family.slot(i))] for i in range(len(operation.outputs))]
+            keys = [family.key_read(*each) for each in enumerate(operation.outputs)]
+            if None in keys:
+                raise NotCompilable("the sides of a branch keep tensors of different sizes for the gradient")
+            return [self._by_slot(family, self._parts[inputs[0]])[key] for key in keys]
         if kind == "Identity":
             return [self._parts[inputs[0]]]
         results = []
@@ -210,7 +218,7 @@ def first_rows(buffer: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
 
 def _lengths(family: Family) -> list[bool]:
     """For each tensor of the layout, whether it holds lengths."""
-    held = [flag for slot in family.slots for flag in _lengths(slot.root)]
+    held = [flag for slot in family.slots.values() for flag in _lengths(slot.root)]
     return {"tensor": [False], "list": [True, *held]}.get(family.kind, held)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import tensorflow as tf
 
@@ -23,7 +24,8 @@ class Family:
 
     Attributes:
         kind: "list", "optional" or "tensor"; "unknown" once something else touches it.
-        slots: what a container holds: one family for a list's elements, one for each component of an optional.
+        slots: what a container holds: one family for a list's elements, one for each type at each position of an
+            optional. The two sides of a branch put different things at one position.
         written: for tensors, the shape of each that is put in. `declared` holds those that TensorFlow enforces.
         lengths: for a list, the length of each that is made; None where that is not a constant.
         pushes: the most elements that may be added to it; None if there is no constant bound.
@@ -31,7 +33,7 @@ class Family:
 
     kind: str = ""
     dtype: tf.DType | None = None
-    slots: list[Family] = field(default_factory=list)
+    slots: dict[Any, Family] = field(default_factory=dict)
     written: set[Shape] = field(default_factory=set)
     declared: set[Shape] = field(default_factory=set)
     lengths: set[int | None] = field(default_factory=set)
@@ -63,9 +65,14 @@ class Family:
     def capacity(self) -> int | None:
         return None if None in self.lengths or self.pushes is None else max(self.lengths, default=0) + self.pushes  # type: ignore[type-var, operator]
 
-    def slot(self, position: int = 0) -> Family:
-        self.slots += [Family() for _ in range(position + 1 - len(self.slots))]
-        return self.slots[position].root
+    def slot(self, key: Any = 0) -> Family:
+        return self.slots.setdefault(key, Family()).root
+
+    def key_read(self, position: int, value: Value) -> Any:
+        """The key of the one slot of an optional that a read of this type can mean, or None."""
+        shape = tf.TensorShape(value.shape)
+        keys = [key for key in self.slots if key[:2] == (position, value.dtype) and shape.is_compatible_with(key[2])]
+        return keys[0] if len(keys) == 1 else None
 
     def become(self, kind: str) -> Family:
         self.kind = kind if self.kind in ("", kind) else "unknown"
@@ -84,8 +91,8 @@ class Family:
         one.declared |= other.declared
         one.lengths |= other.lengths
         one.add_pushes(other.pushes)
-        for position, slot in enumerate(other.slots):
-            one.root.slot(position).unite(slot)
+        for key, slot in other.slots.items():
+            one.root.slot(key).unite(slot)
 
     def add_pushes(self, count: int | None) -> None:
         self.pushes = None if count is None or self.pushes is None else self.pushes + count
@@ -111,7 +118,7 @@ class Families:
 
     def _spread(self, family: Family) -> None:
         """Nothing is known of what an unknown container holds."""
-        for slot in family.slots:
+        for slot in family.slots.values():
             if family.kind == "unknown" and slot.root.kind != "unknown":
                 self._spread(slot.root.become("unknown"))
 
@@ -154,7 +161,8 @@ class Families:
         (optional,), parts = (operation.inputs, operation.outputs) if reads else (operation.outputs, operation.inputs)
         self[optional].become("optional")
         for position, part in enumerate(parts):
-            self._hold(self[optional].slot(position), part, written=not reads)
+            if not reads or part.dtype == tf.variant:
+                self._hold(self[optional].slot(key_of(position, part)), part, written=True)
 
     def _list(self, operation: Operation, times: int | None) -> None:
         kind, inputs, outputs = operation.kind, operation.inputs, operation.outputs
@@ -184,6 +192,10 @@ class Families:
         if kind in ("TensorListPushBack", "TensorListPopBack", "TensorListResize") or grows(operation):
             family.resized = True
         family.shrinks |= kind in ("TensorListPopBack", "TensorListResize")
+
+
+def key_of(position: int, value: Value) -> tuple[int, tf.DType, Shape]:
+    return position, value.dtype, None if value.dtype == tf.variant else value.shape
 
 
 def grows(operation: Operation) -> bool:
@@ -216,7 +228,10 @@ def with_element_types(region: Region) -> Region:
         if kind not in operators.CONTAINERS or not operation.inputs or operation.inputs[0].dtype != tf.variant:
             return None
         family = families[operation.inputs[0]]
-        shapes = [slot.root.shape if slot.root.kind == "tensor" else None for slot in family.slots]
+        slots: list[Any] = list(family.slots.values())
+        if kind == "OptionalGetValue" and family.kind == "optional":
+            slots = [family.slots.get(family.key_read(*each)) for each in enumerate(operation.outputs)]
+        shapes = [slot.root.shape if slot and slot.root.kind == "tensor" else None for slot in slots]
         if family.kind not in ("list", "optional") or not shapes:
             return None
         if kind == "TensorListLength" and family.length is not None:

@@ -231,6 +231,8 @@ COMPOUND = [
     "with contextlib.suppress(<error>):\n    <risk>\n    <block>",
     "def helper<id>(a):\n    <function>\nb = helper<id>(<float>)",
     "def helper<id>(b):\n    <function>\nif <test>:\n    a = helper<id>(a) + helper<id>(x)",
+    "def helper<id>(a):\n    <function>\n<block>\nb = helper<id>(x)",
+    "late<id> = x\nread<id> = lambda: late<id>\nif <test>:\n    late<id> = <float>\n    <block>\na += read<id>()",
     "def steps<id>(a):\n    <generator>\nfor b in steps<id>(<float>):\n    <loop>",
     "def steps<id>(b):\n    <generator>\nitems.extend(steps<id>(x))",
 ]
