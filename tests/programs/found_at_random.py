@@ -166,15 +166,3 @@ def empty_list_indexed_by_a_tensor(n):
         return items[n]
     except IndexError:
         return n
-
-
-@case((f32(1), i32(1)), (f32(-1), i32(0)), (f32(-3), i32(4)), xla=True)
-def gradient_of_branches_that_keep_different_types(x, n):
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        y = x
-        if x > 0:
-            y = tf.reduce_sum(tf.exp(x * [1.0, 2.0]) ** 2)
-        elif x > -2:
-            y = y * y if n % 2 == 0 else y - 1
-    return tape.gradient(y, x)

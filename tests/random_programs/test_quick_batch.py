@@ -1,6 +1,6 @@
 import pytest
 
-from tests.random_programs.judge import MODES
+from tests.random_programs.judge import MODES, judge
 from tests.random_programs.planted import FAULTS, ROOT
 from tests.random_programs.search import Tally, search
 
@@ -18,3 +18,20 @@ def test_a_planted_fault_still_fits_the_code(name):
     source = (ROOT / "autocf" / file).read_text()
     assert source.count(text) == 1
     compile(source.replace(text, fault), file, "exec")
+
+
+def test_the_sides_of_a_branch_may_keep_different_types_for_the_gradient():
+    source = """\
+def program(x, n, xs, flag):
+    b, k, maybe = x * 0.5 + 1, 1, None
+    if flag:
+        maybe = weight * x
+    elif tf.maximum(x + 0.0, x) <= 1:
+        if n % 2 == 0:
+            b -= x
+        else:
+            b, k = x, 0
+        weight.assign(tf.stop_gradient(x))
+    return b * 3 + k * 4 + (7 if maybe is None else maybe), n, k, xs
+"""
+    assert judge(source, "xla", gradients=True) is None
