@@ -56,6 +56,10 @@ def with_status(region: Region) -> Region:
     written = [] if status is _FINE else _written_variables(region)
     builder = Builder()
     before = [_remembered(builder, handle) for handle in written]
+    nests = [inner for step in region.operations for inner in step.regions]
+    for handle in dict.fromkeys(handle for inner in nests for handle in _written_variables(inner) if handle.element):
+        # TensorFlow may compile a variable in as a constant, and then overlooks a write in a branch or loop.
+        builder.call(assign, handle, read_variable(builder, handle))
     builder.operations += work.operations
     for handle, old in zip(written, before, strict=True):
         builder.call(_restore, handle, read_variable(builder, handle), old, status)

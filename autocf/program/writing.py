@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 import uuid
 from collections.abc import Mapping, Sequence
@@ -65,11 +66,17 @@ class Writer:
             body.operation(operation)
         for value in (*region.outputs, *(captures if how.get("forwards") else ())):
             body.result(value)
-        definition.signature.name = f"{self._prefix}_{len(self.functions)}"
         definition.signature.is_stateful = _is_stateful(region)
         if xla:
             definition.attr["_XlaMustCompile"].b = definition.attr["_noinline"].b = True
-        self.functions.append(definition)
+        definition.signature.name = f"{self._prefix}_{len(self.functions)}"
+        if body.xla and not traits(region) & Trait.RANDOM:
+            # TensorFlow never frees what XLA compiled, but finds it again by name.
+            definition.signature.name = ""
+            digest = hashlib.sha256(definition.SerializeToString(deterministic=True)).hexdigest()
+            definition.signature.name = f"autocf_{digest[:32]}"
+        if all(definition.signature.name != other.signature.name for other in self.functions):
+            self.functions.append(definition)
         return definition
 
 

@@ -92,7 +92,7 @@ def first_item_of_an_unnamed_generator(n):
     return next(digits(n)), next((digit for digit in digits(n) if digit > 5), -1)
 
 
-WRITES = tf.Variable(0)
+WRITES, COUNT = tf.Variable(0), tf.Variable(0)
 
 
 @case((i32(1),), (i32(-1),), reference=lambda n: tf.maximum(n, 0))
@@ -166,3 +166,13 @@ def empty_list_indexed_by_a_tensor(n):
         return items[n]
     except IndexError:
         return n
+
+
+@case((f32(2),), (f32(0),), (f32(1.25),), xla=True)
+def write_in_a_branch_that_also_decides_a_size(x):
+    items = [x]
+    if x > 1:
+        if x > 1.5:
+            items.append(x + 1)
+        COUNT.assign_add(1)
+    return tf.reduce_sum(tf.cumsum(tf.stack(items))), COUNT + 0
