@@ -72,6 +72,7 @@ VARIABLES = {
     "word": "word = 'low'",
     "pair": "pair = x, 0",
     "v": "v = xs",
+    "row": "row = tf.stack([x])",
     "items": "items = [x]",
     "alias": "alias = items",
     "box": "box = Box(x)",
@@ -92,6 +93,7 @@ READINGS = {
     "pair": "pair[0] + pair[1]",
     "v": "tf.reduce_sum(v) + len(v)",
     "items": "tf.reduce_sum(tf.cumsum(tf.stack(items))) + len(items)",
+    "row": "tf.reduce_sum(row) + len(row)",
     "box": "box.value + box.count",
     "other": "other.value + other.count",
     "ref": "ref.value",
@@ -208,6 +210,10 @@ SIMPLE = [
 ]
 
 RESIZING = ["v = tf.concat([v, [<float>]], 0)", "v = v[1:]"]
+RESIZING += [
+    "row = tf.concat([row, [<float>]], 0)",
+    "for _ in tf.range(n):\n    row = tf.concat([row, [x + len(row)]], 0)",
+]
 
 COMPOUND = [
     "if <test>:\n    <block>",
