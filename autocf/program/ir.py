@@ -140,7 +140,7 @@ class Operation(_Cached):
     @property
     def location(self) -> Location | None:
         """The user's line that made it."""
-        frames = reversed(self.origin.traceback) if self.origin else ()
+        frames = reversed(self.origin.traceback or ()) if self.origin else ()
         return next((Location(x.filename, x.lineno) for x in frames if not _LIBRARY.search(x.filename)), None)
 
     def noting(self, name: str, **value: Any) -> Operation:

@@ -13,12 +13,15 @@ from autocf import errors
 from autocf.errors.base import CATALOGUE
 
 ROOT = Path(__file__).parents[2]
+importlib.import_module("autocf.targets.checking")
 for module in pkgutil.iter_modules(errors.__path__):
     importlib.import_module(f"autocf.errors.{module.name}")
 
 
 def test_each_entry_has_a_section():
-    assert set(re.findall(r"^### (.*)", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)) == set(CATALOGUE)
+    sections = re.findall(r"^### (.*)", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
+    findings = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/devices.md").read_text(), re.MULTILINE)
+    assert {*sections, *findings} == set(CATALOGUE)
 
 
 def test_each_entry_is_expected_by_a_test():

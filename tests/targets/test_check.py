@@ -10,7 +10,9 @@ import tensorflow as tf
 import autocf
 from autocf.cli import check as command
 from autocf.cli.terminal import UsageError
+from autocf.run.executable import program_of
 from autocf.targets import check
+from autocf.targets.obstacles import obstacles
 
 X, N = tf.constant([1.0, -2.0, 3.0]), tf.constant(2)
 WEIGHTS = tf.Variable([1.0, 2.0, 3.0])
@@ -195,3 +197,13 @@ def test_command(file, capsys):
 def test_command_with_bad_input(file, words, message):
     with pytest.raises(UsageError, match=message):
         run(f"{file}{words[0]}", *words[1:])
+
+
+def test_complex128_is_an_obstacle_on_a_tpu_alone():
+    def turned(x):
+        return tf.math.real(tf.cast(x, tf.complex128) * 1j)
+
+    concrete = autocf.function(turned).get_concrete_function(X)
+    program = program_of(concrete, True)
+    assert [each.kind.name for each in obstacles(program, "tpu")] == ["wide-floats"]
+    assert not obstacles(program, "cpu")
