@@ -57,7 +57,8 @@ def set_input(op: tf.Operation, place: int, tensor: tf.Tensor) -> None:
 
 def opaque_identity(tensor: tf.Tensor) -> tf.Tensor:
     """Grappler does not remove it, and does not take its unknown sizes for those of its input."""
-    if tensor.shape.is_fully_defined():
+    # The gradient of a loop declares wrong sizes for state that changes its shape, so they must not be asked for.
+    if tensor.shape.is_fully_defined() or isinstance(default_graph(), while_v2._WhileBodyGradFuncGraph):
         kept = tf.raw_ops.Identity(input=tensor)
     else:
         kept = tf.raw_ops.BroadcastTo(input=tensor, shape=tf.abs(tf.raw_ops.Shape(input=tensor)))

@@ -176,3 +176,14 @@ def write_in_a_branch_that_also_decides_a_size(x):
             items.append(x + 1)
         COUNT.assign_add(1)
     return tf.reduce_sum(tf.cumsum(tf.stack(items))), COUNT + 0
+
+
+@case((f32(1), i32(2)), (f32(2), i32(0)))
+def gradient_of_a_tensor_that_grows_in_a_loop(x, n):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        row = tf.stack([x])
+        for _ in tf.range(n):
+            row = tf.concat([row, [x * len(row)]], 0)
+        y = tf.reduce_sum(row * row)
+    return tape.gradient(y, x)
