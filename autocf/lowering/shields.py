@@ -17,9 +17,10 @@ import tensorflow as tf
 
 from autocf.tf_private import tracing
 
-_SUMS = ("AddV2", "Add", "AddN")
+SUMS = ("AddV2", "Add", "AddN")
 # Grappler may find that these leave an operand as it is, as in `x - 0`.
-_MAY_VANISH = {*_SUMS, *"Identity Sub Mul RealDiv Pow Neg Cast Reshape BroadcastTo Sum StridedSlice Squeeze".split()}
+MAY_VANISH = {*SUMS, *"Identity Sub Mul RealDiv Pow Neg Cast Reshape BroadcastTo Sum StridedSlice Squeeze".split()}
+MAY_VANISH |= {"SelectV2", "Slice", "Snapshot", "StopGradient", "Tile", "Transpose"}
 
 # An operation, and the position of one of its inputs.
 Edge = tuple[tf.Operation, int]
@@ -52,13 +53,13 @@ def _may_demand_size(op: tf.Operation) -> bool:
 
 def _exposed_operands(graph: tracing.Graph) -> Iterator[Edge]:
     reaching: dict[tf.Operation, Edge] = {}
-    for op in (op for op in graph.get_operations() if op.type in _MAY_VANISH):
+    for op in (op for op in graph.get_operations() if op.type in MAY_VANISH):
         found = (
             (op, place) if tensor.op.type == "Placeholder" else reaching.get(tensor.op)
             for place, tensor in enumerate(op.inputs)
         )
         operands = [edge for edge in found if edge]
-        if len(operands) == 1 or (operands and op.type in _SUMS):
+        if len(operands) == 1 or (operands and op.type in SUMS):
             # One operand of a sum may go unshielded, for then it equals no other.
             *others, reaching[op] = operands
             yield from others

@@ -9,12 +9,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from autocf.lowering.shields import MAY_VANISH, SUMS
 from autocf.program.ir import Region, Value
-
-_SUMS = {"Add", "AddN", "AddV2"}
-# Grappler may find that these leave an operand as it is, as in `x - 0`.
-_MAY_VANISH = _SUMS | {"BroadcastTo", "Cast", "Identity", "Mul", "Neg", "Pow", "RealDiv", "Reshape", "SelectV2"}
-_MAY_VANISH |= {"Slice", "Snapshot", "Squeeze", "StopGradient", "StridedSlice", "Sub", "Sum", "Tile", "Transpose"}
 
 
 def exposed_inputs(region: Region, arguments: Sequence[Value]) -> list[Value]:
@@ -31,8 +27,8 @@ def _summed(region: Region, arguments: Sequence[Value]) -> set[Value]:
     origins, summed = {value: value for value in arguments}, set()
     for operation in region.operations:
         found = [origins[value] for value in operation.inputs if value in origins]
-        if operation.kind in _SUMS and len(found) > 1:
+        if operation.kind in SUMS and len(found) > 1:
             summed.update(found)
-        elif operation.kind in _MAY_VANISH and len(found) == 1:
+        elif operation.kind in MAY_VANISH and len(found) == 1:
             origins[operation.outputs[0]] = found[0]
     return summed

@@ -69,12 +69,12 @@ class Writer:
         definition.signature.is_stateful = _is_stateful(region)
         if xla:
             definition.attr["_XlaMustCompile"].b = definition.attr["_noinline"].b = True
-        definition.signature.name = f"{self._prefix}_{len(self.functions)}"
         if body.xla and not traits(region) & Trait.RANDOM:
             # TensorFlow never frees what XLA compiled, but finds it again by name.
-            definition.signature.name = ""
             digest = hashlib.sha256(definition.SerializeToString(deterministic=True)).hexdigest()
             definition.signature.name = f"autocf_{digest[:32]}"
+        else:
+            definition.signature.name = f"{self._prefix}_{len(self.functions)}"
         if all(definition.signature.name != other.signature.name for other in self.functions):
             self.functions.append(definition)
         return definition
