@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.lowering.regions import Region, padding, typed
+from autocf.lowering.shields import has_unknown_size, hide_size, is_differentiable
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -86,6 +87,13 @@ class LoopBody(Region):
         with self:
             self.finish([self.index + 1, self.bound, *map(as_tensor, final, self.slots)])
         start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
-        start += map(as_tensor, initial, self.slots)
+        start += map(_entering, initial, self.slots)
         results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, name, resolve)
-        return [typed(result, slot) for result, slot in zip(results[2:], self.slots, strict=False)]
+        results = [typed(result, slot) for result, slot in zip(results[2:], self.slots, strict=False)]
+        return [hide_size(result) if has_unknown_size(result) else result for result in results]
+
+
+def _entering(value: Any, slot: Slot) -> tf.Tensor:
+    """The loop's gradient is a loop too, and leaves where this enters."""
+    tensor = as_tensor(value, slot)
+    return hide_size(tensor) if has_unknown_size(slot) and is_differentiable(tensor) else tensor

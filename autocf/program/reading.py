@@ -18,6 +18,7 @@ _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 # The other attributes that start with an underscore are notes by TensorFlow's Python to itself.
 _PRIVATE_ATTRIBUTES = {"_gradient_op_type", "_XlaMustCompile", "_kernel"}
 _UNORDERED = "Collective", "Enter", "Nccl", "Recv", "Send", "Switch", "TPU"
+_SHIELDS = {"Identity", "BroadcastTo", "PlaceholderWithDefault"}
 _NO_LITERAL = tf.variant, tf.resource
 
 
@@ -62,7 +63,7 @@ class Reader:
         kind = node.type
         if kind.startswith(_UNORDERED) or "use_node_name_sharing" in node.node_def.attr:
             raise NO_PROGRAM(f"{kind} cannot be one of a program's operations, which run in order and have no names")
-        if "_grappler_do_not_remove" in node.node_def.attr and kind in ("Identity", "BroadcastTo"):
+        if "_grappler_do_not_remove" in node.node_def.attr and kind in _SHIELDS:
             # A shield. The writer puts them back where they are still needed.
             return inputs[:1]
         if kind == "NoOp" or (kind == "Identity" and not node.device and _says_no_more(node.outputs[0], inputs[0])):

@@ -11,10 +11,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.lowering.exposure import exposed_operands
 from autocf.program.building import Builder, count_of
 from autocf.program.ir import Operation, Region, Value, constant
 from autocf.program.rewriting import rewrite
-from autocf.program.shields import exposed_inputs
 from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
 from autocf.tf_private import execution
 
@@ -60,8 +60,10 @@ class Writer:
         for value in (*region.inputs, *captures):
             body.argument(value)
         if how.get("nested") and not body.xla:
-            for value in exposed_inputs(region, list(body.names)):
-                body.hide(value)
+            nodes = [(operation.kind, operation) for operation in region.operations]
+            exposed = exposed_operands(nodes, list(body.names), _has_unknown_size)
+            for value in dict.fromkeys(operation.inputs[place] for operation, place in exposed):
+                body.shield(value)
         for operation in region.operations:
             body.operation(operation)
         for value in (*region.outputs, *(captures if how.get("forwards") else ())):
@@ -95,14 +97,16 @@ class _Body:
         if not self.xla:
             self.definition.arg_attr[position].attr["_output_shapes"].list.shape.append(_shape(value.shape))
 
-    def hide(self, value: Value) -> None:
+    def shield(self, value: Value) -> None:
+        """As `lowering/shields.py` does in the traced graph."""
+
         def add(kind: str, dtype: tf.DType, *inputs: str) -> Any:
             node = self.node(kind)
             node.input.extend(inputs)
             node.attr["T"].type = dtype.as_datatype_enum
             return node
 
-        if value.is_static:
+        if not _has_unknown_size(value):
             shield = add("Identity", value.dtype, self.names[value])
         else:
             shape = add("Shape", value.dtype, self.names[value])
@@ -145,6 +149,9 @@ class _Body:
             self.regions(node, operation, captures)
         self.order(node, traits(operation))
         self.names.update(zip(operation.outputs, _output_names(node), strict=False))
+        if operation.kind == "While" and not self.xla:
+            for value in filter(_has_unknown_size, operation.outputs):
+                self.shield(value)
 
     def regions(self, node: Any, operation: Operation, captures: list[Value]) -> None:
         def write(region: Region, **how: bool) -> str:
@@ -217,6 +224,10 @@ def _with_idle_state(loop: Operation) -> Operation:
     idle, (test, body) = Value(tf.int32, ()), loop.regions
     regions = [Region((idle,), test.operations, test.outputs), Region((idle,), body.operations, (idle,))]
     return loop.but(inputs=[constant(0, tf.int32)], outputs=[idle.like()], regions=regions)
+
+
+def _has_unknown_size(value: Value) -> bool:
+    return not value.is_static and value.dtype not in (tf.variant, tf.resource)
 
 
 def _is_stateful(subject: Operation | Region) -> bool:

@@ -55,17 +55,10 @@ def set_input(op: tf.Operation, place: int, tensor: tf.Tensor) -> None:
     op._update_input(place, tensor)
 
 
-def opaque_identity(tensor: tf.Tensor) -> tf.Tensor:
-    """Grappler does not remove it, and does not take its unknown sizes for those of its input."""
-    # The gradient of a loop declares wrong sizes for state that changes its shape, so they must not be asked for.
-    if tensor.shape.is_fully_defined() or isinstance(default_graph(), while_v2._WhileBodyGradFuncGraph):
-        kept = tf.raw_ops.Identity(input=tensor)
-    else:
-        kept = tf.raw_ops.BroadcastTo(input=tensor, shape=tf.abs(tf.raw_ops.Shape(input=tensor)))
-        kept.set_shape(tensor.shape)
-        kept.op._gradient_function = lambda op, gradient: [gradient, None]
-    kept.op._set_attr("_grappler_do_not_remove", tf.compat.v1.AttrValue(b=True))
-    return kept
+def kept(tensor: tf.Tensor) -> tf.Tensor:
+    """Tells Grappler not to remove the operation that made it."""
+    tensor.op._set_attr("_grappler_do_not_remove", tf.compat.v1.AttrValue(b=True))
+    return tensor
 
 
 def wrap_gradient(op: tf.Operation, wrap: Callable[[Any], Any]) -> None:

@@ -187,3 +187,34 @@ def gradient_of_a_tensor_that_grows_in_a_loop(x, n):
             row = tf.concat([row, [x * len(row)]], 0)
         y = tf.reduce_sum(row * row)
     return tape.gradient(y, x)
+
+
+@case((f32([1, 2]), i32(2)), (f32([1, 2, 3]), i32(1)), (f32([1]), i32(3)))
+def size_demanded_after_a_loop(xs, n):
+    for _ in tf.range(n):
+        xs = tf.concat([xs, [tf.cast(len(xs), tf.float32)]], 0)
+    a, b, c, d = tf.unstack(xs, 4)
+    return a + 10 * b + 100 * c + 1000 * d
+
+
+@case((f32([1, 2]),), (f32([1, 2, 3, 4]),), (f32([1]),))
+def size_demanded_after_a_loop_that_tests_it(xs):
+    turns = 0
+    while len(xs) < 4:
+        turns += 1
+        xs = tf.concat([xs, xs[:1]], 0)
+    return tf.add_n([xs, tf.ones(4)]), turns
+
+
+@case((f32(1), i32(2)), (f32(2), i32(2)), (f32(-1), i32(0)))
+def gradient_of_a_size_demanded_after_a_loop(x, n):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = x
+        if x > 0:
+            row = tf.stack([x])
+            for _ in tf.range(n):
+                row = tf.concat([[x * len(row)], row * 2], 0)
+            a, b, c = tf.unstack(row, 3)
+            y = a * b + c
+    return tape.gradient(y, x)

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import warnings
 
 from tests.random_programs.search import Tally, search_until
 
@@ -11,6 +12,7 @@ parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="b
 parser.add_argument("--statements", type=int, default=9, help="about how many a program has")
 parser.add_argument("--no-shrink", action="store_true")
 options, tally = parser.parse_args(), Tally()
+warnings.filterwarnings("error", "autocf runs .* unoptimised")
 print(f"seed {options.seed}", flush=True)
 for _ in search_until(options.count, options.seed, tally, shrink=not options.no_shrink, statements=options.statements):
     print(tally, flush=True)

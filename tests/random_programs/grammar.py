@@ -209,10 +209,12 @@ SIMPLE = [
     "tally.assign(tally * 2 % 11 + <int>)",
 ]
 
-RESIZING = ["v = tf.concat([v, [<float>]], 0)", "v = v[1:]"]
-RESIZING += [
+RESIZING = [
+    "v = tf.concat([v, [<float>]], 0)",
+    "v = v[1:]",
     "row = tf.concat([row, [<float>]], 0)",
     "for _ in tf.range(n):\n    row = tf.concat([row, [x + len(row)]], 0)",
+    "row = v[:2]\nwhile len(row) < 3:\n    row = tf.concat([[a + len(row)], row], 0)\na, b, _ = tf.unstack(row, 3)",
 ]
 
 COMPOUND = [
