@@ -56,7 +56,7 @@ def test_an_input_and_a_gradient_can_be_replaced():
     @graph_function
     def function(x, y):
         result = x * x
-        tracing.set_input(result.op, 1, tracing.opaque_identity(y))
+        tracing.set_input(result.op, 1, tracing.kept(tf.identity(y)))
         tracing.wrap_gradient(result.op, lambda usual: lambda op, gradient: usual(op, 10 * gradient))
         return result, tf.gradients(result, x)[0]
 
