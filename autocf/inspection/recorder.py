@@ -14,9 +14,9 @@ from autocf.inspection import balancing, sizes
 from autocf.inspection.listings import names_in
 from autocf.inspection.sites import Carried, Site, Verdict, short
 from autocf.signals import Jump
-from autocf.staging.adoption import is_prelude
 from autocf.staging.balancer.outcomes import RAISE, RETURN
 from autocf.staging.control import handlers, raising
+from autocf.staging.prelude import is_prelude
 from autocf.staging.registry import Step
 from autocf.staging.trace import active, frames, is_users, local
 

@@ -13,7 +13,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from autocf import loader
-from autocf.staging.border import dataclasses_prelude
+from autocf.staging import prelude
 from autocf.staging.journal import instances
 from autocf.staging.trace import Trace, active
 
@@ -26,7 +26,7 @@ def adopt(function: FunctionType) -> None:
     trace = active()
     if id(function) in trace.adopted or trace.opted_out:
         return
-    if (loader.is_library(function) and not is_prelude(function.__code__)) or loader.is_opted_out(function):
+    if (loader.is_library(function) and not prelude.is_prelude(function.__code__)) or loader.is_opted_out(function):
         # A library's decorator will call the user's function.
         inner = function.__dict__.get("__wrapped__")
         if inner is not None and not loader.is_opted_out(function):
@@ -51,7 +51,7 @@ def _with_source(function: FunctionType) -> FunctionType:
     code = function.__code__
     is_generated = code.co_filename == "<string>" and "__create_fn__" in getattr(code, "co_qualname", "__create_fn__")
     is_comparison = code.co_name in ("__eq__", "__lt__", "__le__", "__gt__", "__ge__") and not code.co_freevars
-    return vars(dataclasses_prelude)[code.co_name] if is_generated and is_comparison else function
+    return vars(prelude.dataclasses)[code.co_name] if is_generated and is_comparison else function
 
 
 def adopted(function: Any) -> Any:
@@ -91,11 +91,6 @@ def release(trace: Trace) -> None:
                     _adopted[function] = own, users - 1
                 else:
                     function.__code__ = own
-
-
-def is_prelude(code: CodeType) -> bool:
-    """Whether this is our own plain Python for a builtin, which is staged as the user's is."""
-    return code.co_filename.endswith("prelude.py") and "autocf" in code.co_filename
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,17 +1,17 @@
 """The staged twin of each operator of the runtime. `current.staged` is this module while a thread traces."""
 
 import autocf.staging.values.arithmetic  # noqa: F401 (gives weak numbers their operators)
-from autocf.staging.border.calls import call, enter, unconverted
-from autocf.staging.border.comparisons import eq, in_, is_, ne
-from autocf.staging.border.items import delitem, getitem, setitem
-from autocf.staging.border.names import bound, spread, unpack
-from autocf.staging.border.text import shown, text
+from autocf.staging.calls import call, enter, unconverted
 from autocf.staging.control.branches import and_, both, check, either, if_, if_exp, not_, or_
 from autocf.staging.control.functions import run, tail
-from autocf.staging.control.generators import delegate, generate, pulled, pulled_truth, pushing
+from autocf.staging.control.generators import generate, pulled, pulled_truth, pushing
 from autocf.staging.control.handlers import try_, with_
-from autocf.staging.control.loops import for_, while_
+from autocf.staging.control.loops import delegate, for_, while_
 from autocf.staging.control.raising import is_fatal
+from autocf.staging.expressions.comparisons import eq, in_, is_, ne
+from autocf.staging.expressions.items import delitem, getitem, setitem
+from autocf.staging.expressions.names import bound, spread, unpack
+from autocf.staging.expressions.text import shown, text
 from autocf.staging.values.shape import attr
 
 # fmt: off

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 from autocf.errors import AutocfError, Location, Refusal
+from autocf.errors.staging import OUTLIVES_CALL
 from autocf.loader import is_library_module
 from autocf.staging.registry import Registry
 
@@ -89,8 +90,6 @@ local = _Local()
 
 def active() -> Trace:
     if local.trace is None:
-        from autocf.errors.staging import OUTLIVES_CALL
-
         raise refusal(OUTLIVES_CALL, "this value depended on a tensor in a trace that has ended")
     return local.trace
 

@@ -1,1 +1,1 @@
-"""Where staged values meet builtins, containers and libraries."""
+"""Where staged values would reach code that is not converted: libraries, Keras and the caller."""

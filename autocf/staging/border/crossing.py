@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
-import types
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from autocf.errors import AutocfError
@@ -17,9 +14,8 @@ from autocf.lowering.regions import is_symbolic
 from autocf.staging import adoption
 from autocf.staging.balancer import marks
 from autocf.staging.balancer.records import SHOWN
-from autocf.staging.border import layers, static_shapes
+from autocf.staging.border import arguments, layers, static_shapes
 from autocf.staging.border.callbacks import adopt_callbacks
-from autocf.staging.border.results import as_tensor
 from autocf.staging.control import replicas
 from autocf.staging.control.branches import branch
 from autocf.staging.control.generators import touch
@@ -27,22 +23,11 @@ from autocf.staging.control.sources import Source
 from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Stale, narrow, split
-from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
-from autocf.types import fits
 
-# The names that TensorFlow's operations give to a parameter that is one tensor, and never a list of them.
-_ONE_TENSOR = {*"x y a b input input_tensor tensor logits labels features params indices updates condition arr".split()}
 _LEAVES = {int, float, bool, bytes, type(None), tf.DType}
-# TensorFlow gives a Python integer the dtype of the other operands in these. Elsewhere it is a size or an index.
-_OPERANDS_AGREE = {
-    *"add subtract multiply divide truediv floordiv floor_mod floormod mod pow maximum minimum atan2 xlogy".split(),
-    *"equal not_equal less less_equal greater greater_equal squared_difference divide_no_nan scalar_mul".split(),
-    *"where where_v2 clip_by_value clip_by_norm range assign assign_add assign_sub logical_and logical_or".split(),
-    *"bitwise_and bitwise_or bitwise_xor left_shift right_shift assert_equal_v2 assert_less_v2".split(),
-}
-_KERAS_TAKES_A_LIST = {*"array convert_to_tensor sum mean max min prod any all argmax argmin cumsum".split()}
 
 
 def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -92,7 +77,9 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
             yield value
     elif isinstance(value, (Weak, Choice, Run, Stale)) or containers.is_consumable(kind):
         yield value
-    elif isinstance(value, Source) and not isinstance(value.count, int) or kind is str and SHOWN.search(value):
+    elif isinstance(value, Source) and not isinstance(value.count, int):
+        yield value
+    elif kind is str and SHOWN.search(value):
         raise refusal(NEEDS_VALUE, "a library is given a value that only the run will know")
     elif id(value) not in seen and kind is not str:
         seen.add(id(value))
@@ -112,9 +99,10 @@ def _notable(value: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    from autocf.staging.border.calls import call
+    """Calls the function again, with one staged value fewer. That may be for a twin to do."""
+    from autocf.staging.calls import call
 
-    name = getattr(function, "__name__", type(function).__name__)
+    name = arguments.name_of(function)
 
     def again(replacements: dict[int, Any]) -> Any:
         new_args, new_kwargs = _replaced((args, kwargs), replacements)
@@ -128,20 +116,15 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
     if isinstance(getattr(function, "__self__", None), (*SEQUENCES, dict)):
         raise refusal(NEEDS_VALUE, f"`{name}` needs items that only the run will know")
     if static_shapes.takes_static_shape(function) and any(map(static_shapes.is_live, (*args, *kwargs.values()))):
-        return static_shapes.call_with_shapes(function, args, kwargs)
-    if _is_keras_op(function) and args and has_run(args[0]):
-        if name == "concatenate":
-            return call(tf.concat)(args[0], args[1] if args[1:] else kwargs.get("axis", 0))
-        if name == "stack":
-            return call(tf.stack)(*args, **kwargs)
-        if name in _KERAS_TAKES_A_LIST:
-            return call(function)(as_tensor(args[0]), *args[1:], **kwargs)
-    if lists := _lists_for_tensors(function, args, kwargs):
-        return again({id(items): as_tensor(items) for items in lists})
+        return static_shapes.call_with_shapes(call_library, function, args, kwargs)
+    if lists := arguments.tensors_for_lists(function, args, kwargs):
+        return again(lists)
     roots = [function, args, kwargs]
     for value in staged:
         if isinstance(value, Stale):
             value._refuse()
+        if isinstance(value, Source):
+            raise refusal(NEEDS_VALUE, f"`{name}` is given a range or an iterator that only the run will know")
         if type(value) is Run:
             raise refusal(RUN_TIME_LENGTH, f"`{name}` is given a list whose length depends on a tensor")
         if type(value) is Choice:
@@ -149,50 +132,12 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
         if isinstance(value, tf.Tensor):
             choice = next(mark for mark in marks.of(value) if type(mark) is Choice)
             return split(choice, lambda _, x=value: again({id(x): marks.marked(x, map(narrow, marks.of(x)))}), roots)  # type: ignore[misc]
-        if value.kind is bool and name not in _OPERANDS_AGREE:
+        if value.kind is bool and not arguments.is_operand(function):
             key = id(value)
             return branch(truth(value), lambda k=key: again({k: True}), lambda k=key: again({k: False}), roots)  # type: ignore[misc]
-    if not _takes_tensors(function):
+    if not arguments.takes_tensors(function):
         raise refusal(NEEDS_VALUE, f"`{name}` needs the value of {staged[0].describe()}, which only the run will know")
-    operands = [x for x in tf.nest.flatten([getattr(function, "__self__", None), args, kwargs]) if _has_dtype(x)]
-    dtypes = [kwargs["dtype"]] if kwargs.get("dtype") and name == "range" else [x.dtype for x in operands]
-    has_float = name in _OPERANDS_AGREE and any(type(x) is float or getattr(x, "kind", None) is float for x in args)
-    return again(
-        {id(x): x.settled(_dtype_for(x, name, [*map(tf.as_dtype, dtypes), *[tf.float32] * has_float])) for x in staged}
-    )
-
-
-def _lists_for_tensors(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    """The lists of run-time length that an operation of TensorFlow's would make one tensor of."""
-    is_operation = type(function) is types.FunctionType and function.__module__.startswith("tensorflow.python.ops.")
-    if not is_operation or function.__name__.endswith("_n"):
-        return []
-    given = inspect.signature(function).bind(*args, **kwargs).arguments
-    return [value for name, value in given.items() if name in _ONE_TENSOR and has_run(value)]
-
-
-def _is_keras_op(function: Any) -> bool:
-    return type(function) is types.FunctionType and function.__module__.startswith("keras.src.ops.")
-
-
-def _has_dtype(value: Any) -> bool:
-    return isinstance(value, (tf.Tensor, tf.TensorArray, tf.RaggedTensor, np.ndarray)) or instances.is_variable(value)
-
-
-def _dtype_for(number: Weak, name: str, dtypes: list[tf.DType]) -> tf.DType | None:
-    if number.kind is int and name not in _OPERANDS_AGREE:
-        return None
-    return next((dtype for dtype in dtypes if fits(number.kind, dtype)), None)
-
-
-def _takes_tensors(function: Any) -> bool:
-    owner = getattr(function, "__self__", function)
-    kinds = (function, *(owner if isinstance(owner, type) else type(owner)).__mro__)
-    return (
-        any(map(instances.is_framework, kinds))
-        or function.__module__ == "autocf.staging.border.calls"
-        or (type(function) is types.FunctionType and function.__code__ in active().obstacles)
-    )
+    return again(arguments.tensors_for_numbers(staged, function, args, kwargs))
 
 
 def _replaced(value: Any, replacements: dict[int, Any]) -> Any:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from autocf.errors.staging import KERAS_LOSS
 from autocf.loader import is_library
 from autocf.staging.balancer import marks
-from autocf.staging.border.results import as_tensor
+from autocf.staging.expressions.tensors import as_tensor
 from autocf.staging.journal import containers, instances
 from autocf.staging.journal.reach import Places
 from autocf.staging.trace import active, frames, is_users

@@ -1,4 +1,4 @@
-"""Turns staged values into the plain tensors that a library, or the function's caller, can take."""
+"""Turns staged values into what the function's caller, or a library that called it, can take."""
 
 from __future__ import annotations
 
@@ -8,19 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
-from autocf.errors.staging import MISMATCH, NEEDS_VALUE, RUN_TIME_LENGTH
+from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.balancer.records import SHOWN
-from autocf.staging.border import lists
 from autocf.staging.control.sources import Source
+from autocf.staging.expressions.tensors import as_tensor
 from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, where
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing
-from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of, require
-from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
+from autocf.staging.values.weak import Weak, is_number, kind_of, require
 
 _TENSOR_LIKE = (str, bytes, np.ndarray, np.generic, tf.Tensor)
 
@@ -102,29 +101,3 @@ def _described(value: Any, origin: Location | None) -> str:
     steps = [step for tensor in tensors if is_symbolic(tensor) for step in tensor.op.traceback or ()]
     lines = [Location(step.filename, step.lineno) for step in steps if origin and step.filename == origin.file]
     return f"{name} (from {lines[-1]})" if lines else name
-
-
-def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
-    """What `tf.convert_to_tensor` gives in eager."""
-    value = narrow(value)
-    if type(value) is Choice:
-        return split(value, lambda option: as_tensor(option, dtype))
-    if isinstance(value, SEQUENCES):
-        dtype = dtype or common_dtype(value)
-        if has_run(value):
-            return lists.stacked(value, dtype)
-        return tf.stack([as_tensor(item, dtype) for item in value]) if value else tf.constant([], dtype)
-    if isinstance(value, Source):
-        if value.count is None:
-            raise refusal(RUN_TIME_LENGTH, "this has no length")
-        return tf.cast(value.start + tf.range(value.count) * value.step, dtype or tf.int32)  # type: ignore[attr-defined]
-    return tf.convert_to_tensor(value, dtype_hint=dtype) if type(value) is not Weak else value.settled(dtype)
-
-
-def common_dtype(items: Any) -> tf.DType | None:
-    """That of the first tensor in a nested list, else the default for its widest Python number."""
-    leaves = list(lists.leaves_of(items))
-    kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}
-    defaults = WEAK_DTYPES if any(map(is_numpy, leaves)) else DEFAULT_DTYPES
-    widest = next((defaults[kind] for kind in (float, int, bool) if kind in kinds), None)
-    return next((tf.as_dtype(leaf.dtype) for leaf in leaves if tf.is_tensor(leaf)), widest)

@@ -25,15 +25,13 @@ def is_live(value: Any) -> bool:
     return type(value) in (list, tuple) and Weak in map(type, value)
 
 
-def call_with_shapes(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    from autocf.staging.border.crossing import call_library
-
+def call_with_shapes(call: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     args = tuple(shape_of(each) if is_live(each) else each for each in args)
     kwargs = {name: shape_of(each) if is_live(each) else each for name, each in kwargs.items()}
     given = [*args, *kwargs.values()]
     if function is tf.TensorShape:
         return given[0]
-    result = call_library(function, *args, **kwargs)
+    result = call(function, *args, **kwargs)
     if error := _CHECKING.get(function.__name__):
         tensor = function.__self__ if result is None else result
         shape = next(each for each in given if type(each) is LiveShape)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autocf.errors import Location
@@ -218,3 +219,23 @@ def dead_cells(functions: Sequence[Any], names: Collection[str]) -> set[int]:
         for pair in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True)
     )
     return {id(cell) for name, cell in pairs if name in names}
+
+
+def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
+    """Calls a branch function, and hands what it yields to the consumer."""
+    if branch is None:
+        return None
+    result = branch(*arguments)
+    if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
+        return result
+    return drained(result, active().sinks[-1])
+
+
+def drained(steps: Iterator[Any], sink: Any) -> Any:
+    """Hands each item to the consumer, and gives what the generator returns."""
+    while True:
+        try:
+            item = next(steps)
+        except StopIteration as stop:
+            return stop.value
+        sink.take(item)

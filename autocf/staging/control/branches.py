@@ -13,7 +13,16 @@ from autocf.lowering.regions import Region
 from autocf.staging.balancer.join import Arm, hidden_change, join
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome, Path
 from autocf.staging.control import hints
-from autocf.staging.control.blocks import MOST_NESTED, Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
+from autocf.staging.control.blocks import (
+    MOST_NESTED,
+    Block,
+    Unreachable,
+    dead_cells,
+    go_on,
+    outcome_of,
+    run_through,
+    signal_of,
+)
 from autocf.staging.control.raising import throw
 from autocf.staging.journal.containers import Hidden
 from autocf.staging.journal.snapshot import Snapshot, is_staged
@@ -79,8 +88,6 @@ def raise_if(test: Predicate, make_error: Callable[[], BaseException]) -> None:
 
 
 def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
-    from autocf.staging.control.generators import run_through
-
     hint, clauses = hints.take(), list[Any]([(None, if_true), *elifs] if if_true else elifs)
     while clauses:
         next_test, body = clauses.pop(0)
@@ -126,7 +133,6 @@ def _untaken(way: Any, payload: Any) -> tuple[Any, Any]:
 
 def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) -> Any:
     """Each arm leaves the chain, which so becomes a row of exits and stays flat."""
-    from autocf.staging.control.generators import run_through
 
     def taken(body: Thunk) -> Any:
         if (signal := run_through(body)) is None:

@@ -135,7 +135,7 @@ def behind_library(body: Callable[[], Any], is_root: bool = False) -> Any:
 
 def tail(function: Any) -> Any:
     """A function that ends by calling itself under a tensor condition hands the call back, to be made in a loop."""
-    from autocf.staging.border.calls import call
+    from autocf.staging.calls import call
 
     trace, callee = active(), call(function)
     current = trace.calls[-1] if trace.calls else None

@@ -13,8 +13,9 @@ from autocf.errors.staging import STEERED_GENERATOR
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
-from autocf.staging.control.blocks import Block, Unreachable, go_on
+from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, run_through
 from autocf.staging.control.functions import call_body
+from autocf.staging.control.sources import unrolled
 from autocf.staging.journal.containers import is_consumable
 from autocf.staging.journal.reach import Reach, links_of_generator
 from autocf.staging.journal.snapshot import frame_variables
@@ -93,32 +94,13 @@ def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], t
     def exhaust() -> Any:
         trace.sinks.append(sink)
         try:
-            return _drained(generator, sink)
+            return drained(generator, sink)
         finally:
             trace.sinks.pop()
             if sink.was_left or is_last_use:
                 spend(generator)
 
     return go_on(Block([*roots, *arguments], relabel=sink.unwrapped).run(exhaust, gives_value=True))
-
-
-def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
-    """Calls a branch function, and hands what it yields to the consumer."""
-    if branch is None:
-        return None
-    result = branch(*arguments)
-    if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
-        return result
-    return _drained(result, active().sinks[-1])
-
-
-def _drained(steps: Iterator[Any], sink: Any) -> Any:
-    while True:
-        try:
-            item = next(steps)
-        except StopIteration as stop:
-            return stop.value
-        sink.take(item)
 
 
 def pushing() -> bool:
@@ -168,15 +150,6 @@ def _steered(location: Any = None) -> Exception:
     return refusal(STEERED_GENERATOR, "a tensor steers this generator, which is stepped through item by item", location)
 
 
-def delegate(items: Iterable[Any]) -> Any:
-    from autocf.staging.control.loops import for_
-
-    sink = active().sinks[-1]
-    if is_fresh(items):
-        return push(items, sink.take, [])
-    return for_(items, sink.take, None, ())
-
-
 def pulled_truth(test: Any) -> bool:
     if not isinstance(holds := truth(test), bool):
         raise _steered()
@@ -185,8 +158,6 @@ def pulled_truth(test: Any) -> bool:
 
 def pulled(items: Iterable[Any]) -> Iterator[Any]:
     """Python's own iteration."""
-    from autocf.staging.control.sources import unrolled
-
     if is_consumable(type(items)):
         touch(items)
     return iter(unrolled(items))

@@ -17,10 +17,9 @@ from autocf.signals import Hint, current
 from autocf.staging.adoption import adopt_class
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome
 from autocf.staging.control import generators, hints, raising
-from autocf.staging.control.blocks import Block, Unreachable, dead_cells, go_on, outcome_of, signal_of
+from autocf.staging.control.blocks import Block, Unreachable, dead_cells, go_on, outcome_of, run_through, signal_of
 from autocf.staging.control.branches import branch, trace_arms
 from autocf.staging.control.deferred import defer, resume
-from autocf.staging.control.generators import run_through
 from autocf.staging.journal.instances import is_framework
 from autocf.staging.journal.snapshot import Snapshot
 from autocf.staging.trace import active, refusal

@@ -11,6 +11,7 @@ from autocf.errors import AutocfError
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
 from autocf.signals import Hint
+from autocf.staging.control.blocks import run_through
 from autocf.staging.journal import containers
 from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.choice import Stale
@@ -63,7 +64,6 @@ class Variables:
 
     def around(self, body: Callable[..., Any] | None) -> Callable[..., Any]:
         """The body, ending as the hint says."""
-        from autocf.staging.control.generators import run_through
 
         def hinted_body(*arguments: Any) -> Any:
             before = dict(self._values(self.hint.leave_out))

@@ -11,13 +11,12 @@ import tensorflow as tf
 from autocf.errors import AutocfError
 from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP, WRONG_HINT
 from autocf.signals import BREAK, CONTINUE
+from autocf.staging import prelude
 from autocf.staging.adoption import adopted
 from autocf.staging.balancer.outcomes import FALL, RAISE
 from autocf.staging.balancer.runs import Trips
-from autocf.staging.border import prelude
 from autocf.staging.control import generators, hints, sources
-from autocf.staging.control.blocks import Block, dead_cells, go_on, signal_of
-from autocf.staging.control.generators import run_through
+from autocf.staging.control.blocks import Block, dead_cells, go_on, run_through, signal_of
 from autocf.staging.control.graph_loop import END, GraphLoop
 from autocf.staging.journal import containers
 from autocf.staging.journal.reach import links_of_generator
@@ -159,7 +158,7 @@ class Loop:
             if before is not None and not containers.same_contents(tuple(items), before):
                 raise refusal(RUN_TIME_LENGTH, "this loop changes the list of run-time length that it walks")
             if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is Run:
-                return self.over(adopted(prelude.items_from)(items, position))
+                return self.over(adopted(prelude.iterators.items_from)(items, position))
             if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_steered():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
             if len(self.block.guards) > _MOST_GUARDS and not isinstance(items, Sized):
@@ -197,3 +196,11 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
             loop.step()
 
     return loop.run(iterate)
+
+
+def delegate(items: Any) -> Any:
+    """`yield from`."""
+    sink = active().sinks[-1]
+    if generators.is_fresh(items):
+        return generators.push(items, sink.take, [])
+    return for_(items, sink.take, None, ())

@@ -13,9 +13,9 @@ import tensorflow as tf
 from autocf.errors import AutocfError, Location
 from autocf.errors.raised import envelope
 from autocf.errors.staging import NEEDS_VALUE, RECURSION, UNCATCHABLE, UNCONVERTED_BRANCH
-from autocf.staging.adoption import is_prelude
 from autocf.staging.balancer import records
 from autocf.staging.balancer.outcomes import Path
+from autocf.staging.prelude import is_prelude
 from autocf.staging.trace import active, here, is_users, refusal
 from autocf.staging.values.choice import options_of
 from autocf.tf_private import tracing
@@ -135,7 +135,7 @@ def discharge(path: Path, is_root: bool) -> None:
 
 
 def _message(error: BaseException, path: Path) -> list[Any]:
-    from autocf.staging.border.text import printable
+    from autocf.staging.expressions.text import printable
 
     parts = path.writes[id(error)][1].get("args", ()) if id(error) in path.writes else error.args
     pieces: list[Any] = []

@@ -11,16 +11,16 @@ from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH, STEERED_GENERATOR
 from autocf.loader import is_library
 from autocf.lowering.regions import is_symbolic
+from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.balancer.outcomes import FALL, Path
-from autocf.staging.border import prelude
-from autocf.staging.border.prelude import Cursor
 from autocf.staging.control.blocks import go_on
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import END
 from autocf.staging.journal.containers import same_contents
 from autocf.staging.journal.instances import is_variable
 from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.prelude.iterators import Cursor
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Stale
 from autocf.staging.values.run import SEQUENCES, Run, has_run
@@ -190,7 +190,7 @@ class Items(Source):
             require(tf.equal(count, self.count), cause, AutocfError)
 
     def item(self, index: Any) -> Any:
-        from autocf.staging.border.lists import pick
+        from autocf.staging.expressions.lists import pick
 
         self.verify()
         is_unchanged = same_contents(tuple(self.holder), self.held)
@@ -289,12 +289,12 @@ def steps_of(items: Any) -> Any:
     if kind is LiveShape:
         return items.sizes()
     if kind is Cursor:
-        return adopted(prelude.stepping)(items)
+        return adopted(prelude.iterators.stepping)(items)
     if is_library(kind) or not isinstance(getattr(kind, "__iter__", None), type(steps_of)):
         return items
     adopt_class(kind)
     iterator = iter(items)
-    return adopted(prelude.stepping)(iterator) if not is_library(type(iterator)) else iterator
+    return adopted(prelude.iterators.stepping)(iterator) if not is_library(type(iterator)) else iterator
 
 
 def unrolled(items: Any) -> Any:

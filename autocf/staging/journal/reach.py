@@ -17,6 +17,7 @@ from autocf.loader import is_library
 from autocf.staging import adoption
 from autocf.staging.journal import instances
 from autocf.staging.journal.containers import Contents, Global, Kind, kind_of, values_in
+from autocf.staging.prelude import is_prelude
 from autocf.staging.trace import active
 from autocf.staging.values.choice import Choice
 from autocf.staging.values.run import Run
@@ -83,7 +84,7 @@ class Reach:
 
     def _function(self, function: types.FunctionType) -> list[Any]:
         code, cells = function.__code__, function.__closure__ or ()
-        if is_library(function) and not adoption.is_prelude(code):
+        if is_library(function) and not is_prelude(code):
             if instances.is_framework(function) or not cells:
                 return [vars(function).get("__wrapped__")]
             # A library's own variables are not ours to carry, but its wrappers lead to the user's functions.
@@ -93,7 +94,7 @@ class Reach:
             names = _names[code] = instances.names_in(code)
         links = [*cells, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         links += [vars(function)] if vars(function) else []
-        namespaces = [] if adoption.is_prelude(code) else [function.__globals__]
+        namespaces = [] if is_prelude(code) else [function.__globals__]
         for namespace in namespaces:
             # A name that the module lacks may yet be made by a `global` statement.
             for name in sorted(names & namespace.keys() | adoption.names_stored(code, "STORE_GLOBAL")):

@@ -14,6 +14,7 @@ from autocf.lowering.regions import is_symbolic
 from autocf.staging.journal import containers, instances
 from autocf.staging.journal.containers import Contents, kind_of, same_contents, values_in
 from autocf.staging.journal.reach import Places, Reach, parts_of
+from autocf.staging.prelude import is_prelude
 from autocf.staging.trace import active, frames, is_users
 from autocf.staging.values.choice import narrowed
 from autocf.staging.values.weak import Staged
@@ -181,8 +182,6 @@ def mutables_in(value: Any) -> Iterator[Any]:
 
 def frame_variables(below: types.FrameType | None = None) -> Iterator[tuple[types.FrameType, str, Any]]:
     """The variables of the user's frames, from here up to a frame or the root of the trace."""
-    from autocf.staging.adoption import is_prelude
-
     for frame in frames():
         if frame is below or frame is active().root:
             return

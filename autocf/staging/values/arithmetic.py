@@ -63,7 +63,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
 
 
 def _repeated(items: Any, count: Weak) -> Any:
-    from autocf.staging.border.lists import repeated
+    from autocf.staging.expressions.lists import repeated
 
     if type(items) not in (list, tuple) or count.kind is float:
         count._refuse()

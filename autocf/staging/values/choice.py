@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
@@ -154,6 +155,26 @@ def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ())
             throw(error)
 
     return among(options_of(value))
+
+
+def splitting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function never sees a choice among its positional arguments."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        args = tuple(map(narrow, args))
+        for place, value in enumerate(args):
+            if type(value) is Stale:
+                value._refuse()
+            if type(value) is Choice:
+                return split(value, functools.partial(_with_argument, wrapper, args, kwargs, place), [args, kwargs])
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _with_argument(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], place: int, value: Any) -> Any:
+    return function(*args[:place], value, *args[place + 1 :], **kwargs)
 
 
 def _forward(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:

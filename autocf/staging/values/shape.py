@@ -11,6 +11,7 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.trace import refusal
+from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.weak import Weak
 
 
@@ -57,8 +58,6 @@ def sizes_of(shape: Any) -> list[Any]:
 
 
 def attr(owner: Any, name: str) -> Any:
-    from autocf.staging.values.choice import Choice, narrow, split
-
     if type(owner := narrow(owner)) is Choice:
         return split(owner, lambda option: attr(option, name))
     value = getattr(owner, name)

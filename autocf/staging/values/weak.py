@@ -10,6 +10,8 @@ import tensorflow as tf
 from autocf.errors import AutocfError, Location
 from autocf.errors.raised import envelope
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
+from autocf.staging import prelude
+from autocf.staging.adoption import adopted
 from autocf.staging.trace import active, here, local, refusal
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
@@ -74,10 +76,10 @@ class Weak(Staged):
         return self.kind is not float or Weak(tf.equal(tf.floor(self.tensor) - self.tensor, 0), bool)
 
     def bit_length(self) -> Any:
-        return _from_prelude("bit_length")(self)
+        return adopted(prelude.integers.bit_length)(self)
 
     def bit_count(self) -> Any:
-        return _from_prelude("bit_count")(self)
+        return adopted(prelude.integers.bit_count)(self)
 
     def to(self, dtype: tf.DType) -> tf.Tensor:
         return self.tensor if self.tensor.dtype == dtype else tf.cast(self.tensor, dtype)
@@ -91,13 +93,6 @@ class Weak(Staged):
             wide = self.to(tf.int64)
             require((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}")
         return self.to(dtype)
-
-
-def _from_prelude(name: str) -> Any:
-    from autocf.staging.adoption import adopted
-    from autocf.staging.border import prelude
-
-    return adopted(getattr(prelude, name))
 
 
 def require(

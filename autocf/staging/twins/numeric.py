@@ -10,14 +10,14 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic
+from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.border import prelude
 from autocf.staging.border.crossing import call_library
-from autocf.staging.border.items import as_integer
-from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import raise_if
+from autocf.staging.expressions.coercion import as_integer
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.trace import active
+from autocf.staging.twins.table import twin
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak, as_numpy, require, tensor_of, weaken
 from autocf.types.static import static_scalar
@@ -138,10 +138,10 @@ _STAGED: dict[Any, Callable[..., Any]] = {
     math.isinf: _real(tf.math.is_inf),
     math.isfinite: _real(tf.math.is_finite),
     math.isclose: _isclose,
-    math.gcd: lambda a, b: adopted(prelude.gcd)(a, b),
-    math.lcm: lambda a, b: adopted(prelude.lcm)(a, b),
-    math.comb: lambda n, k: adopted(prelude.comb)(n, k),
-    math.factorial: lambda n: adopted(prelude.factorial)(n),
+    math.gcd: lambda a, b: adopted(prelude.integers.gcd)(a, b),
+    math.lcm: lambda a, b: adopted(prelude.integers.lcm)(a, b),
+    math.comb: lambda n, k: adopted(prelude.integers.comb)(n, k),
+    math.factorial: lambda n: adopted(prelude.integers.factorial)(n),
     **{
         getattr(math, name): _real(getattr(tf.math, name))
         for name in "sin cos tan atan atan2 tanh asinh erf erfc".split()
@@ -159,7 +159,11 @@ def _exact_log(x: tf.Tensor, base: float) -> tf.Tensor:
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return base**exp
-    return adopted(prelude.power_modulo)(base, exp, mod) if Weak in map(type, (base, exp, mod)) else pow(base, exp, mod)
+    return (
+        adopted(prelude.integers.power_modulo)(base, exp, mod)
+        if Weak in map(type, (base, exp, mod))
+        else pow(base, exp, mod)
+    )
 
 
 def _register_ufunc(original: Any, function: Callable[[tf.Tensor], tf.Tensor]) -> None:

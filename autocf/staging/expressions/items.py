@@ -10,39 +10,23 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
+from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.border import lists, nested, prelude, tensor_items
-from autocf.staging.border.comparisons import eq
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.sources import Numbers
+from autocf.staging.expressions import lists, nested, tensor_items
+from autocf.staging.expressions.coercion import as_integer, present
+from autocf.staging.expressions.comparisons import eq
+from autocf.staging.expressions.iteration import list_of, reversed_of
 from autocf.staging.journal import containers
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, here, local, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, where
+from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
-from autocf.staging.values.weak import Weak, as_numpy, weaken
-from autocf.types.static import static_scalar
-
-
-def as_integer(index: Any) -> Any:
-    """What `__index__` gives in eager."""
-    index = narrow(index)
-    if type(index) is slice:
-        return slice(*map(as_integer, (index.start, index.stop, index.step)))
-    if type(index) is Choice:
-        return split(index, as_integer)
-    if isinstance(index, tf.Tensor) or is_variable(index):
-        tensor = tf.convert_to_tensor(index)
-        if not tensor.dtype.is_integer or tensor.shape.rank not in (0, None):
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        known = static_scalar(tensor)
-        return int(known) if known is not None else weaken(tensor if tensor.shape.rank == 0 else tf.reshape(tensor, []))
-    if type(index) is Weak and index.kind is float:
-        raise TypeError("'float' object cannot be interpreted as an integer")
-    return Weak(index.to(tf.int32), int, 1, 0) if type(index) is Weak and index.kind is bool else index
+from autocf.staging.values.weak import as_numpy, weaken
 
 
 def _depends(index: Any) -> bool:
@@ -53,14 +37,6 @@ def _depends(index: Any) -> bool:
 
 def _is_staged_list(items: Any) -> bool:
     return isinstance(items, SEQUENCES) and any(type(item) in (Run, Stale) for item in items)
-
-
-def present(value: Any, make_error: Any) -> Any:
-    """The value, where it is not missing; elsewhere this raises."""
-    if not may_be_missing(value):
-        return narrow(value)
-    raise_if(where(value, lambda option: type(option) is Missing), make_error)
-    return choose([pair for pair in options_of(value) if type(pair[1]) is not Missing], value.autocf_origin)
 
 
 def getitem(container: Any, index: Any) -> Any:
@@ -101,14 +77,12 @@ def getitem(container: Any, index: Any) -> Any:
 
 
 def _slice(container: Any, part: slice) -> Any:
-    from autocf.staging.border.builtins import list_of, reversed_of
-
     if not isinstance(container, (list, tuple)):
         raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
     if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
         return type(container)(list_of(reversed_of(container)))
     if _has_step(part):
-        return type(container)(adopted(prelude.stepped)(container, part))
+        return type(container)(adopted(prelude.containers.stepped)(container, part))
     return lists.sliced(container, part)
 
 
@@ -188,9 +162,7 @@ def _set_in_list(items: Any, index: Any, value: Any) -> None:
     if type(index) is not slice:
         lists.put(items, index, value)
     else:
-        from autocf.staging.border.builtins import list_of
-
-        (adopted(prelude.set_stepped) if _has_step(index) else _replace_slice)(items, index, list_of(value))
+        (adopted(prelude.containers.set_stepped) if _has_step(index) else _replace_slice)(items, index, list_of(value))
 
 
 def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:

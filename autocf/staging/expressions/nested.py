@@ -11,7 +11,7 @@ from typing import Any
 
 from autocf.errors.staging import SHARED_OBJECT
 from autocf.staging.balancer.forms import ObjectForm, freeze
-from autocf.staging.border import lists
+from autocf.staging.expressions import lists
 from autocf.staging.journal import containers
 from autocf.staging.journal.reach import Reach
 from autocf.staging.journal.snapshot import frame_variables

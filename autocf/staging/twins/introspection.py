@@ -8,14 +8,14 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
-from autocf.staging.border import prelude
-from autocf.staging.border.items import present
-from autocf.staging.border.prelude import NOTHING
-from autocf.staging.border.twins import splitting, twin
+from autocf.staging import prelude
 from autocf.staging.control import sources
 from autocf.staging.control.branches import branch
+from autocf.staging.expressions.coercion import present
+from autocf.staging.prelude.iterators import NOTHING
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, where
+from autocf.staging.twins.table import twin
+from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, splitting, where
 from autocf.staging.values.truth import may_be_missing
 from autocf.staging.values.weak import Weak, weak_bool
 
@@ -46,7 +46,7 @@ def classes_of(value: Any) -> list[type] | None:
             type(value),
             float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral,
         ]
-    return {sources.Numbers: [range], prelude.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
+    return {sources.Numbers: [range], prelude.tensor_array.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
 
 
 @twin(type)

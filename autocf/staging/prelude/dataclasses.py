@@ -19,30 +19,30 @@ def compared(left: Any, right: Any, name: str) -> Any:
 
 
 def __eq__(self: Any, other: Any) -> Any:
-    from autocf.staging.border.dataclasses_prelude import compared
+    from autocf.staging.prelude.dataclasses import compared
 
     return compared(self, other, "eq")
 
 
 def __lt__(self: Any, other: Any) -> Any:
-    from autocf.staging.border.dataclasses_prelude import compared
+    from autocf.staging.prelude.dataclasses import compared
 
     return compared(self, other, "lt")
 
 
 def __le__(self: Any, other: Any) -> Any:
-    from autocf.staging.border.dataclasses_prelude import compared
+    from autocf.staging.prelude.dataclasses import compared
 
     return compared(self, other, "le")
 
 
 def __gt__(self: Any, other: Any) -> Any:
-    from autocf.staging.border.dataclasses_prelude import compared
+    from autocf.staging.prelude.dataclasses import compared
 
     return compared(self, other, "gt")
 
 
 def __ge__(self: Any, other: Any) -> Any:
-    from autocf.staging.border.dataclasses_prelude import compared
+    from autocf.staging.prelude.dataclasses import compared
 
     return compared(self, other, "ge")

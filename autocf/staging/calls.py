@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import functools
-import operator
 import types
 from collections.abc import Callable
 from typing import Any
 
 from autocf import loader
 from autocf.signals import current
-from autocf.staging import adoption
-
-# Importing these fills the table of twins.
-from autocf.staging.border import builtins, introspection, methods, numeric, operator_twins, overloads, patterns  # noqa: F401
+from autocf.staging import adoption, prelude
 from autocf.staging.border.crossing import call_library
-from autocf.staging.border.twins import TWINS
 from autocf.staging.control.functions import run
 from autocf.staging.journal.instances import is_own
 from autocf.staging.trace import active, observe
+from autocf.staging.twins import twin_of
 from autocf.staging.values.choice import Choice, Stale, narrow, split
 
 # They only hold or pass on what they are given.
@@ -33,20 +29,16 @@ _TRACE_TIME_MODULES = ("logging", "warnings", "_warnings", "absl")
 def call(function: Any) -> Any:
     function = narrow(function)
     kind = type(function)
-    if (twin := TWINS.get(id(function))) is not None:
-        return twin
     if kind is Choice:
         return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])
     if kind is Stale:
         function._refuse()
-    if kind is operator.itemgetter:
-        return operator_twins.item_getter(function)
     if kind is functools.partial:
         return functools.partial(call(function.func), *function.args, **function.keywords)
-    if (method := methods.twin_of(function) or overloads.method_twin(function)) is not None:
-        return method
+    if (twin := twin_of(function)) is not None:
+        return twin
     code = _python_behind(function)
-    if code is not None and (not loader.is_library(code) or adoption.is_prelude(code.__code__)):
+    if code is not None and (not loader.is_library(code) or prelude.is_prelude(code.__code__)):
         adoption.adopt(code)
         return functools.partial(call_library, function) if code.__code__ in active().obstacles else function
     if isinstance(function, type) and (issubclass(function, (BaseException, tuple)) or _is_plain_class(function)):

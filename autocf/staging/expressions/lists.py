@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.errors.staging import RUN_TIME_LENGTH
 from autocf.staging.balancer import runs
-from autocf.staging.balancer.forms import NumberForm, Same, TensorForm, freeze
-from autocf.staging.balancer.solver import Example, Solver, sample
+from autocf.staging.balancer.forms import Same, freeze
+from autocf.staging.balancer.solver import Example, Solver
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.raising import throw
@@ -21,11 +21,10 @@ from autocf.staging.journal import containers
 from autocf.staging.journal.reach import Reach
 from autocf.staging.journal.snapshot import Snapshot, View
 from autocf.staging.trace import active, here, refusal
-from autocf.staging.values.choice import Choice, Stale, choose, options_of
-from autocf.staging.values.run import SEQUENCES, Extent, Run, has_run
+from autocf.staging.values.choice import Choice, Stale, choose
+from autocf.staging.values.run import Extent, Run, has_run
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import ACCOUNTED, is_number, least_of
-from autocf.tf_private import tracing
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
 _FEW = 8
@@ -39,12 +38,6 @@ def length(items: Sequence[Any]) -> Any:
     if stale := next((item for item in items if type(item) is Stale), None):
         stale._refuse()
     return as_number(sum(item.count if type(item) is Run else 1 for item in items)) if has_run(items) else len(items)
-
-
-def leaves_of(items: Any) -> Iterator[Any]:
-    for item in items:
-        for _, option in options_of(sample(item.form) if type(item) is Run else item):
-            yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
 
 
 def packed(items: Sequence[Any], *coming: Any) -> Run:
@@ -194,57 +187,3 @@ def pop(items: Any, index: Any = -1) -> Any:
 def append_bounded(items: deque[Any], item: Any) -> None:
     run = copied([*items, item])
     containers.write(items, [run.trimmed(front=tf.maximum(run.count - (items.maxlen or 0), 0))])
-
-
-def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[Run, tf.Tensor]:
-    """The items as a run of plain tensors from zero, and its buffer."""
-    from autocf.staging.border.results import as_tensor
-
-    run = packed(items)
-    if type(run.form) not in (TensorForm, NumberForm) or not run.starts_at_zero:
-        # A new tensor for each item, or items that are all one tensor would have no buffer.
-        first = run
-        run = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
-    if len(run.buffers) != 1:
-        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.form}")
-    return run, run.buffers[0]
-
-
-def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
-    run, buffer = _buffer(items, dtype)
-    (slot,), count, capacity = run.form.slots, run.count, run.extent.capacity
-    if slot.is_static:
-        known = capacity if run.extent.origin is None and capacity is not None else -1
-        result = tracing.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
-        result = result if isinstance(count, int) and count == known else result[:count]
-    else:
-        result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
-    result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
-    return tf.cast(result, dtype or sample(run.form).dtype) if type(run.form) is NumberForm else result
-
-
-def _some_shape(run: Run) -> Any:
-    """An empty list has no item to take its unknown sizes from."""
-    slot = run.form.slots[0]
-    sizes = [-1 if size is None else size for size in slot.dims or ()]
-    return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
-
-
-def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
-    run, buffer = _buffer(items, None)
-    (slot,) = run.form.slots
-    if slot.dims is None or not isinstance(axis, int):
-        raise refusal(RUN_TIME_LENGTH, "joining a list of run-time length needs a known rank and axis")
-    axis %= len(slot.dims)
-    if slot.is_static:
-        moved = tf.experimental.numpy.moveaxis(stacked([run]), 0, axis)
-        size = run.count * slot.dims[axis] if isinstance(run.count, int) else -1  # type: ignore[operator]
-        return tf.reshape(moved, [*slot.dims[:axis], size, *slot.dims[axis + 1 :]])
-    if axis:
-        swap = tf.experimental.numpy.swapaxes
-        turned = mapped(run.count, lambda index: swap(run.item(index), 0, axis))
-        return swap(concatenated([turned], 0), 0, axis)
-    shape = tf.TensorShape([None, *slot.dims[1:]])
-    result = tracing.lists.tensor_list_concat(tracing.resized(buffer, run.count), slot.dtype, shape)
-    result.set_shape(shape)
-    return result

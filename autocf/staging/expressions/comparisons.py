@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
+from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.border import prelude
 from autocf.staging.control.branches import not_
 from autocf.staging.control.generators import is_fresh, touch
 from autocf.staging.control.sources import Numbers, Source
@@ -61,7 +61,9 @@ def eq(left: Any, right: Any) -> Any:
             return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
     for kind in (*SEQUENCES, dict):
         if isinstance(left, kind) and isinstance(right, kind) and (is_staged([*_items(left), *_items(right)])):
-            return adopted(prelude.equal_dicts if kind is dict else prelude.equal_sequences)(left, right)
+            return adopted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
+                left, right
+            )
     return left == right
 
 
@@ -96,20 +98,20 @@ def in_(item: Any, container: Any) -> Any:
             tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container)
         )
     if kind is Numbers or (kind is range and is_staged(item)):
-        return adopted(prelude.in_range)(item, container.start, container.stop, container.step)
+        return adopted(prelude.comparisons.in_range)(item, container.start, container.stop, container.step)
     if isinstance(container, Mapping) and not is_staged(item):
         return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
     if isinstance(container, (Mapping, Set, *SEQUENCES)) and not has_run(container):
         if is_staged(item) or (isinstance(container, SEQUENCES) and is_staged(list(container))):
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
                 return weak_bool(registry.any(truth(eq(item, each)) for each in container))
-            return adopted(prelude.contains)(container, item)
+            return adopted(prelude.comparisons.contains)(container, item)
     if (
         has_run(container)
         or is_fresh(container)
-        or isinstance(container, (tf.Tensor, Source, prelude.Cursor, LiveShape))
+        or isinstance(container, (tf.Tensor, Source, prelude.iterators.Cursor, LiveShape))
     ):
-        return adopted(prelude.contains)(container.sizes() if kind is LiveShape else container, item)
+        return adopted(prelude.comparisons.contains)(container.sizes() if kind is LiveShape else container, item)
     if is_consumable(kind):
         touch(container)
     return item in container

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.lowering.regions import root_of
+from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class
-from autocf.staging.border import lists, prelude
 from autocf.staging.border.crossing import call_library
-from autocf.staging.border.results import as_tensor, common_dtype
-from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.hints import set_loop_options
 from autocf.staging.control.sources import Source, get_next, is_stream
+from autocf.staging.expressions import lists, tensors
+from autocf.staging.expressions.tensors import as_tensor, common_dtype
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active
+from autocf.staging.twins.table import twin
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import truth
@@ -31,27 +32,30 @@ def _is_nested_staged(value: Any) -> bool:
     return isinstance(value, (Weak, Source, LiveShape)) or (isinstance(value, SEQUENCES) and is_staged(list(value)))
 
 
+@twin(tf.stack)
 def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
     if not _is_nested_staged(values) or not all(
-        isinstance(x, (tf.Tensor, Weak, int, float)) for x in lists.leaves_of(values)
+        isinstance(x, (tf.Tensor, Weak, int, float)) for x in tensors.leaves_of(values)
     ):
         return call_library(tf.stack, values, axis, name)
     stacked = as_tensor(values)
     return stacked if axis == 0 else tf.experimental.numpy.moveaxis(stacked, 0, axis)
 
 
+@twin(tf.concat)
 def _concat(values: Any, axis: Any, name: str = "concat") -> Any:
     if has_run(values):
         _require_items(
             values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor")
         )
-        return lists.concatenated(values, axis)
+        return tensors.concatenated(values, axis)
     if isinstance(values, SEQUENCES) and any(map(_is_nested_staged, values)):
         dtype = common_dtype(values)
         values = [as_tensor(value, dtype) for value in values]
     return call_library(tf.concat, values, axis, name)
 
 
+@twin(tf.add_n)
 def _add_n(inputs: Any, name: str | None = None) -> Any:
     if not has_run(inputs):
         return call_library(tf.add_n, inputs, name)
@@ -63,12 +67,14 @@ def _require_items(items: Any, make_error: Callable[[], Exception]) -> None:
     raise_if(truth(lists.length(items) == 0), make_error)
 
 
+@twin(tf.convert_to_tensor)
 def _convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
     if not _is_nested_staged(value):
         return call_library(tf.convert_to_tensor, value, dtype, dtype_hint, name)
     return tf.convert_to_tensor(as_tensor(value, dtype and tf.as_dtype(dtype) or dtype_hint), dtype)
 
 
+@twin(tf.constant)
 def _constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Any:
     if not is_staged([value, shape]) and not _is_nested_staged(value):
         return call_library(tf.constant, value, dtype, shape, name)
@@ -78,6 +84,7 @@ def _constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Con
     return tf.fill(as_tensor(shape), tensor) if tensor.shape.rank == 0 else tf.reshape(tensor, as_tensor(shape))
 
 
+@twin(tf.cast)
 def _cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     if type(x) is Weak:
         # Eager makes a float32 of a Python float first.
@@ -85,29 +92,30 @@ def _cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     return call_library(tf.cast, as_tensor(x) if _is_nested_staged(x) else x, dtype, name)
 
 
-def _reduction(original: Any) -> Any:
-    def reduce(input_tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        value = as_tensor(input_tensor) if _is_nested_staged(input_tensor) else input_tensor
-        return call_library(original, value, *args, **kwargs)
+@twin(tf.strings.join)
+def _join(inputs: Any, separator: str = "", name: str | None = None) -> Any:
+    if has_run(inputs):
+        return tf.strings.reduce_join(tensors.as_tensor(inputs), 0, separator=separator)
+    return call_library(tf.strings.join, inputs, separator, name)
 
-    return lambda *args, **kwargs: reduce(*args, **kwargs) if args else call_library(original, **kwargs)
 
-
+@twin(tf.TensorArray)
 def _tensor_array(dtype: Any, size: Any = None, dynamic_size: Any = None, *args: Any, **kwargs: Any) -> Any:
     if dynamic_size and active().compiles_whole and isinstance(size, int) and size == 0:
-        adopt_class(prelude.GrowingArray)
-        return prelude.GrowingArray(tf.as_dtype(dtype), as_tensor)
+        adopt_class(prelude.tensor_array.GrowingArray)
+        return prelude.tensor_array.GrowingArray(tf.as_dtype(dtype), as_tensor)
     return call_library(tf.TensorArray, dtype, size, dynamic_size, *args, **kwargs)
 
 
-def method_twin(method: Any) -> Callable[..., Any] | None:
+def twin_of(method: Any) -> Callable[..., Any] | None:
+    """For what the table cannot hold: bound methods, and Keras."""
     owner: Any = method.__self__ if type(method) is MethodType else None
     if type(owner) is tf.TensorArray and method.__name__ in ("write", "scatter", "unstack", "split"):
         if tracing.array_implementation(owner) and root_of(owner.flow.graph) is active().graph:
             return partial(_in_place, method)
     if owner is not None and method.__name__ == "get_next" and is_stream(owner):
         return partial(get_next, owner)
-    return None
+    return _keras_twin(method)
 
 
 def _in_place(method: Any, *args: Any, **kwargs: Any) -> tf.TensorArray:
@@ -120,24 +128,19 @@ def _in_place(method: Any, *args: Any, **kwargs: Any) -> tf.TensorArray:
     return array
 
 
-_OVERLOADS: dict[Any, Callable[..., Any]] = {
-    tf.stack: _stack,
-    tf.concat: _concat,
-    tf.add_n: _add_n,
-    tf.convert_to_tensor: _convert_to_tensor,
-    tf.constant: _constant,
-    tf.cast: _cast,
-    tf.TensorArray: _tensor_array,
-    tf.autograph.experimental.set_loop_options: set_loop_options,
-}
-_TAKE_A_LIST = "reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_any reduce_all reduce_logsumexp".split()
-_TAKE_A_LIST += "argmax argmin argsort sort cumsum size shape reshape gather transpose identity norm".split()
-_OVERLOADS |= {getattr(tf, name): _reduction(getattr(tf, name)) for name in _TAKE_A_LIST}
-_OVERLOADS |= {each: _reduction(each) for each in (tf.strings.reduce_join, tf.math.reduce_std, tf.math.reduce_variance)}
-_OVERLOADS[tf.strings.join] = lambda inputs, separator="", name=None: (
-    tf.strings.reduce_join(as_tensor(inputs), 0, separator=separator)
-    if has_run(inputs)
-    else call_library(tf.strings.join, inputs, separator, name)
-)
-for _original, _overload in _OVERLOADS.items():
-    twin(_original)(_overload)
+def _keras_twin(function: Any) -> Callable[..., Any] | None:
+    """By name, since importing Keras is slow. Its functions that take a list of tensors do as TensorFlow's do."""
+    if type(function) is not FunctionType or function.__module__ != "keras.src.ops.numpy":
+        return None
+    if (own := {"stack": _stack, "concatenate": _concat}.get(function.__name__)) is None:
+        return None
+
+    def joined(*args: Any, **kwargs: Any) -> Any:
+        if args and has_run(args[0]):
+            return own(args[0], args[1] if args[1:] else kwargs.get("axis", 0))
+        return call_library(function, *args, **kwargs)
+
+    return joined
+
+
+twin(tf.autograph.experimental.set_loop_options)(set_loop_options)

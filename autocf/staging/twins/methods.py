@@ -10,15 +10,17 @@ from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
+from autocf.staging import prelude
 from autocf.staging.adoption import adopted
-from autocf.staging.border import builtins, itertools_prelude, lists, nested, prelude
 from autocf.staging.border.crossing import call_library
-from autocf.staging.border.items import as_integer
-from autocf.staging.border.text import Shown, text
 from autocf.staging.control import sources
+from autocf.staging.expressions import iteration, lists, nested
+from autocf.staging.expressions.coercion import as_integer
+from autocf.staging.expressions.text import Shown, text
 from autocf.staging.journal import containers
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import refusal
+from autocf.staging.twins import ordering
 from autocf.staging.values.choice import narrow
 from autocf.staging.values.run import has_run
 from autocf.staging.values.shape import LiveShape
@@ -34,7 +36,7 @@ def twin_of(method: Any) -> Callable[..., Any] | None:
         return None
     owner, name = method.__self__, method.__name__
     if owner is itertools.chain and name == "from_iterable":
-        return adopted(itertools_prelude.from_iterable)
+        return adopted(prelude.itertools.from_iterable)
     for kind, table in _TABLES:
         if isinstance(owner, kind):
             if name in table:
@@ -54,9 +56,9 @@ def _append(method: Any, item: Any) -> None:
 
 def _extend(method: Any, items: Any) -> None:
     target = method.__self__
-    if getattr(target, "maxlen", None) is None and (builtins.is_plain(items) or has_run(items)):
-        return method(builtins.list_of(items))
-    return adopted(prelude.extend)(target, items)
+    if getattr(target, "maxlen", None) is None and (iteration.is_plain(items) or has_run(items)):
+        return method(iteration.list_of(items))
+    return adopted(prelude.containers.extend)(target, items)
 
 
 def _pop(method: Any, index: Any = -1) -> Any:
@@ -68,7 +70,7 @@ def _pop(method: Any, index: Any = -1) -> Any:
         return lists.pop(items, index)
     index = lists.position(index, lists.length(items), "pop index out of range")
     item = lists.get(items, index)
-    containers.write(items, adopted(prelude.without)(items, index))
+    containers.write(items, adopted(prelude.containers.without)(items, index))
     return item
 
 
@@ -76,7 +78,7 @@ def _insert(method: Any, index: Any, item: Any) -> None:
     items, index = method.__self__, as_integer(index)
     if not is_staged(index) and (index == 0 or not has_run(items)):
         return method(index, item)
-    return containers.write(items, adopted(prelude.inserted)(list(items), index, item))
+    return containers.write(items, adopted(prelude.containers.inserted)(list(items), index, item))
 
 
 def _searching(function: Any) -> Any:
@@ -93,27 +95,30 @@ def _remove(method: Any, item: Any) -> None:
     items = method.__self__
     if not is_staged([*items, item]):
         return method(item)
-    _pop(list.pop.__get__(items) if isinstance(items, list) else items.pop, adopted(prelude.index)(items, item))
+    _pop(
+        list.pop.__get__(items) if isinstance(items, list) else items.pop,
+        adopted(prelude.containers.index)(items, item),
+    )
     return None
 
 
 def _sort(method: Any, *, key: Any = None, reverse: Any = False) -> None:
-    containers.write(method.__self__, builtins.sorted_(method.__self__, key=key, reverse=reverse))
+    containers.write(method.__self__, ordering.sorted_(method.__self__, key=key, reverse=reverse))
 
 
 def _reverse(method: Any) -> None:
-    containers.write(method.__self__, builtins.list_of(builtins.reversed_of(method.__self__)))
+    containers.write(method.__self__, iteration.list_of(iteration.reversed_of(method.__self__)))
 
 
 def _rotate(method: Any, n: Any = 1) -> None:
     items, n = method.__self__, as_integer(n)
     if not has_run(items) and not is_staged(n):
         return method(n)
-    return containers.write(items, adopted(prelude.rotated)(list(items), n))
+    return containers.write(items, adopted(prelude.containers.rotated)(list(items), n))
 
 
 def _extendleft(method: Any, items: Any) -> None:
-    items, target = builtins.list_of(builtins.reversed_of(builtins.list_of(items))), method.__self__
+    items, target = iteration.list_of(iteration.reversed_of(iteration.list_of(items))), method.__self__
     if target.maxlen is not None and has_run([*items, *target]):
         raise refusal(RUN_TIME_LENGTH, "`extendleft` is used on a bounded deque whose length depends on a tensor")
     method(reversed(items))
@@ -143,16 +148,20 @@ def _format(method: Any, *args: Any, **kwargs: Any) -> str:
 
 
 def _join(method: Any, pieces: Any) -> Any:
-    if is_staged(pieces := builtins.list_of(pieces)):
+    if is_staged(pieces := iteration.list_of(pieces)):
         raise refusal(NEEDS_VALUE, "this joins text that only the run will know")
     return method(pieces)
 
 
-_SEARCHES = {"index": _searching(prelude.index), "count": _searching(prelude.count)}
+_SEARCHES = {"index": _searching(prelude.containers.index), "count": _searching(prelude.containers.count)}
 _SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
 _SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
-_DICT = {"get": _keyed(prelude.get), "setdefault": _keyed(prelude.setdefault), "pop": _keyed(prelude.pop_key)}
+_DICT = {
+    "get": _keyed(prelude.containers.get),
+    "setdefault": _keyed(prelude.containers.setdefault),
+    "pop": _keyed(prelude.containers.pop_key),
+}
 _DICT |= {"update": _update, **dict.fromkeys(("keys", "values", "items", "popitem", "move_to_end"), _view)}
 _TABLES: list[tuple[Any, dict[str, Any]]] = [
     ((list, deque), _SEQUENCE),

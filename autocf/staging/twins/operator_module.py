@@ -1,14 +1,14 @@
-"""The functions of `operator` that stand for syntax which converted code does not leave to Python."""
+"""`bool`, and the functions of `operator` that stand for syntax which converted code does not leave to Python."""
 
 from __future__ import annotations
 
 import operator
 from typing import Any
 
-from autocf.staging.border import comparisons, items
-from autocf.staging.border.builtins import len_
-from autocf.staging.border.twins import twin
 from autocf.staging.control.branches import not_
+from autocf.staging.expressions import coercion, comparisons, items
+from autocf.staging.expressions.iteration import len_
+from autocf.staging.twins.table import twin
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import weak_bool
 
@@ -20,9 +20,10 @@ _SYNTAX: dict[Any, Any] = {
     operator.contains: lambda container, item: comparisons.in_(item, container),
     operator.not_: not_,
     operator.truth: lambda value: weak_bool(truth(value)),
+    bool: lambda value=False: weak_bool(truth(value)),
     operator.getitem: items.getitem,
     operator.delitem: items.delitem,
-    operator.index: items.as_integer,
+    operator.index: coercion.as_integer,
     operator.length_hint: lambda x, default=0: len_(x) if hasattr(x, "__len__") else operator.length_hint(x, default),
 }
 for _original, _staged in _SYNTAX.items():

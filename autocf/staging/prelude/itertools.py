@@ -1,11 +1,11 @@
-"""`itertools` in plain Python, for arguments that a tensor steers. Converted, as the rest of the prelude is."""
+"""`itertools`, for arguments that a tensor steers."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from autocf.staging.border.prelude import NOTHING
+from autocf.staging.prelude.iterators import NOTHING
 
 
 def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:

@@ -12,6 +12,7 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.staging.balancer import records
 from autocf.staging.control.generators import touch
+from autocf.staging.expressions.tensors import as_tensor
 from autocf.staging.journal.instances import is_variable
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, observe, refusal
@@ -72,8 +73,6 @@ def shown(value: Any) -> Any:
 
 def printable(value: Any) -> Any:
     """A Python string, or a scalar string tensor."""
-    from autocf.staging.border.results import as_tensor
-
     if not _is_unknown(value := narrow(value)):
         return str(value)
     if active().compiles_whole:

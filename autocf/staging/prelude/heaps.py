@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autocf.staging.border.prelude import precedes
+from autocf.staging.prelude.comparisons import precedes
 
 
 def heappush(heap: Any, item: Any) -> None:

@@ -8,11 +8,13 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.runtime.expressions import unbound_local
-from autocf.staging.border import builtins, lists
-from autocf.staging.border.items import getitem, present
 from autocf.staging.control import sources
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import is_fresh, pulled
+from autocf.staging.control.raising import throw
+from autocf.staging.expressions import iteration, lists
+from autocf.staging.expressions.coercion import present
+from autocf.staging.expressions.items import getitem
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import has_run
 from autocf.staging.values.truth import truth
@@ -35,7 +37,7 @@ def unpack(items: Any, pattern: Any) -> Any:
     if type(items := narrow(items)) is Choice:
         return split(items, lambda option: _counted(tuple(unpack(option, pattern)), targets))
     if is_fresh(items):
-        items = builtins.list_of(items)
+        items = iteration.list_of(items)
     if has_run(items) or isinstance(items, tf.Tensor) and not items.shape[:1].is_fully_defined():
         items = _by_position(items, targets)
     else:
@@ -50,19 +52,17 @@ def unpack(items: Any, pattern: Any) -> Any:
 
 def _by_position(items: Any, targets: tuple[Any, ...]) -> list[Any]:
     """Items of a number that only the run will know. What a starred target takes is a run among them."""
-    size, has_star = builtins.len_(items), "*" in targets
+    size, has_star = iteration.len_(items), "*" in targets
     wanted, front = len(targets) - has_star, targets.index("*") if has_star else len(targets)
     raise_if(
         not has_star and truth(size > wanted), lambda: ValueError(f"too many values to unpack (expected {wanted})")
     )
     raise_if(truth(size < wanted), lambda: ValueError(f"not enough values to unpack (expected {wanted})"))
-    middle = lists.sliced(builtins.list_of(items), slice(front, front - wanted or None)) if has_star else []
+    middle = lists.sliced(iteration.list_of(items), slice(front, front - wanted or None)) if has_star else []
     return [*(getitem(items, n) for n in range(front)), *middle, *(getitem(items, n) for n in range(front - wanted, 0))]
 
 
 def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
-    from autocf.staging.control.raising import throw
-
     if len(items) < len(targets) - ("*" in targets):
         throw(ValueError(f"not enough values to unpack (expected {len(targets)}, got {len(items)})"))
     if len(items) > len(targets) and "*" not in targets:
@@ -75,8 +75,8 @@ def spread(items: Any, callee: Any = None) -> Any:
         items = narrow(split(items, lambda option: option if isinstance(option, Mapping) else tuple(spread(option))))
         if type(items) is Choice:
             items._refuse()
-    items = builtins.list_of(items) if is_fresh(items) else items
+    items = iteration.list_of(items) if is_fresh(items) else items
     if callee is zip and has_run(items):
-        return [builtins.Transposed(items)]
+        return [iteration.Transposed(items)]
     items = sources.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)

@@ -1,0 +1,1 @@
+"""What subscripts, comparisons, unpacking and formatting do with staged values."""

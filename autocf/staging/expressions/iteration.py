@@ -1,0 +1,94 @@
+"""`len`, `list` and `reversed`, which unpacking and slices need as much as calls do."""
+
+from __future__ import annotations
+
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from autocf.errors.staging import RUN_TIME_LENGTH
+from autocf.loader import is_library
+from autocf.staging import prelude
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.balancer.solver import sample
+from autocf.staging.control import generators, sources
+from autocf.staging.control.branches import raise_if
+from autocf.staging.expressions import lists
+from autocf.staging.expressions.coercion import as_integer
+from autocf.staging.prelude.iterators import Cursor
+from autocf.staging.trace import refusal
+from autocf.staging.values.choice import Missing, splitting, where
+from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import may_be_missing, truth
+from autocf.staging.values.weak import Weak, weak_bool
+
+
+def indexed(items: Any) -> sources.Source | None:
+    """The source of what can be walked by position, and that Python cannot walk by itself."""
+    if has_run(items):
+        return sources.Items(lists.copied(items), items)
+    if sources.is_stream(items) or (type(items) is Cursor and sources.is_counter(items)):
+        return None
+    return sources.source_of(items)
+
+
+def is_plain(items: Any) -> bool:
+    """Whether Python can walk it, with no tensor steering."""
+    if isinstance(items, (tf.Tensor, tf.RaggedTensor, tf.Variable, sources.Source, Cursor, LiveShape)):
+        return False
+    return is_library(type(items)) and not (has_run(items) or generators.is_fresh(items) or sources.is_stream(items))
+
+
+@splitting
+def len_(items: Any) -> Any:
+    kind = type(items)
+    adopt_class(kind)
+    if not is_library(kind) and isinstance(getattr(kind, "__len__", None), FunctionType):
+        return as_integer(kind.__len__(items))
+    if isinstance(items, SEQUENCES):
+        return lists.length(items)
+    if isinstance(items, dict) and any(map(may_be_missing, items.values())):
+        return sum(weak_bool(where(value, lambda option: type(option) is not Missing)) for value in items.values())
+    if isinstance(items, tf.Tensor) and items.shape.rank == 0:
+        raise TypeError("Scalar tensor has no `len()`")
+    if isinstance(items, tf.data.Dataset):
+        size = items.cardinality()
+        raise_if(truth(size < 0), lambda: TypeError("The dataset length is unknown or infinite."))
+        return Weak(size, int, least=0)
+    if kind is LiveShape and items.rank is None:
+        return sources.as_number(tf.rank(items.tensor))
+    return source.length() if kind is not Cursor and (source := indexed(items)) else len(items)
+
+
+class Transposed(NamedTuple):
+    """Stands for all the arguments of `zip(*rows)`, where a tensor decides how many rows there are."""
+
+    rows: Any
+
+    def columns(self) -> Any:
+        first = next(sample(row.form) if type(row) is Run else row for row in self.rows)
+        if not isinstance(first, (tuple, list)) or has_run(first):
+            raise refusal(RUN_TIME_LENGTH, "`zip(*rows)` needs rows of one known length")
+        return adopted(prelude.iterators.columns)(self.rows, len(first))
+
+
+@splitting
+def reversed_of(items: Any) -> Any:
+    items = items.sizes() if type(items) is LiveShape else items
+    adopt_class(type(items))
+    if type(items) is not Cursor and (source := indexed(items)):
+        return Cursor(sources.Reversed(source))
+    return reversed(items)
+
+
+@splitting
+def list_of(items: Any = ()) -> list[Any]:
+    if isinstance(items, SEQUENCES) and is_library(type(items)):
+        return list(items)
+    if is_plain(items) or ((source := indexed(items)) and isinstance(source.count, int) and source.count <= 64):
+        return list(generators.pulled(items))
+    result: list[Any] = []
+    adopted(prelude.containers.extend)(result, items)
+    return result

@@ -1,0 +1,105 @@
+"""Makes one tensor of a staged value: of a number, a choice, a range or a list of run-time length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.staging.balancer.forms import NumberForm, TensorForm
+from autocf.staging.balancer.solver import sample
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import Source
+from autocf.staging.expressions.lists import packed
+from autocf.staging.trace import refusal
+from autocf.staging.values.choice import Choice, narrow, options_of, split
+from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
+from autocf.tf_private import tracing
+from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
+
+
+def leaves_of(items: Any) -> Iterator[Any]:
+    for item in items:
+        for _, option in options_of(sample(item.form) if type(item) is Run else item):
+            yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
+
+
+def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[Run, tf.Tensor]:
+    """The items as a run of plain tensors from zero, and its buffer."""
+    run = packed(items)
+    if type(run.form) not in (TensorForm, NumberForm) or not run.starts_at_zero:
+        # A new tensor for each item, or items that are all one tensor would have no buffer.
+        first = run
+        run = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
+    if len(run.buffers) != 1:
+        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.form}")
+    return run, run.buffers[0]
+
+
+def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
+    run, buffer = _buffer(items, dtype)
+    (slot,), count, capacity = run.form.slots, run.count, run.extent.capacity
+    if slot.is_static:
+        known = capacity if run.extent.origin is None and capacity is not None else -1
+        result = tracing.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
+        result = result if isinstance(count, int) and count == known else result[:count]
+    else:
+        result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
+    result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
+    return tf.cast(result, dtype or sample(run.form).dtype) if type(run.form) is NumberForm else result
+
+
+def _some_shape(run: Run) -> Any:
+    """An empty list has no item to take its unknown sizes from."""
+    slot = run.form.slots[0]
+    sizes = [-1 if size is None else size for size in slot.dims or ()]
+    return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
+
+
+def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
+    run, buffer = _buffer(items, None)
+    (slot,) = run.form.slots
+    if slot.dims is None or not isinstance(axis, int):
+        raise refusal(RUN_TIME_LENGTH, "joining a list of run-time length needs a known rank and axis")
+    axis %= len(slot.dims)
+    if slot.is_static:
+        moved = tf.experimental.numpy.moveaxis(stacked([run]), 0, axis)
+        size = run.count * slot.dims[axis] if isinstance(run.count, int) else -1  # type: ignore[operator]
+        return tf.reshape(moved, [*slot.dims[:axis], size, *slot.dims[axis + 1 :]])
+    if axis:
+        swap = tf.experimental.numpy.swapaxes
+        turned = mapped(run.count, lambda index: swap(run.item(index), 0, axis))
+        return swap(concatenated([turned], 0), 0, axis)
+    shape = tf.TensorShape([None, *slot.dims[1:]])
+    result = tracing.lists.tensor_list_concat(tracing.resized(buffer, run.count), slot.dtype, shape)
+    result.set_shape(shape)
+    return result
+
+
+def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
+    """What `tf.convert_to_tensor` gives in eager."""
+    value = narrow(value)
+    if type(value) is Choice:
+        return split(value, lambda option: as_tensor(option, dtype))
+    if isinstance(value, SEQUENCES):
+        dtype = dtype or common_dtype(value)
+        if has_run(value):
+            return stacked(value, dtype)
+        return tf.stack([as_tensor(item, dtype) for item in value]) if value else tf.constant([], dtype)
+    if isinstance(value, Source):
+        if value.count is None:
+            raise refusal(RUN_TIME_LENGTH, "this has no length")
+        return tf.cast(value.start + tf.range(value.count) * value.step, dtype or tf.int32)  # type: ignore[attr-defined]
+    return tf.convert_to_tensor(value, dtype_hint=dtype) if type(value) is not Weak else value.settled(dtype)
+
+
+def common_dtype(items: Any) -> tf.DType | None:
+    """That of the first tensor in a nested list, else the default for its widest Python number."""
+    leaves = list(leaves_of(items))
+    kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}
+    defaults = WEAK_DTYPES if any(map(is_numpy, leaves)) else DEFAULT_DTYPES
+    widest = next((defaults[kind] for kind in (float, int, bool) if kind in kinds), None)
+    return next((tf.as_dtype(leaf.dtype) for leaf in leaves if tf.is_tensor(leaf)), widest)

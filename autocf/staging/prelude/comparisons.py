@@ -1,0 +1,41 @@
+"""`<`, `==` and `in` on containers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def precedes(left: Any, right: Any) -> Any:
+    if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)):
+        for a, b in zip(left, right):  # noqa: B905
+            if a is not b and a != b:
+                return precedes(a, b)
+        return len(left) < len(right)
+    return left < right
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    for item in items:
+        if item is wanted or item == wanted:
+            return True
+    return False
+
+
+def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:
+    if start <= item < stop if step > 0 else stop < item <= start:
+        return bool((item - start) % step == 0)
+    return False
+
+
+def equal_sequences(left: Any, right: Any) -> bool:
+    if len(left) != len(right):
+        return False
+    for a, b in zip(left, right):  # noqa: B905
+        if a is not b and not a == b:
+            return False
+    return True
+
+
+def equal_dicts(left: Any, right: Any) -> bool:
+    return left.keys() == right.keys() and equal_sequences(list(left.values()), [right[key] for key in left])

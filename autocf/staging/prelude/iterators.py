@@ -1,0 +1,121 @@
+"""`iter`, `next`, `enumerate`, `zip`, `map` and `filter`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+NOTHING: Any = object()
+ENDED: Any = object()
+
+
+class Cursor:
+    """An iterator over a source. Its position is ordinary state, which branches and loops carry."""
+
+    autocf_is_own = True
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.position: Any = 0
+
+    def __iter__(self) -> Cursor:
+        return self
+
+    def __next__(self) -> Any:
+        position = self.position
+        if not self.source.is_endless and position >= self.source.length():
+            raise StopIteration
+        self.position = position + 1
+        return self.source.at(position)
+
+
+def stepping(iterator: Any) -> Iterator[Any]:
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+def next_or(iterator: Any, default: Any) -> Any:
+    try:
+        return iterator.__next__()
+    except StopIteration:
+        return default
+
+
+def first(items: Iterable[Any], default: Any) -> Any:
+    for item in items:
+        return item
+    if default is NOTHING:
+        raise StopIteration
+    return default
+
+
+def until(function: Any, sentinel: Any) -> Iterator[Any]:
+    while (item := function()) is not sentinel and item != sentinel:
+        yield item
+
+
+def columns(rows: Any, width: int) -> tuple[Any, ...]:
+    for row in rows:
+        if len(row) != width:
+            raise NotImplementedError("zip(*rows) on rows that differ in length, and whose number a tensor decides")
+    if not rows:
+        return ()
+    return tuple([tuple([row[place] for row in rows]) for place in range(width)])
+
+
+def items_from(items: Any, position: Any) -> Iterator[Any]:
+    while position < len(items):
+        yield items[position]
+        position += 1
+
+
+def enumerate_(items: Iterable[Any], number: Any) -> Iterator[Any]:
+    for item in items:
+        yield number, item
+        number += 1
+
+
+def zip_(leader: Iterable[Any], before: list[Any], after: list[Any]) -> Iterator[Any]:
+    """The leader is not resumed once one before it has ended: it may have effects."""
+    if (front := next_of_each(before)) is None:
+        return
+    for item in leader:
+        if (back := next_of_each(after)) is None:
+            return
+        yield (*front, item, *back)
+        if (front := next_of_each(before)) is None:
+            return
+
+
+def next_of_each(iterators: list[Any]) -> tuple[Any, ...] | None:
+    row = ()
+    for iterator in iterators:
+        if (item := next(iterator, ENDED)) is ENDED:
+            return None
+        row += (item,)  # type: ignore[assignment]
+    return row
+
+
+def map_(function: Any, rows: Iterable[Any], spreads: bool) -> Iterator[Any]:
+    for row in rows:
+        yield function(*row) if spreads else function(row)
+
+
+def filter_(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+def islice(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    if stop is not None and stop <= 0:
+        return
+    for number, item in enumerate(items):
+        if number >= start and (step == 1 or (number - start) % step == 0):
+            yield item
+        if stop is not None and number + 1 >= stop:
+            return

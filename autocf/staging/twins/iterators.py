@@ -1,0 +1,152 @@
+"""`range`, the builtin iterators and `itertools`."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import itertools
+from types import FunctionType
+from typing import Any
+
+from autocf.staging import prelude
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.control import generators, sources
+from autocf.staging.control.branches import branch, raise_if
+from autocf.staging.expressions.coercion import as_integer
+from autocf.staging.expressions.iteration import Transposed, indexed, is_plain, len_, reversed_of
+from autocf.staging.journal.containers import is_consumable
+from autocf.staging.journal.snapshot import is_staged
+from autocf.staging.prelude.iterators import NOTHING, Cursor
+from autocf.staging.trace import active
+from autocf.staging.twins.table import twin, twins_in_prelude
+from autocf.staging.values.truth import truth
+
+
+def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
+    """A Python iterator over plain iterables, which may hold anything."""
+    made = original(*map(sources.unrolled, iterables), **options)
+    if feeds := [items for items in iterables if is_consumable(type(items)) and items is not made]:
+        active().feeds[id(made)] = made, feeds
+    return made
+
+
+def _taken(source: sources.Source, items: Any) -> sources.Source:
+    if type(items) is Cursor:
+        items.position = sources.LOST
+    return source
+
+
+@twin(range)
+def range_(*bounds: Any) -> Any:
+    bounds = tuple(map(as_integer, bounds))
+    if not is_staged(bounds) or len(bounds) > 3:
+        return range(*bounds)
+    start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    raise_if(truth(step == 0), lambda: ValueError("range() arg 3 must not be zero"))
+    return sources.Numbers(start, stop, step)
+
+
+@twin(itertools.count)
+def count(start: Any = 0, step: Any = 1) -> Any:
+    return Cursor(sources.Numbers(start, None, step))
+
+
+@twin(iter)
+def iter_(items: Any, *sentinel: Any) -> Any:
+    if sentinel:
+        return adopted(prelude.iterators.until)(items, *sentinel)
+    if type(items) is Cursor or sources.is_stream(items):
+        return iter(items)
+    adopt_class(type(items))
+    return Cursor(source) if (source := indexed(items)) else _lazily(iter, items)
+
+
+@twin(next)
+def next_(iterator: Any, default: Any = NOTHING) -> Any:
+    defaults = () if default is NOTHING else (default,)
+    if sources.is_stream(iterator):
+        if not defaults and not any(catcher and catcher.catches(StopIteration()) for catcher in active().catchers):
+            return sources.get_next(iterator)
+        coming = iterator.get_next_as_optional()
+        if defaults:
+            return branch(coming.has_value(), coming.get_value, lambda: default)
+        raise_if(~coming.has_value(), StopIteration)
+        return coming.get_value()
+    if generators.is_fresh(iterator) and generators.is_unnamed(iterator):
+        return adopted(prelude.iterators.first)(iterator, default)
+    if is_consumable(type(iterator)):
+        generators.touch(iterator)
+    adopt_class(type(iterator))
+    if defaults and type(getattr(type(iterator), "__next__", None)) is FunctionType:
+        return adopted(prelude.iterators.next_or)(iterator, default)
+    return next(iterator, *defaults)
+
+
+@twin(enumerate)
+def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    start = as_integer(start)
+    if source := indexed(iterable):
+        return Cursor(sources.Zipped([sources.Numbers(start, None, 1), _taken(source, iterable)]))
+    if is_plain(iterable) and not is_staged(start):
+        return _lazily(enumerate, iterable, start=start)
+    return adopted(prelude.iterators.enumerate_)(iterable, start)
+
+
+def _zipped_source(items: Any) -> sources.Source | None:
+    """Beside a tensor, a Python `range` or counter is walked in the graph too."""
+    if type(items) is range:
+        return sources.Numbers(items.start, items.stop, items.step)
+    return sources.Rest(items.source, items.position) if type(items) is Cursor else indexed(items)
+
+
+@twin(zip)
+def zip_(*iterables: Any, strict: bool = False) -> Any:
+    if iterables and type(iterables[0]) is Transposed:
+        return iterables[0].columns()
+    if all(map(is_plain, iterables)):
+        return _lazily(zip, *iterables, strict=strict)
+    if strict:
+        sizes = list(map(len_, iterables))
+        for size in sizes[1:]:
+            raise_if(truth(size != sizes[0]), lambda: ValueError("zip() arguments differ in length"))
+    parts = list(map(_zipped_source, iterables))
+    if all(parts):
+        return Cursor(sources.Zipped([_taken(part, items) for part, items in zip(parts, iterables, strict=True)]))  # type: ignore[arg-type]
+    # A generator can be walked only by a loop, so it leads if it may. The others are asked for one item at a time.
+    place = parts.index(None)
+    others = [iter_(items) for number, items in enumerate(iterables) if number != place]
+    return adopted(prelude.iterators.zip_)(iterables[place], others[:place], others[place:])
+
+
+@twin(map)
+def map_(function: Any, *iterables: Any) -> Any:
+    return adopted(prelude.iterators.map_)(
+        function, zip_(*iterables) if iterables[1:] else iterables[0], len(iterables) > 1
+    )
+
+
+@twin(itertools.islice)
+def islice(items: Any, *bounds: Any) -> Any:
+    part = as_integer(slice(*bounds))
+    if is_plain(items) and not is_staged([part.start, part.stop, part.step]):
+        return _lazily(lambda items: itertools.islice(items, *bounds), items)
+    return adopted(prelude.iterators.islice)(
+        items, 0 if part.start is None else part.start, part.stop, 1 if part.step is None else part.step
+    )
+
+
+def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
+    """These only move items about, which Python can do if it can walk the arguments."""
+    iterables = args[:1] if name == "combinations" else args
+    if all(map(is_plain, iterables)):
+        original = getattr(itertools, name)
+        return _lazily(lambda *walked: original(*walked, *args[len(walked) :], **options), *iterables)
+    return adopted(getattr(prelude.itertools, name))(*args, **options)
+
+
+twin(reversed, splits=False)(reversed_of)
+twins_in_prelude(builtins, prelude.iterators, "filter")
+twins_in_prelude(itertools, prelude.itertools, "accumulate chain takewhile dropwhile filterfalse compress")
+twins_in_prelude(itertools, prelude.itertools, "starmap cycle repeat")
+for _name in ("pairwise", "product", "combinations", "zip_longest"):
+    twin(getattr(itertools, _name))(functools.partial(_unless_plain, _name))
