@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autocf.errors import AutocfError, Location
+from autocf.errors import Location
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.balancer.records import SHOWN
@@ -19,7 +19,7 @@ from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow,
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing
-from autocf.staging.values.weak import Weak, is_number, kind_of, require
+from autocf.staging.values.weak import Weak, insist, is_number, kind_of
 
 _TENSOR_LIKE = (str, bytes, np.ndarray, np.generic, tf.Tensor)
 
@@ -76,7 +76,7 @@ class _Settler:
         if origin in active().loop_locations and is_none is not False:
             # A None that a loop was to replace is seldom still there, so only those inputs are refused.
             cause = "a graph cannot return None on some inputs only, and this loop left None"
-            require(~is_none, f"{cause}. Instead: start from a tensor.", AutocfError, origin)
+            insist(~is_none, f"{cause}. Instead: start from a tensor.", location=origin)
             others = [pair for pair in options_of(choice) if pair[1] is not None]
             return self.settle(choose(others, origin), place, frozenset())
         present = [option for _, option in options_of(choice) if type(option) is not Missing]

@@ -7,7 +7,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors import AutocfError
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
 from autocf.signals import Hint
@@ -15,7 +14,7 @@ from autocf.staging.control.blocks import run_through
 from autocf.staging.journal import containers
 from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.choice import Stale
-from autocf.staging.values.weak import Weak, is_number, kind_of, require, tensor_of
+from autocf.staging.values.weak import Weak, insist, is_number, kind_of, tensor_of
 from autocf.tf_private import tracing
 from autocf.types import WEAK_DTYPES
 
@@ -102,7 +101,7 @@ class Variables:
         if isinstance(first, int) and isinstance(other, int) and first != other:
             raise refusal(WRONG_HINT, f"{cause}: {first} and {other}")
         if first is not other and (tf.is_tensor(first) or tf.is_tensor(other)):
-            require(tf.equal(first, other), cause, AutocfError)
+            insist(tf.equal(first, other), cause)
 
 
 class Cut(BaseException):

@@ -8,7 +8,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors import AutocfError
 from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP, WRONG_HINT
 from autocf.signals import BREAK, CONTINUE
 from autocf.staging import prelude
@@ -24,7 +23,7 @@ from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import require, weak_bool
+from autocf.staging.values.weak import insist, weak_bool
 from autocf.tf_private import tracing
 
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
@@ -87,7 +86,7 @@ class Loop:
             more = truth(going) if count is None else index + 1 < count
             is_over = active().registry.and_(more, index + 1 + self.unrolled >= hint.bound)
             cause = f"the loop needs more than its bound of {hint.bound} [wrong-hint]"
-            require(active().registry.not_(is_over), cause, AutocfError)
+            insist(active().registry.not_(is_over), cause)
             return going
 
         loop = GraphLoop(

@@ -7,7 +7,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH, STEERED_GENERATOR
 from autocf.loader import is_library
 from autocf.lowering.regions import is_symbolic
@@ -26,7 +25,7 @@ from autocf.staging.values.choice import Stale
 from autocf.staging.values.run import SEQUENCES, Run, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing
-from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, least_of, require, tensor_of
+from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, insist, least_of, require, tensor_of
 from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
 
@@ -187,7 +186,7 @@ class Items(Source):
         if not same_contents(tuple(self.holder), self.held):
             count = sum(item.count if type(item) is Run else 1 for item in self.holder)
             cause = "a list of run-time length changes its length while it is walked [run-time-length]"
-            require(tf.equal(count, self.count), cause, AutocfError)
+            insist(tf.equal(count, self.count), cause)
 
     def item(self, index: Any) -> Any:
         from autocf.staging.expressions.lists import pick

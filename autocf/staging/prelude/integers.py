@@ -27,6 +27,8 @@ def lcm(a: Any, b: Any) -> Any:
 
 
 def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
     if exponent < 0:
         raise NotImplementedError("pow() with a modulus and a negative exponent that depends on a tensor")
     result, base = 1 % modulus, base % modulus

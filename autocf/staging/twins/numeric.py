@@ -14,12 +14,14 @@ from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.border.crossing import call_library
 from autocf.staging.control.branches import raise_if
+from autocf.staging.control.raising import is_watched
 from autocf.staging.expressions.coercion import as_integer
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.trace import active
 from autocf.staging.twins.table import twin
+from autocf.staging.values import floats
 from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import Weak, as_numpy, require, tensor_of, weaken
+from autocf.staging.values.weak import Weak, as_numpy, insist, kind_of, require, tensor_of, weaken
 from autocf.types.static import static_scalar
 
 
@@ -54,38 +56,47 @@ def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
         if number.kind is not float:
             return as_integer(number)
         require(~tf.math.is_nan(number.tensor), "cannot convert float NaN to integer", ValueError)
-        require(~(tf.abs(number.tensor) >= 2.0**63), "the float does not fit a 64-bit integer")
+        if is_watched():
+            require(~tf.math.is_inf(number.tensor), "cannot convert float infinity to integer", OverflowError)
+        insist(~(tf.abs(number.tensor) >= 2.0**63), "the float does not fit a 64-bit integer", OverflowError)
         return Weak(tf.cast(rounding(number.tensor), tf.int64), int, least=number.least and 0)
 
     return convert
 
 
-def _round(number: Weak, ndigits: Any = None) -> Any:
-    if ndigits is None or (number.kind is not float and isinstance(ndigits, int) and ndigits >= 0):
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
         return _whole(tf.round)(number)
-    scale = tensor_of(10.0**ndigits, tf.float64)
-    rounded = tf.round(tensor_of(number, tf.float64) * scale) / scale
-    return Weak(rounded, float) if number.kind is float else Weak(tf.cast(tf.round(rounded), tf.int64), int)
+    if kind_of(number) is float:
+        return Weak(floats.rounded(tensor_of(number, tf.float64), tensor_of(ndigits, tf.int64)), float)
+    step = 10 ** abs(ndigits * (ndigits < 0))
+    steps, rest = divmod(number, step)
+    return (steps + (2 * rest + steps % 2 > step)) * step
 
 
-def _real(function: Callable[..., tf.Tensor], outside: Any = None, overflows: bool = False) -> Callable[..., Any]:
-    """`outside` tells the arguments on which Python raises ValueError."""
+def _real(function: Callable[..., tf.Tensor]) -> Callable[..., Any]:
+    """For a function that is defined on all floats."""
 
     def apply(*numbers: Any) -> Weak:
-        if outside:
-            raise_if(truth(outside(*numbers)), lambda: ValueError("math domain error"))
-        operands = [tensor_of(number, tf.float64) for number in numbers]
-        result = function(*operands)
-        if overflows:
-            raise_if(tf.math.is_inf(result) & tf.math.is_finite(operands[0]), lambda: OverflowError("math range error"))
+        result = function(*(tensor_of(number, tf.float64) for number in numbers))
         return Weak(result, bool if result.dtype.is_bool else float)
 
     return apply
 
 
+def _partial(function: Callable[..., tf.Tensor], at_infinity: type[Exception] | None = None) -> Callable[..., Any]:
+    """For one that is not. `at_infinity` is Python's error for an infinite result: a pole, or an overflow."""
+    return _real(lambda *operands: floats.defined(function(*operands), operands, at_infinity))
+
+
 def _log(number: Any, base: Any = None) -> Any:
-    natural = _real(tf.math.log, lambda x: x <= 0)
+    natural = _partial(tf.math.log, ValueError)
     return natural(number) if base is None else natural(number) / natural(base)
+
+
+def _power(base: tf.Tensor, exponent: tf.Tensor) -> tf.Tensor:
+    require(~(tf.equal(base, 0) & (exponent < 0) & tf.math.is_finite(exponent)), "math domain error", ValueError)
+    return tf.pow(base, exponent)
 
 
 def _isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
@@ -95,12 +106,12 @@ def _isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> 
 
 
 def _isqrt(number: Weak) -> Any:
-    root = _whole(tf.floor)(_real(tf.sqrt, lambda x: x < 0)(as_integer(number)))
+    root = _whole(tf.floor)(_partial(tf.sqrt)(as_integer(number)))
     return root - (root > number // (root + (root == 0))) * (root > 0)
 
 
-def _negative(x: tf.Tensor) -> tf.Tensor:
-    return (x < 0) | (1 / x < 0)
+def _of_math(names: str, staged: Callable[..., Any], *options: Any) -> dict[Any, Any]:
+    return {getattr(math, name): staged(getattr(tf.math, name), *options) for name in names.split()}
 
 
 _STAGED: dict[Any, Callable[..., Any]] = {
@@ -112,27 +123,17 @@ _STAGED: dict[Any, Callable[..., Any]] = {
     math.floor: _whole(tf.floor),
     math.ceil: _whole(tf.math.ceil),
     math.trunc: _whole(lambda x: x),
-    math.sqrt: _real(tf.sqrt, lambda x: x < 0),
+    math.sqrt: _partial(tf.sqrt),
     math.isqrt: _isqrt,
-    math.exp: _real(tf.exp, overflows=True),
-    math.expm1: _real(tf.math.expm1, overflows=True),
     math.log: _log,
-    math.log2: _real(lambda x: _exact_log(x, 2.0), lambda x: x <= 0),
-    math.log10: _real(lambda x: _exact_log(x, 10.0), lambda x: x <= 0),
-    math.log1p: _real(tf.math.log1p, lambda x: x <= -1),
-    math.pow: lambda x, y: (x + 0.0) ** (y + 0.0),
-    math.hypot: _real(lambda *sides: tf.sqrt(tf.add_n([side * side for side in sides]))),
-    math.copysign: _real(lambda x, y: tf.where(_negative(y), -tf.abs(x), tf.abs(x))),
-    math.fmod: _real(lambda x, y: tf.sign(x) * (tf.abs(x) % tf.abs(y)), lambda x, y: y == 0),
+    math.log2: _partial(lambda x: floats.logarithm(x, 2.0), ValueError),
+    math.log10: _partial(lambda x: floats.logarithm(x, 10.0), ValueError),
+    math.pow: _partial(_power, OverflowError),
+    math.hypot: _real(floats.hypot),
+    math.copysign: _real(floats.copysign),
+    math.fmod: _partial(floats.remainder),
     math.degrees: lambda x: x * (180 / math.pi),
     math.radians: lambda x: x * (math.pi / 180),
-    math.asin: _real(tf.asin, lambda x: abs(x) > 1),
-    math.acos: _real(tf.acos, lambda x: abs(x) > 1),
-    math.acosh: _real(tf.acosh, lambda x: x < 1),
-    math.atanh: _real(tf.atanh, lambda x: abs(x) >= 1),
-    math.sinh: _real(tf.sinh, overflows=True),
-    math.cosh: _real(tf.cosh, overflows=True),
-    math.lgamma: _real(tf.math.lgamma, lambda x: (x <= 0) & (x % 1 == 0)),
     math.fabs: _real(tf.abs),
     math.isnan: _real(tf.math.is_nan),
     math.isinf: _real(tf.math.is_inf),
@@ -142,17 +143,13 @@ _STAGED: dict[Any, Callable[..., Any]] = {
     math.lcm: lambda a, b: adopted(prelude.integers.lcm)(a, b),
     math.comb: lambda n, k: adopted(prelude.integers.comb)(n, k),
     math.factorial: lambda n: adopted(prelude.integers.factorial)(n),
-    **{
-        getattr(math, name): _real(getattr(tf.math, name))
-        for name in "sin cos tan atan atan2 tanh asinh erf erfc".split()
-    },
+    **_of_math("atan atan2 tanh asinh erfc", _real),
+    # The kernel gives NaN on huge numbers.
+    math.erf: _real(lambda x: tf.math.erf(tf.where(tf.abs(x) > 10, 10 * tf.sign(x), x))),
+    **_of_math("sin cos tan asin acos acosh", _partial),
+    **_of_math("log1p atanh lgamma", _partial, ValueError),
+    **_of_math("exp expm1 sinh cosh", _partial, OverflowError),
 }
-
-
-def _exact_log(x: tf.Tensor, base: float) -> tf.Tensor:
-    """Exact on the powers of the base, as Python's is: `floor` often follows."""
-    result = tf.math.log(x) / math.log(base)
-    return tf.where(tf.equal(tf.pow(tf.constant(base, x.dtype), tf.round(result)), x), tf.round(result), result)
 
 
 @twin(pow, splits=False)

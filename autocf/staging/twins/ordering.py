@@ -16,13 +16,14 @@ from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.expressions import lists
 from autocf.staging.expressions.iteration import list_of
-from autocf.staging.expressions.tensors import as_tensor
+from autocf.staging.expressions.tensors import as_tensor, leaves_of
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.prelude.iterators import NOTHING
 from autocf.staging.twins.iterators import map_
 from autocf.staging.twins.table import twin, twins_in_prelude
+from autocf.staging.values.choice import splitting
 from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import ACCOUNTED, Weak, is_number
+from autocf.staging.values.weak import ACCOUNTED, Weak, insist, is_number, kind_of, tensor_of
 
 
 @twin(sorted)
@@ -33,17 +34,34 @@ def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
         return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
     examples = [sample(key.form) if type(key) is Run else key for key in keys]
     if is_staged(reverse) or not all(map(_is_real_scalar, examples)):
-        pairs = adopted(prelude.containers.sorted_)(adopted(prelude.containers.paired)(keys, items), reverse)
-        return list(pairs)
-    is_python = all(map(is_number, examples))
-    column = as_tensor(keys, tf.float64 if is_python else None)
+        keys = list_of(map_(_orderable, keys)) if any(map(_is_float, leaves_of(keys))) else keys
+        return list(adopted(prelude.containers.sorted_)(adopted(prelude.containers.paired)(keys, items), reverse))
+    python_dtype = tf.float64 if any(map(_is_float, examples)) else tf.int64
+    column = _orderable(as_tensor(keys, python_dtype if all(map(is_number, examples)) else None))
     # `top_k` is stable, and keeps equal keys in order in both directions, as Python does.
     rising = column if reverse else -column if column.dtype.is_floating else tf.bitwise.invert(column)
+    # Under XLA it tells 0.0 from -0.0.
+    rising = tf.where(tf.equal(rising, 0), tf.zeros([], rising.dtype), rising)
     order = tf.math.top_k(rising, as_index(lists.length(items))).indices
     if has_run(items):
         run = lists.copied(items)
         return [mapped(run.count, lambda index: run.item(tf.gather(order, index, name=ACCOUNTED)))]
     return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
+
+
+def _is_float(key: Any) -> bool:
+    return bool(key.dtype.is_floating) if isinstance(key, tf.Tensor) else is_number(key) and kind_of(key) is float
+
+
+@splitting
+def _orderable(key: Any) -> Any:
+    """Where a NaN ends up depends on the order of CPython's comparisons, which differs by version."""
+    for part in key if isinstance(key, (tuple, list)) and not has_run(key) else ():
+        _orderable(part)
+    if _is_float(key):
+        number = key if isinstance(key, tf.Tensor) else tensor_of(key, tf.float64)
+        insist(~tf.reduce_any(tf.math.is_nan(number)), "a key of this sort is NaN, which has no place in the order")
+    return key
 
 
 def _is_real_scalar(key: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +12,12 @@ import tensorflow as tf
 
 from autocf.staging.control.branches import branch, raise_if
 from autocf.staging.trace import active
+from autocf.staging.values import floats
 from autocf.staging.values.weak import (
     Weak,
     as_numpy,
     bits_of,
+    insist,
     is_number,
     is_numpy,
     kind_of,
@@ -26,6 +29,7 @@ from autocf.staging.values.weak import (
 from autocf.types import fits
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_MIRRORED = dict(zip(COMPARISONS, ("eq", "ne", "gt", "ge", "lt", "le"), strict=True))
 BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul divmod".split()
 _TOO_LARGE = "an integer that depends on a tensor outgrew 64 bits"
 # No loop runs long enough for steps this small to overflow.
@@ -85,6 +89,10 @@ def _with_numpy(name: str, left: Any, right: Any, other: Any) -> Any:
 
 def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
     if float in kinds:
+        if _may_round(left, right):
+            return Weak(floats.compared(operator_named(name), left.to(tf.int64), tensor_of(right, tf.float64)), bool)
+        if _may_round(right, left):
+            return _compare(_MIRRORED[name], right, left, kinds)
         dtype = tf.float64
     elif kinds == {bool} and name in ("eq", "ne"):
         if type(right) is bool:
@@ -94,6 +102,11 @@ def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
         wide = any(x.tensor.dtype == tf.int64 if type(x) is Weak else bits_of(x) > 31 for x in (left, right))
         dtype = tf.float64 if max(map(bits_of, (left, right))) > 63 else tf.int64 if wide else tf.int32
     return Weak(operator_named(name)(tensor_of(left, dtype), tensor_of(right, dtype)), bool)
+
+
+def _may_round(whole: Any, real: Any) -> bool:
+    is_wide = type(whole) is Weak and whole.kind is int and whole.bits > 53
+    return is_wide and (type(real) is Weak or 2**53 <= abs(real) < math.inf)
 
 
 def _least(name: str, left: Any, right: Any) -> int | None:
@@ -108,15 +121,24 @@ def _least(name: str, left: Any, right: Any) -> int | None:
 def _float(name: str, left: Any, right: Any) -> Any:
     if name not in BINARY[:7]:
         return NotImplemented
-    if name == "pow" and least_of(left) != 1 and least_of(right) is None:
-        raise_if(_truth((left == 0) & (right < 0)), lambda: ZeroDivisionError("0 cannot be raised to a negative power"))
     a, b = tensor_of(left, tf.float64), tensor_of(right, tf.float64)
-    result = operator_named(name)(a, b)
-    if name == "pow" and kind_of(right) is float and least_of(left) is None:
-        require((a >= 0) | tf.equal(b, tf.floor(b)) | tf.math.is_nan(a + b), "the power is complex", ValueError)
+    result = floats.floor_divided(a, b) if name == "floordiv" else operator_named(name)(a, b)
+    if name == "pow":
+        _check_power(left, right, result)
     least = _least(name, left, right)
     # A product or quotient of positive floats can underflow to zero.
     return Weak(result, float, least=least if name == "add" else least and 0)
+
+
+def _check_power(base: Any, exponent: Any, result: tf.Tensor) -> None:
+    a, b = tensor_of(base, tf.float64), tensor_of(exponent, tf.float64)
+    if least_of(base) != 1 and least_of(exponent) is None:
+        is_pole = tf.equal(a, 0) & (b < 0) & (b > -math.inf)
+        require(~is_pole, "0 cannot be raised to a negative power", ZeroDivisionError)
+    if kind_of(exponent) is float and least_of(base) is None:
+        insist(~tf.math.is_nan(result) | tf.math.is_nan(a + b), "the power is complex", ValueError)
+    if type(exponent) is Weak or not 0 <= exponent <= 1:
+        floats.require_finite(result, (a, b), OverflowError)
 
 
 def _integer(name: str, left: Any, right: Any) -> Any:
@@ -128,6 +150,12 @@ def _integer(name: str, left: Any, right: Any) -> Any:
     reach = 2 ** min(b, 7) if type(right) is Weak else abs(right)
     bits = {"add": max(a, b) + 1, "sub": max(a, b) + 1, "mul": a + b, "pow": a * reach, "lshift": a + reach}.get(name)
     bits = bits or {"mod": b, "floordiv": a, "rshift": a}.get(name, max(a, b))
+    if (
+        name == "floordiv"
+        and _may_be_lowest(left)
+        and (least_of(right) is None if type(right) is Weak else right == -1)
+    ):
+        bits += 1
     if name == "and":
         bits = min([bits, *(bits_of(x) for x in (left, right) if least_of(x) is not None)])
     is_step = name in ("add", "sub") and any(
@@ -147,12 +175,18 @@ def _integer(name: str, left: Any, right: Any) -> Any:
 
 def _check_range(name: str, x: tf.Tensor, y: tf.Tensor, result: tf.Tensor) -> None:
     if name == "add":
-        require(((x ^ result) & (y ^ result)) >= 0, _TOO_LARGE)
+        fits_64 = ((x ^ result) & (y ^ result)) >= 0
     elif name == "sub":
-        require(((x ^ y) & (x ^ result)) >= 0, _TOO_LARGE)
+        fits_64 = ((x ^ y) & (x ^ result)) >= 0
     else:
         a, b = tf.cast(x, tf.float64), tf.cast(y, tf.float64)
-        require(tf.abs(a * 2.0**b if name == "lshift" else operator_named(name)(a, b)) < 2.0**63, _TOO_LARGE)
+        fits_64 = tf.abs(a * 2.0**b if name == "lshift" else operator_named(name)(a, b)) < 2.0**63
+    insist(fits_64, _TOO_LARGE, OverflowError)
+
+
+def _may_be_lowest(number: Any) -> bool:
+    """The lowest integer of a dtype has no negative in it."""
+    return kind_of(number) is int and least_of(number) is None and bits_of(number) in (7, 15, 31, 63)
 
 
 def _numeric(number: Weak) -> Weak:
@@ -161,14 +195,13 @@ def _numeric(number: Weak) -> Weak:
     return as_numpy(Weak(number.to(tf.int64), int, number.bits, number.least), number.is_numpy)
 
 
-def _negative(number: Weak) -> Weak:
+def _signed(function: Callable[[tf.Tensor], tf.Tensor], number: Weak, least: int | None) -> Weak:
+    """`-number` or `abs(number)`."""
     number = _numeric(number)
-    return as_numpy(Weak(-number.tensor, number.kind, number.bits), number.is_numpy)
-
-
-def _absolute(number: Weak) -> Weak:
-    number = _numeric(number)
-    return as_numpy(Weak(tf.abs(number.tensor), number.kind, number.bits, number.least or 0), number.is_numpy)
+    bits = number.bits + _may_be_lowest(number)
+    if bits > 63:
+        insist(tf.not_equal(number.tensor, tf.int64.min), _TOO_LARGE, OverflowError)
+    return as_numpy(Weak(function(number.tensor), number.kind, bits, least), number.is_numpy)
 
 
 def _install() -> None:
@@ -176,7 +209,12 @@ def _install() -> None:
         setattr(Weak, f"__{name}__", lambda self, other, name=name: binary(name, self, other))
     for name in BINARY:
         setattr(Weak, f"__r{name}__", lambda self, other, name=name: binary(name, other, self))
-    unary = {"neg": _negative, "pos": _numeric, "abs": _absolute, "invert": lambda self: -1 - self}
+    unary = {
+        "neg": lambda self: _signed(tf.negative, self, None),
+        "abs": lambda self: _signed(tf.abs, self, self.least or 0),
+        "pos": _numeric,
+        "invert": lambda self: -1 - self,
+    }
     for name, function in unary.items():
         setattr(Weak, f"__{name}__", function)
 

@@ -91,21 +91,25 @@ class Weak(Staged):
             raise refusal(MISMATCH, f"{self.describe()} meets a tensor of {dtype.name}, and would lose its value")
         if self.kind is int and dtype.is_integer and dtype.size < 8 and self.bits >= 8 * dtype.size:
             wide = self.to(tf.int64)
-            require((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}")
+            insist((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}", OverflowError)
         return self.to(dtype)
 
 
-def require(
-    condition: tf.Tensor, message: str, kind: type[Exception] = OverflowError, location: Location | None = None
-) -> None:
-    """A check that is cheap where no handler watches. None can take an error that eager code would not meet."""
+def require(condition: tf.Tensor, message: str, kind: type[Exception]) -> None:
+    """Raises an error that eager code would meet too. It is cheap where no handler watches."""
     from autocf.staging.control.branches import raise_if
-    from autocf.staging.control.raising import is_watched
 
-    if local.trace and is_watched() and kind not in (OverflowError, AutocfError):
+    if local.trace and any(local.trace.catchers):
         arguments = (None, None, message) if issubclass(kind, tf.errors.OpError) else (message,)
         raise_if(active().registry.not_(condition), lambda: kind(*arguments))
-        return
+    else:
+        insist(condition, message, kind)
+
+
+def insist(
+    condition: tf.Tensor, message: str, kind: type[Exception] = AutocfError, location: Location | None = None
+) -> None:
+    """Ends a run that a graph cannot answer. No handler sees the error, for eager code would not meet it."""
     location = location or here()
     before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
     tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)], name=ACCOUNTED)
