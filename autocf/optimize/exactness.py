@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import tensorflow as tf
 
+from autocf.lowering.shields import behind_select
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Program, Value, rewrite
 
@@ -15,13 +16,20 @@ _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.7580993408473768
 
 
 def exact_constants(program: Program) -> Program:
-    """Stops x / c from becoming x * (1 / c) before a rounding, and (x + c) - c from becoming x."""
+    """Hides constants that a compiler would misuse.
+
+    It makes x * (1 / c) of x / c before a rounding, x of (x + c) - c, -x of 0 - x, and a leaky ReLU of max(c * x, x).
+    """
     stepped = {value for step in program.body.walk() if _is_step(step) for value in step.inputs}
 
     def hidden(builder: Builder, operation: Operation) -> Answer:
         if len(operation.inputs) != 2 or not operation.outputs or not operation.inputs[0].dtype.is_floating:
             return None
         kind, (x, c) = operation.kind, operation.inputs
+        if kind == "Maximum" and (_is_amplified(builder, x, c) or _is_amplified(builder, c, x)):
+            return [builder.call(_SPELLED[kind], x, c)]
+        if kind == "Sub" and _is_zero(x) and c.constant is None:
+            return builder.add(operation.but(inputs=[builder.call(_opaque, x, c), c]))
         if x.constant is not None or c.constant is None:
             return None
         divides = kind == "FloorDiv" or (kind in ("Div", "RealDiv") and operation.outputs[0] in stepped)
@@ -40,6 +48,18 @@ def _has_exact_inverse(divisor: Value) -> bool:
     return bool((abs(np.frexp(divisor.constant.astype(np.float64))[0]) == 0.5).all())
 
 
+def _is_zero(value: Value) -> bool:
+    return value.constant is not None and not value.constant.any()
+
+
+def _is_amplified(builder: Builder, product: Value, x: Value) -> bool:
+    """Whether it is x times a constant that is no slope of a leaky ReLU."""
+    step = builder.source(product, "Mul", "RealDiv", "Div")
+    if not step or x not in step.inputs or (factor := step.inputs[step.inputs[0] is x].constant) is None:
+        return False
+    return step.kind != "Mul" or not ((0 < factor) & (factor <= 1)).all()
+
+
 def _cancels(builder: Builder, outer: Operation) -> bool:
     inner = builder.source(outer.inputs[0], *_SIGNS)
     if not inner or outer.kind not in _SIGNS or outer.inputs[1].shape != ():
@@ -55,15 +75,35 @@ def _opaque(number: tf.Tensor, operand: tf.Tensor) -> tf.Tensor:
 
 
 def like_kernels(builder: Builder, operation: Operation) -> Answer:
-    """Spells out for XLA what TensorFlow's kernels do at NaN, infinity and zero."""
+    """Spells out for XLA what the kernels do at NaN, infinity and zero, and keeps its algebra from changing that."""
     kind, inputs = operation.kind, operation.inputs
+    if kind == "Pow" and not _is_square(inputs[1]):
+        # XLA makes a * b ** -c of a / b ** c, on integers too, and c * log(abs(b)) of log(b ** c).
+        return [builder.call(behind_select, *builder.add(operation))]
+    if kind == "Cast" and inputs[0].dtype == tf.bool and operation.outputs[0].dtype.is_floating:
+        # It takes a product with such a mask for a select, where 0 * NaN is 0.
+        return [builder.call(behind_select, *builder.add(operation))]
     if not inputs or not inputs[0].dtype.is_floating:
         return None
+    if kind == "Exp":
+        # Merged with what follows, it would not overflow where the kernel does.
+        return [builder.call(_opaque, *builder.add(operation), inputs[0])]
+    if kind in ("GreaterEqual", "LessEqual") and any(map(_is_zero, inputs)):
+        # It holds abs(x) >= 0 to be true of a NaN too.
+        return [builder.call(_strictly_or_equal, *inputs[:: 1 if kind == "GreaterEqual" else -1])]
     if kind in ("Max", "Min"):
         return [builder.call(_nan_if_any, *builder.add(operation), *inputs, operation["keep_dims"])]
     if kind in ("ReciprocalGrad", "RsqrtGrad", "SqrtGrad"):
         return [builder.call(_zero_with, *builder.add(operation), inputs[1])]
     return [builder.call(_SPELLED[kind], *inputs)] if kind in _SPELLED else None
+
+
+def _is_square(exponent: Value) -> bool:
+    return exponent.constant is not None and bool((exponent.constant == 2).all())
+
+
+def _strictly_or_equal(greater: tf.Tensor, lesser: tf.Tensor) -> tf.Tensor:
+    return (greater > lesser) | tf.equal(greater, lesser)
 
 
 def _nan_if_any(extreme: tf.Tensor, numbers: tf.Tensor, axes: tf.Tensor, keeps_axes: bool) -> tf.Tensor:

@@ -20,12 +20,8 @@ BINARY = {name: getattr(operator, name) for name in "add sub mul truediv floordi
 BINARY |= {name: getattr(math, name) for name in "hypot fmod copysign atan2 isclose log".split()}
 BINARY |= {"math.pow": math.pow, "max": max, "sorted": lambda a, b: sorted([a, b, a])[-1]}
 ON_INTEGERS = {name: getattr(operator, name) for name in "and_ or_ xor lshift rshift".split()}
-ON_INTEGERS |= {
-    "round": lambda a, b: round(a, b % 7 - 3),
-    "gcd": math.gcd,
-    "lcm": math.lcm,
-    "power_modulo": lambda a, b: pow(a, 5, b),
-}
+ON_INTEGERS |= {"gcd": math.gcd, "lcm": math.lcm, "power_modulo": lambda a, b: pow(a, 5, b)}
+ON_INTEGERS |= {"round": lambda a, b: round(a, b % 7 - 3)}
 UNARY = {function.__name__: function for function in (abs, int, float, round, operator.neg)}
 UNARY |= {name: getattr(math, name) for name in "floor ceil sqrt exp expm1 log2 log10 log1p lgamma erf".split()}
 UNARY |= {name: getattr(math, name) for name in "sin tan tanh asin acosh atanh sinh cosh".split()}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autocf.lowering.shields import behind_select
 from autocf.staging.control.branches import branch, raise_if
 from autocf.staging.trace import active
 from autocf.staging.values import floats
@@ -26,6 +27,7 @@ from autocf.staging.values.weak import (
     tensor_of,
     weak_bool,
 )
+from autocf.tf_private import tracing
 from autocf.types import fits
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -150,12 +152,8 @@ def _integer(name: str, left: Any, right: Any) -> Any:
     reach = 2 ** min(b, 7) if type(right) is Weak else abs(right)
     bits = {"add": max(a, b) + 1, "sub": max(a, b) + 1, "mul": a + b, "pow": a * reach, "lshift": a + reach}.get(name)
     bits = bits or {"mod": b, "floordiv": a, "rshift": a}.get(name, max(a, b))
-    if (
-        name == "floordiv"
-        and _may_be_lowest(left)
-        and (least_of(right) is None if type(right) is Weak else right == -1)
-    ):
-        bits += 1
+    if name == "floordiv" and (least_of(right) is None if type(right) is Weak else right == -1):
+        bits += _may_be_lowest(left)
     if name == "and":
         bits = min([bits, *(bits_of(x) for x in (left, right) if least_of(x) is not None)])
     is_step = name in ("add", "sub") and any(
@@ -166,9 +164,12 @@ def _integer(name: str, left: Any, right: Any) -> Any:
         result = (tf.bitwise.left_shift if name == "lshift" else tf.bitwise.right_shift)(x, tf.minimum(y, 63))
     else:
         result = operator_named(name)(x, y)
+    if name == "pow" and tracing.in_xla_context():
+        # XLA makes n * 10 ** -i of n // 10 ** i.
+        result = behind_select(result)
     if is_step and max(a, b) < 63:
         bits = max(a, b, _STEP_BITS)
-    elif bits > 63 and not (is_step and max(a, b) < 63):
+    elif bits > 63:
         _check_range(name, x, y, result)
     return Weak(result, int, bits, _least(name, left, right))
 
