@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, partialmethod
+from operator import ge, gt, le, lt
 from sys import modules
 from typing import Any
 
@@ -37,7 +38,7 @@ def unpack(items: Any, pattern: Any) -> Any:
 
 
 def spread(items: Any, callee: Any = None) -> Any:
-    """The operand of `*` or `**`. `callee` is given for `zip(*rows)`, which needs no count of its arguments."""
+    """The operand of `*` or `**`. `callee` is given where no count is needed: `zip`, or `()` for a display."""
     return items if (staged := current.staged) is None else staged.spread(items, callee)
 
 
@@ -52,7 +53,7 @@ def shown(value: Any) -> Any:
 
 
 class _Items:
-    """Subscripts a container through staging. A tensor cannot change, so a store gives `rebind` a new one."""
+    """Subscripts or orders a container through staging. A tensor cannot change, so a store gives `rebind` a new one."""
 
     def __init__(self, container: Any, rebind: Callable[[Any], None] | None = None) -> None:
         self.container, self.rebind = container, rebind
@@ -70,6 +71,11 @@ class _Items:
 
     def __delitem__(self, index: Any) -> None:
         staging().delitem(self.container, index)
+
+    def _ordered(self, relation: Callable[[Any, Any], Any], other: Any) -> Any:
+        return staging().ordered(self.container, other, relation)
+
+    __lt__, __le__, __gt__, __ge__ = map(partial(partialmethod, _ordered), (lt, le, gt, ge))
 
 
 def at(container: Any) -> Any:

@@ -1,5 +1,6 @@
 """Programs no static graph has to mean. Refusing is right; another answer is not."""
 
+import collections
 import heapq
 import io
 import itertools
@@ -178,3 +179,15 @@ def two_generators_in_step(a, b):
     for left, right in zip(countdown(a), countdown(b)):
         total += left * right
     return total
+
+
+@case((i32(3),), (i32(0),), may_refuse=True)
+def bounded_deque_grown_by_an_operator(n):
+    recent = collections.deque([7], 2)
+    recent += [k for k in range(n)]
+    return list(recent)
+
+
+@case((f32([3, np.nan, 1, 2]),), (f32([2, 1]),), may_refuse=True)
+def sorting_a_nan(xs):
+    return sorted(xs), [place for _, place in sorted((x, place) for place, x in enumerate(xs))]

@@ -177,6 +177,8 @@ class _Rewriter:
             return nodes.replace_children(node, self.visit) if self.yields(node) else self.chain(node, tested)
         kind, left, right = type(node.ops[0]), self.visit(node.left), self.visit(node.comparators[0])
         by_literal = kind in (gast.Eq, gast.NotEq) and any(_is_literal(x, int, float, str) for x in (left, right))
+        if kind not in _COMPARISONS and {type(left), type(right)} & {gast.Tuple, gast.List}:
+            left = self.operator("at", left, left)
         if kind not in _COMPARISONS or by_literal:
             node.left, node.comparators = left, [right]
             return node
@@ -240,6 +242,15 @@ class _Rewriter:
         if type(node.ctx) is gast.Load:
             node.value = self.operator("spread", node, node.value)
         return node
+
+    def visit_List(self, node: Node) -> Node:
+        nodes.replace_children(node, self.visit)
+        for part in node.elts:
+            if type(part) is gast.Starred and type(part.ctx) is gast.Load:
+                part.value.args.append(nodes.literal(()))
+        return node
+
+    visit_Tuple = visit_List
 
     def visit_Attribute(self, node: Node) -> Node:
         node.value = self.visit(node.value)

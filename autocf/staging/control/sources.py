@@ -159,6 +159,9 @@ class Numbers(Source):
                 count = Weak(-(-tensor_of(count, tf.int64) // divisor), int)
             self.count = _clamped(count.tensor)
 
+    def autocf_truth(self) -> Any:
+        return self.length()
+
     def item(self, index: Any) -> Any:
         if not isinstance(index, tf.Tensor):
             return self.start + index * self.step

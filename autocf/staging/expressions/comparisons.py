@@ -1,4 +1,4 @@
-"""`is`, `==` and `in`, which Python would answer by identity or by the truth of a tensor."""
+"""`is`, `==`, `<` and `in`, which Python would answer by identity or by the truth of a tensor."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from autocf.staging.journal.containers import is_consumable
 from autocf.staging.journal.instances import is_own
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split, where
+from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split, splitting, where
 from autocf.staging.values.run import SEQUENCES, has_run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import truth
@@ -59,6 +59,8 @@ def eq(left: Any, right: Any) -> Any:
             return split(value, lambda option, other=other: eq(option, other), [other])  # type: ignore[misc]
         if type(value) is LiveShape and isinstance(other, (tf.TensorShape, list, tuple)):
             return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
+    if Numbers in (kinds := {type(left), type(right)}) and kinds <= {Numbers, range}:
+        return adopted(prelude.comparisons.equal_sequences)(left, right)
     for kind in (*SEQUENCES, dict):
         if isinstance(left, kind) and isinstance(right, kind) and (is_staged([*_items(left), *_items(right)])):
             return adopted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
@@ -72,13 +74,22 @@ def _items(container: Any) -> Any:
 
 
 def ne(left: Any, right: Any) -> Any:
-    if any(type(x) in (Choice, LiveShape) or isinstance(x, (*SEQUENCES, dict)) for x in (left, right)):
+    if any(type(x) in (Choice, LiveShape, Numbers) or isinstance(x, (*SEQUENCES, dict)) for x in (left, right)):
         if not any(isinstance(option, (tf.Tensor, np.ndarray)) for x in (left, right) for _, option in options_of(x)):
             return not_(eq(left, right))
     adopt_class(type(left))
     if is_own(type(left)) and type(left).__ne__ is object.__ne__:
         return not_(eq(left, right))
     return left != right
+
+
+@splitting
+def ordered(left: Any, right: Any, relation: Any) -> Any:
+    """`left < right` and its like, where one is written as a tuple or list."""
+    by_item = type(left).__lt__ is type(right).__lt__ and type(left).__lt__ in (tuple.__lt__, list.__lt__)
+    if by_item and is_staged([left, right]):
+        return adopted(prelude.comparisons.ordered)(left, right, relation)
+    return relation(left, right)
 
 
 def in_(item: Any, container: Any) -> Any:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import RUN_TIME_LENGTH
+from autocf.staging import prelude
+from autocf.staging.adoption import adopted
 from autocf.staging.balancer import runs
 from autocf.staging.balancer.forms import Same, freeze
 from autocf.staging.balancer.solver import Example, Solver
@@ -20,7 +20,7 @@ from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.journal import containers
 from autocf.staging.journal.reach import Reach
 from autocf.staging.journal.snapshot import Snapshot, View
-from autocf.staging.trace import active, here, refusal
+from autocf.staging.trace import active, here
 from autocf.staging.values.choice import Choice, Stale, choose
 from autocf.staging.values.run import Extent, Run, has_run
 from autocf.staging.values.truth import truth
@@ -177,13 +177,19 @@ def pop(items: Any, index: Any = -1) -> Any:
         del items[index]
         return item
     if not isinstance(index, int) or index not in (0, -1):
-        raise refusal(RUN_TIME_LENGTH, "an item is taken from the middle of a list, at a place that a tensor decides")
+        index = position(index, length(items), "pop index out of range")
+        item = get(items, index)
+        replace(items, adopted(prelude.containers.without)(items, index))
+        return item
     run = copied(items)
     raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
     containers.write(items, [run.trimmed(back=1) if index else run.trimmed(front=1)])
     return run.item(run.count - 1 if index else 0)
 
 
-def append_bounded(items: deque[Any], item: Any) -> None:
-    run = copied([*items, item])
-    containers.write(items, [run.trimmed(front=tf.maximum(run.count - (items.maxlen or 0), 0))])
+def replace(items: Any, new: Sequence[Any]) -> None:
+    """A bounded deque keeps the last of them."""
+    if (most := getattr(items, "maxlen", None)) is not None and has_run(new):
+        run = copied(new)
+        new = [run.trimmed(front=tf.maximum(run.count - most, 0))]
+    containers.write(items, new)

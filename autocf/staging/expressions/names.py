@@ -72,11 +72,18 @@ def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
 
 def spread(items: Any, callee: Any = None) -> Any:
     if type(items := narrow(items)) is Choice:
-        items = narrow(split(items, lambda option: option if isinstance(option, Mapping) else tuple(spread(option))))
+        inner = None if callee is zip else callee
+        items = narrow(split(items, lambda x: x if isinstance(x, Mapping) else tuple(spread(x, inner))))
         if type(items) is Choice:
             items._refuse()
     items = iteration.list_of(items) if is_fresh(items) else items
     if callee is zip and has_run(items):
         return [iteration.Transposed(items)]
+    if type(callee) is tuple and (has_run(items) or _has_unknown_count(items)):
+        return iteration.list_of(items)
     items = sources.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)
+
+
+def _has_unknown_count(items: Any) -> bool:
+    return (source := iteration.indexed(items)) is not None and not isinstance(source.count, int)

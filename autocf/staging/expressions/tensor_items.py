@@ -42,8 +42,8 @@ def _position(index: Any, size: Any) -> Any:
             raise IndexError(f"index {index} is out of bounds for an axis of size {size}")
         return int(index % size)
     index = tf.cast(index, tf.int32)
-    require((index >= -size) & (index < size), "index is out of bounds", IndexError)
-    return tf.where(index < 0, index + size, index)
+    with tf.control_dependencies(require((index >= -size) & (index < size), "index is out of bounds", IndexError)):
+        return tf.where(index < 0, index + size, index)
 
 
 def _size(tensor: tf.Tensor, axis: int) -> Any:

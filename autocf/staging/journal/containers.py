@@ -27,6 +27,7 @@ from autocf.loader import is_library
 from autocf.staging.journal import instances
 from autocf.staging.trace import active
 from autocf.staging.values.choice import NO_ATTRIBUTE, NO_KEY, UNBOUND, Missing
+from autocf.staging.values.run import has_run
 from autocf.tf_private import tracing
 
 Contents = Any
@@ -89,13 +90,20 @@ def _collection(base: Any, kind: type) -> Kind:
             base.__setitem__(container, key, value)
         if not mapping:
             base.extend(container, contents)
+        if base is collections.deque and container.maxlen is not None and has_run(contents):
+            contents[0].maxlen = container.maxlen
 
     def blank(model: Any) -> Any:
         made = copy.copy(model)
         base.clear(made)
         return made
 
-    read = (lambda c: dict(base.items(c))) if mapping else (lambda c: tuple(base.__iter__(c)))
+    def read(container: Any) -> Contents:
+        if base is collections.deque:
+            # Refuses one that has outgrown its bound.
+            has_run(container)
+        return dict(base.items(container)) if mapping else tuple(base.__iter__(container))
+
     return Kind(read, write, blank if is_library(kind) else None, NO_KEY)
 
 

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 
-def precedes(left: Any, right: Any) -> Any:
+def ordered(left: Any, right: Any, relation: Any) -> Any:
     if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)):
         for a, b in zip(left, right):  # noqa: B905
             if a is not b and a != b:
-                return precedes(a, b)
-        return len(left) < len(right)
-    return left < right
+                return ordered(a, b, relation)
+        return relation(len(left), len(right))
+    return relation(left, right)
+
+
+def precedes(left: Any, right: Any) -> Any:
+    return ordered(left, right, operator.lt) if isinstance(left, (tuple, list)) else left < right
 
 
 def contains(items: Iterable[Any], wanted: Any) -> bool:

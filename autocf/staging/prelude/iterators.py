@@ -112,6 +112,12 @@ def filter_(function: Any, items: Iterable[Any]) -> Iterator[Any]:
 
 
 def islice(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    if start < 0 or step <= 0 or (stop is not None and stop < 0):
+        raise ValueError("islice() takes no negative index, and only a positive step")
+    return _slice_of(items, start, stop, step)
+
+
+def _slice_of(items: Iterable[Any], start: Any, stop: Any, step: Any) -> Iterator[Any]:
     if stop is not None and stop <= 0:
         return
     for number, item in enumerate(items):

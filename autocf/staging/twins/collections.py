@@ -22,7 +22,6 @@ from autocf.staging.journal.reach import Reach, parts_of
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.prelude.iterators import Cursor
 from autocf.staging.twins.table import twin, twins_in_prelude
-from autocf.staging.values.run import has_run
 
 
 @twin(tuple)
@@ -33,9 +32,9 @@ def tuple_of(items: Any = ()) -> tuple[Any, ...]:
 @twin(collections.deque)
 def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
     items, maxlen = list_of(iterable), as_integer(maxlen)
-    if has_run(items) and maxlen is not None:
-        items = lists.sliced(items, slice(-maxlen, None))
-    return collections.deque(items, maxlen)
+    made: Any = collections.deque((), maxlen)
+    lists.replace(made, items)
+    return made
 
 
 def _mapping(kind: Any, /, *args: Any, **fields: Any) -> Any:

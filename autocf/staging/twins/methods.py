@@ -14,17 +14,17 @@ from autocf.staging import prelude
 from autocf.staging.adoption import adopted
 from autocf.staging.border.crossing import call_library
 from autocf.staging.control import sources
+from autocf.staging.control.branches import raise_if
 from autocf.staging.expressions import iteration, lists, nested
 from autocf.staging.expressions.coercion import as_integer
 from autocf.staging.expressions.text import Shown, text
-from autocf.staging.journal import containers
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import refusal
 from autocf.staging.twins import ordering
 from autocf.staging.values.choice import narrow
 from autocf.staging.values.run import has_run
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.truth import may_be_missing
+from autocf.staging.values.truth import may_be_missing, truth
 
 
 def twin_of(method: Any) -> Callable[..., Any] | None:
@@ -51,7 +51,7 @@ def _append(method: Any, item: Any) -> None:
         return method(item)
     if method.__name__ != "append":
         raise refusal(RUN_TIME_LENGTH, "`appendleft` is used on a bounded deque whose length depends on a tensor")
-    return lists.append_bounded(items, item)
+    return lists.replace(items, [*items, item])
 
 
 def _extend(method: Any, items: Any) -> None:
@@ -66,19 +66,17 @@ def _pop(method: Any, index: Any = -1) -> Any:
     if not is_staged(index) and not has_run(items):
         lists.length(items)
         return narrow(method() if isinstance(items, deque) else method(index))
-    if isinstance(index, int) and index in (0, -1):
-        return lists.pop(items, index)
-    index = lists.position(index, lists.length(items), "pop index out of range")
-    item = lists.get(items, index)
-    containers.write(items, adopted(prelude.containers.without)(items, index))
-    return item
+    return lists.pop(items, index)
 
 
 def _insert(method: Any, index: Any, item: Any) -> None:
     items, index = method.__self__, as_integer(index)
-    if not is_staged(index) and (index == 0 or not has_run(items)):
+    most = getattr(items, "maxlen", None)
+    if not is_staged(index) and (not has_run(items) or (index == 0 and most is None)):
         return method(index, item)
-    return containers.write(items, adopted(prelude.containers.inserted)(list(items), index, item))
+    if most is not None:
+        raise_if(truth(lists.length(items) == most), lambda: IndexError("deque already at its maximum size"))
+    return lists.replace(items, adopted(prelude.containers.inserted)(list(items), index, item))
 
 
 def _searching(function: Any) -> Any:
@@ -103,18 +101,18 @@ def _remove(method: Any, item: Any) -> None:
 
 
 def _sort(method: Any, *, key: Any = None, reverse: Any = False) -> None:
-    containers.write(method.__self__, ordering.sorted_(method.__self__, key=key, reverse=reverse))
+    lists.replace(method.__self__, ordering.sorted_(method.__self__, key=key, reverse=reverse))
 
 
 def _reverse(method: Any) -> None:
-    containers.write(method.__self__, iteration.list_of(iteration.reversed_of(method.__self__)))
+    lists.replace(method.__self__, iteration.list_of(iteration.reversed_of(method.__self__)))
 
 
 def _rotate(method: Any, n: Any = 1) -> None:
     items, n = method.__self__, as_integer(n)
     if not has_run(items) and not is_staged(n):
         return method(n)
-    return containers.write(items, adopted(prelude.containers.rotated)(list(items), n))
+    return lists.replace(items, adopted(prelude.containers.rotated)(list(items), n))
 
 
 def _extendleft(method: Any, items: Any) -> None:

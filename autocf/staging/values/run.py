@@ -40,10 +40,12 @@ class Extent:
 class Run(Staged):
     """The items from `start` to `stop` of one buffer for each slot of `form`."""
 
-    __slots__ = ("form", "buffers", "start", "stop", "extent")
+    __slots__ = ("form", "buffers", "start", "stop", "extent", "maxlen")
 
     def __init__(self, form: Any, buffers: list[tf.Tensor], start: Any, stop: Any, extent: Extent) -> None:
         self.form, self.buffers, self.start, self.stop, self.extent = form, buffers, start, stop, extent
+        # That of the deque which it was cut to fit.
+        self.maxlen: int | None = None
 
     def describe(self) -> str:
         return "a list whose length depends on a tensor"
@@ -86,7 +88,12 @@ class Run(Staged):
 
 
 def has_run(items: Any) -> bool:
-    return isinstance(items, SEQUENCES) and any(type(item) is Run for item in items)
+    if not isinstance(items, SEQUENCES) or Run not in map(type, items):
+        return False
+    if isinstance(items, deque) and items.maxlen is not None and (len(items) > 1 or items[0].maxlen != items.maxlen):
+        # Python's own operators count a run as one item.
+        raise refusal(RUN_TIME_LENGTH, "`+` or `*` made a bounded deque of run-time length, which only its methods can")
+    return True
 
 
 def _refuse(*args: Any, **kwargs: Any) -> Any:

@@ -31,6 +31,8 @@ def truth(value: Any) -> Predicate:
         if all(type(option) in _PLAIN for _, option in options_of(value)):
             return active().registry.decide(where(value, bool))
         return truth(split(value, lambda option: weak_bool(truth(option))))
+    if "autocf_truth" in vars(kind):
+        return truth(value.autocf_truth())
     if not is_library(kind):
         adopt_class(kind)
         for name in ("__bool__", "__len__"):

@@ -95,24 +95,24 @@ class Weak(Staged):
         return self.to(dtype)
 
 
-def require(condition: tf.Tensor, message: str, kind: type[Exception]) -> None:
-    """Raises an error that eager code would meet too. It is cheap where no handler watches."""
+def require(condition: tf.Tensor, message: str, kind: type[Exception]) -> list[tf.Operation]:
+    """Raises an error that eager would meet too, cheaply where no handler watches. Gives what to wait for."""
     from autocf.staging.control.branches import raise_if
 
     if local.trace and any(local.trace.catchers):
         arguments = (None, None, message) if issubclass(kind, tf.errors.OpError) else (message,)
         raise_if(active().registry.not_(condition), lambda: kind(*arguments))
-    else:
-        insist(condition, message, kind)
+        return []
+    return [insist(condition, message, kind)]
 
 
 def insist(
     condition: tf.Tensor, message: str, kind: type[Exception] = AutocfError, location: Location | None = None
-) -> None:
+) -> tf.Operation:
     """Ends a run that a graph cannot answer. No handler sees the error, for eager code would not meet it."""
     location = location or here()
     before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
-    tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)], name=ACCOUNTED)
+    return tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)], name=ACCOUNTED)
 
 
 def is_number(value: Any) -> bool:
