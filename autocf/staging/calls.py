@@ -15,7 +15,8 @@ from autocf.staging.control.functions import run
 from autocf.staging.journal.instances import is_own
 from autocf.staging.trace import active, observe
 from autocf.staging.twins import twin_of
-from autocf.staging.values.choice import Choice, Stale, narrow, split
+from autocf.staging.values.choice import Choice, Stale, narrow, split, splitting
+from autocf.staging.values.run import SEQUENCES
 
 # They only hold or pass on what they are given.
 _HARMLESS_MODULES = ("autocf", "typing", "_operator", "operator", "copy")
@@ -33,6 +34,8 @@ def call(function: Any) -> Any:
         return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])
     if kind is Stale:
         function._refuse()
+    if kind is types.MethodDescriptorType and function.__objclass__ in (*SEQUENCES, dict):
+        return splitting(lambda owner, *args, **kwargs: call(function.__get__(owner))(*args, **kwargs))
     if kind is functools.partial:
         return functools.partial(call(function.func), *function.args, **function.keywords)
     if (twin := twin_of(function)) is not None:

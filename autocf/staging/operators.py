@@ -10,9 +10,8 @@ from autocf.staging.control.loops import delegate, for_, while_
 from autocf.staging.control.raising import is_fatal
 from autocf.staging.expressions.comparisons import eq, in_, is_, ne, ordered
 from autocf.staging.expressions.items import delitem, getitem, setitem
-from autocf.staging.expressions.names import bound, spread, unpack
+from autocf.staging.expressions.names import attr, bound, spread, unpack
 from autocf.staging.expressions.text import shown, text
-from autocf.staging.values.shape import attr
 
 # fmt: off
 __all__ = [

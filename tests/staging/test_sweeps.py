@@ -1,28 +1,44 @@
-"""Each operation on lists, ranges and tensors against eager, for every length and index of a small grid."""
+"""Operations on staged lists, ranges, choices and tensors against eager, on every point of a small grid."""
 
 import itertools
+import re
 import textwrap
 
 import numpy as np
 import pytest
 
+import autocf
 from tests.random_programs.judge import load
 from tests.support import agrees, attempt, traced
 
-# A statement may use `items`, a list of `n` numbers; `ring`, the same as a deque; `fixed`, a list of four; the vector
-# `v` and the matrix `m`; and the Python integers `i` and `j`. What it leaves in those and in `out` is compared.
-PROGRAM = """\
-import bisect, collections, heapq, itertools
+# Statements are parted by `;`, and the lines of one by `|`. Each may use the tensor `n`, the Python integers `i` and
+# `j`, and these variables. What it leaves in `out` and in the lists is compared.
+VARIABLES = {
+    "items": "[k * 7 % 5 for k in range(n)]",
+    "fixed": "[4, 1, 1, 3]",
+    "ring": "collections.deque(k * 7 % 5 for k in range(n))",
+    "v": "tf.constant([5, 3, 8, 3]) + n",
+    "m": "tf.reshape(tf.range(12), [4, 3]) * 7 % 11 + n",
+    "limit": "None if n > 0 else i",
+    "row": "(1, 2) if n > 0 else (3,)",
+    "number": "1 if n > 0 else 2.5",
+    "either": "1 if n > 0 else n",
+    "table": "{'a': 1}\n    if n > 0:\n        table['b'] = 2",
+}
+HEADER = """\
+import bisect, collections, dataclasses, heapq, itertools
 import numpy as np
 import tensorflow as tf
 
+Pair = collections.namedtuple('Pair', 'a b')
+
+@dataclasses.dataclass
+class Point:
+    x: int
+    y: int
+
 def program(n, i, j):
     i, j, out = int(i), int(j), 0
-    v, m = tf.constant([5, 3, 8, 3]) + n, tf.reshape(tf.range(12), [4, 3]) * 7 % 11 + n
-    items, fixed = [k * 7 % 5 for k in range(n)], [4, 1, 1, 3]
-    ring = collections.deque(items)
-{statement}
-    return {compared}
 """
 ON_LISTS = """
 out = items[i]; out = items[i:j]; out = items[i:]; out = items[:i]; out = items[::i]; out = items[i::j]
@@ -64,27 +80,51 @@ out = tf.gather(v, i); out = tf.gather(m, [i, j], axis=1); out = tf.gather_nd(m,
 out = tf.slice(v, [i], [2]); out = tf.roll(v, i, 0); out = tf.tensor_scatter_nd_add(v, [[i], [j]], [1, 2])
 out = np.arange(6).reshape(2, 3)[i, j]; out = np.arange(4)[i:j]; out = 'abcd'[i]; out = {0: 5, -1: 6}.get(i, j)
 """
-STATEMENTS = [
-    each.strip().replace("|", "\n")
-    for text in (ON_LISTS, ON_LISTS.replace("items", "fixed"), ON_DEQUES, ON_RANGES, ON_TENSORS)
-    for each in text.strip().replace("\n", ";").split(";")
-]
+ON_CHOICES = """
+out = fixed[:limit]; out = v[limit:]; fixed[:limit] = [5]; out = [0, *row]; out = limit.__class__ is int
+out = len((abs if i > 0 else round).__name__); out = isinstance(1, int if i > 0 else float); out = tf.is_tensor(i)
+out = Pair(i, j) == (1, 2); out = Point(i, 2) in [Point(1, 2)]; out = [Point(0, 2), Point(1, 2)].index(Point(i, 2))
+list.insert(items, 1, 7); out = dict.get(table, 'b', 4); match range(i):|    case [_, _]:|        out = 1
+out = ~(np.float64(1) > i); out = np.True_ + (i > 0); out = np.float64(1) / i; out = np.int64(2) ** i
+out = np.uint8(200) + i * 10; out = isinstance(np.sqrt(i * i), np.floating)
+out = tf.add(v[:2], [i, 1]); out = tf.where([i > 0, True], v[:2], [j, 0]); out = tf.sort([i, 1.5])
+out = tf.maximum(items, tf.constant(1.5)); out = tf.reduce_sum(range(abs(i) + 1)); out = tf.cumsum([i, j], 0, i > 0)
+"""
+REFUSED = """
+out = isinstance(number + 1, int); out = isinstance(either, int); out = tf.is_tensor(either)
+out = hasattr(either, 'shape'); out = range(i) in [range(0)]; out = len(repr(Point(i, 2)))
+out = next(reversed(table)) == 'b'; out = {'b': 9, **table}['b']
+"""
 INDEXES = -5, -4, -2, -1, 0, 1, 2, 4
 
 
-def inputs_for(statement, uses):
-    columns = [(0, 1, 3), *(INDEXES if name in uses else [0] for name in "ij")]
-    return [tuple(map(np.int32, values)) for values in itertools.product(*columns)]
+def statements(*texts):
+    found = (each.strip() for text in texts for each in text.strip().replace("\n", ";").split(";"))
+    return list(dict.fromkeys(found))
 
 
-@pytest.mark.parametrize("statement", dict.fromkeys(STATEMENTS))
-def test_on_every_length_and_index(statement):
-    uses = compile(statement, "", "exec")
-    uses = {*uses.co_names, *(name for inner in uses.co_consts for name in getattr(inner, "co_names", ()))}
-    compared = [f"list({name})" for name in ("items", "fixed", "ring") if name in uses]
-    source = PROGRAM.format(statement=textwrap.indent(statement, "    "), compared=", ".join(["out", *compared]))
-    program, inputs = load(source).program, inputs_for(statement, uses)
+def program_and_inputs(statement):
+    names = set(re.findall(r"(?<![.'])\b\w+", statement))
+    setup = "".join(f"    {name} = {value}\n" for name, value in VARIABLES.items() if name in names)
+    results = ["out", *(f"list({name})" for name in ("items", "fixed", "ring") if name in names)]
+    body = textwrap.indent(f"{statement.replace('|', chr(10))}\nreturn {', '.join(results)}\n", "    ")
+    grid = itertools.product((0, 1, 3), INDEXES if {"i", "limit"} & names else [0], INDEXES if "j" in names else [0])
+    return load(HEADER + setup + body).program, [tuple(map(np.int32, point)) for point in grid]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "statement", statements(ON_LISTS, ON_LISTS.replace("items", "fixed"), ON_DEQUES, ON_RANGES, ON_TENSORS, ON_CHOICES)
+)
+def test_answers_as_eager_on_every_point(statement):
+    program, inputs = program_and_inputs(statement)
     staged = traced(program, inputs, "function")
     pairs = ((values, attempt(program, values), attempt(staged, values)) for values in inputs)
     wrong = [pair for pair in pairs if not agrees(*pair[1:])]
     assert not wrong
+
+
+@pytest.mark.parametrize("statement", statements(REFUSED))
+def test_what_python_would_misread_is_refused(statement):
+    with pytest.raises(autocf.AutocfError, match=r"random_\d+\.py:\d+"):
+        traced(*program_and_inputs(statement))

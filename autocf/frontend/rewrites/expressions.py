@@ -12,7 +12,7 @@ from autocf.frontend.nodes import LOAD, Node
 from autocf.frontend.unit import Function, Unit
 
 _COMPARISONS = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_", gast.Eq: "eq", gast.NotEq: "ne"}
-_RUN_TIME_ATTRIBUTES = {"shape", "ndim"}
+_RUN_TIME_ATTRIBUTES = {"shape", "ndim", "__class__", "__name__"}
 
 
 def expressions(unit: Unit) -> None:
@@ -251,6 +251,13 @@ class _Rewriter:
         return node
 
     visit_Tuple = visit_List
+
+    def visit_Dict(self, node: Node) -> Node:
+        nodes.replace_children(node, self.visit)
+        for place, (key, value) in enumerate(zip(node.keys, node.values, strict=True)):
+            if key is None and place:
+                node.values[place] = self.operator("spread", value, value, nodes.literal(()))
+        return node
 
     def visit_Attribute(self, node: Node) -> Node:
         node.value = self.visit(node.value)

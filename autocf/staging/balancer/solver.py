@@ -228,7 +228,7 @@ class Solver:
     def _number(self, values: list[Any]) -> Form:
         kinds, leasts = set(map(number_kind, values)), list(map(least_of, values))
         if kinds == {bool}:
-            return NumberForm(bool, 1, 0)
+            return NumberForm(bool, 1, 0, is_numpy=all(map(is_numpy, values)))
         least = None if None in leasts else min(leasts)  # type: ignore[type-var]
         is_mixed = len(kinds) > 1 or any(id(value) in active().mixed for value in values)
         if float in kinds:

@@ -54,7 +54,7 @@ def takes_tensors(function: Any) -> bool:
     kinds = (function, *(owner if isinstance(owner, type) else type(owner)).__mro__)
     return (
         any(map(instances.is_framework, kinds))
-        or function.__module__ == "autocf.staging.calls"
+        or getattr(function, "__module__", None) == "autocf.staging.calls"
         or (type(function) is types.FunctionType and function.__code__ in active().obstacles)
     )
 

@@ -159,6 +159,14 @@ class Numbers(Source):
                 count = Weak(-(-tensor_of(count, tf.int64) // divisor), int)
             self.count = _clamped(count.tensor)
 
+    def __eq__(self, other: object) -> bool:
+        """For containers, which compare their items by themselves."""
+        if other is not self and isinstance(other, (range, Numbers)):
+            raise refusal(NEEDS_VALUE, "Python compares a range that only the run will know")
+        return other is self
+
+    __hash__ = Source.__hash__
+
     def autocf_truth(self) -> Any:
         return self.length()
 

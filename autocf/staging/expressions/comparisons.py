@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,18 @@ def eq(left: Any, right: Any) -> Any:
     if Numbers in (kinds := {type(left), type(right)}) and kinds <= {Numbers, range}:
         return adopted(prelude.comparisons.equal_sequences)(left, right)
     for kind in (*SEQUENCES, dict):
-        if isinstance(left, kind) and isinstance(right, kind) and (is_staged([*_items(left), *_items(right)])):
+        if isinstance(left, kind) and isinstance(right, kind) and needs_staging([*_items(left), *_items(right)]):
             return adopted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
                 left, right
             )
     return left == right
+
+
+def needs_staging(values: list[Any]) -> bool:
+    """Whether `==` on these may give a tensor, which Python's containers could not test."""
+    return is_staged(values) or any(
+        is_own(kind) and type(kind.__eq__) is FunctionType for kind in set(map(type, values))
+    )
 
 
 def _items(container: Any) -> Any:
@@ -113,7 +121,7 @@ def in_(item: Any, container: Any) -> Any:
     if isinstance(container, Mapping) and not is_staged(item):
         return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
     if isinstance(container, (Mapping, Set, *SEQUENCES)) and not has_run(container):
-        if is_staged(item) or (isinstance(container, SEQUENCES) and is_staged(list(container))):
+        if is_staged(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
                 return weak_bool(registry.any(truth(eq(item, each)) for each in container))
             return adopted(prelude.comparisons.contains)(container, item)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from autocf.staging.journal import containers
 from autocf.staging.journal.instances import is_own, is_variable
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, here, local, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split
+from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, splitting
 from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
@@ -33,6 +33,17 @@ def _depends(index: Any) -> bool:
     return is_staged((index.start, index.stop, index.step) if type(index) is slice else index) or (
         type(index) is tuple and any(map(_depends, index))
     )
+
+
+def _over_choices(index: Any, use: Callable[[Any], Any], roots: list[Any]) -> Any:
+    """Calls `use` on each index that this one may be. It is a choice, or a slice with one for a bound."""
+    if type(index) is Choice:
+        return split(index, use, roots)
+    return splitting(lambda *bounds: use(slice(*bounds)), roots)(index.start, index.stop, index.step)
+
+
+def _has_choice(index: Any) -> bool:
+    return Choice in map(type, (index.start, index.stop, index.step) if type(index) is slice else [index])
 
 
 def _is_staged_list(items: Any) -> bool:
@@ -48,8 +59,8 @@ def getitem(container: Any, index: Any) -> Any:
         container._refuse()
     if _has_own(kind, "__getitem__"):
         return container[index]
-    if type(index) is Choice:
-        return split(index, lambda option: getitem(container, option), [container])
+    if _has_choice(index):
+        return _over_choices(index, lambda option: getitem(container, option), [container])
     if isinstance(container, (tf.Tensor, tf.RaggedTensor)) or is_variable(container):
         return tensor_items.read(container, index)
     if isinstance(container, Mapping):
@@ -143,8 +154,8 @@ def _set(container: Any, index: Any, value: Any) -> Any:
         container.assign(tensor_items.updated(tf.convert_to_tensor(container), index, value))
     elif type(container) is Choice:
         return split(container, lambda option: setitem(option, index, value), [index, value])
-    elif type(index) is Choice:
-        split(index, lambda option: setitem(container, option, value), [container, value])
+    elif _has_choice(index):
+        _over_choices(index, lambda option: setitem(container, option, value), [container, value])
     elif local.trace is None or _has_own(type(container), "__setitem__"):
         container[index] = value
     elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import FunctionType
+from types import FunctionType, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -38,7 +38,8 @@ def is_plain(items: Any) -> bool:
     """Whether Python can walk it, with no tensor steering."""
     if isinstance(items, (tf.Tensor, tf.RaggedTensor, tf.Variable, sources.Source, Cursor, LiveShape)):
         return False
-    return is_library(type(items)) and not (has_run(items) or generators.is_fresh(items) or sources.is_stream(items))
+    is_builtin = is_library(type(items)) or type(getattr(type(items), "__iter__", None)) is WrapperDescriptorType
+    return is_builtin and not (has_run(items) or generators.is_fresh(items) or sources.is_stream(items))
 
 
 @splitting
@@ -80,7 +81,7 @@ def reversed_of(items: Any) -> Any:
     adopt_class(type(items))
     if type(items) is not Cursor and (source := indexed(items)):
         return Cursor(sources.Reversed(source))
-    return reversed(items)
+    return reversed(sources.unrolled(items) if isinstance(items, dict) else items)
 
 
 @splitting

@@ -1,4 +1,4 @@
-"""Reading a name that may be unbound, and binding several names from one value."""
+"""Reading names and attributes that a tensor decides, and unpacking with and without `*`."""
 
 from __future__ import annotations
 
@@ -13,11 +13,14 @@ from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import is_fresh, pulled
 from autocf.staging.control.raising import throw
 from autocf.staging.expressions import iteration, lists
+from autocf.staging.expressions.classes import class_of, classes_of
 from autocf.staging.expressions.coercion import present
 from autocf.staging.expressions.items import getitem
-from autocf.staging.values.choice import Choice, narrow, split
-from autocf.staging.values.run import has_run
+from autocf.staging.values.choice import Choice, narrow, options_of, split
+from autocf.staging.values.run import SEQUENCES, has_run
+from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import truth
+from autocf.staging.values.weak import Weak
 
 
 def bound(value: Any, read: Callable[[], Any], free: bool) -> Any:
@@ -29,6 +32,19 @@ def bound(value: Any, read: Callable[[], Any], free: bool) -> Any:
         return kind(f"{cause}: the branch or loop at {value.autocf_origin} did not set it")
 
     return present(value, error)
+
+
+def attr(owner: Any, name: str) -> Any:
+    if type(owner := narrow(owner)) is Choice:
+        return split(owner, lambda option: attr(option, name))
+    if name == "__class__" and classes_of(owner):
+        return class_of(owner)
+    value = getattr(owner, name)
+    if not isinstance(owner, tf.Tensor) or owner.shape.is_fully_defined():
+        return value
+    if name == "shape":
+        return LiveShape(owner)
+    return Weak(tf.rank(owner), int, 31, 0) if value is None else value
 
 
 def unpack(items: Any, pattern: Any) -> Any:
@@ -72,6 +88,8 @@ def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
 
 def spread(items: Any, callee: Any = None) -> Any:
     if type(items := narrow(items)) is Choice:
+        if type(callee) is tuple and all(isinstance(option, SEQUENCES) for _, option in options_of(items)):
+            return spread(iteration.list_of(items), callee)
         inner = None if callee is zip else callee
         items = narrow(split(items, lambda x: x if isinstance(x, Mapping) else tuple(spread(x, inner))))
         if type(items) is Choice:

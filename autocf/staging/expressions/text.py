@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import sys
 import warnings
@@ -23,7 +24,16 @@ from autocf.staging.values.weak import Weak
 
 
 def _is_unknown(value: Any) -> bool:
+    if _is_record(value):
+        return any(_is_unknown(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr)
     return is_staged(value) or type(value) is LiveShape or (is_variable(value) and not tf.executing_eagerly())
+
+
+def _is_record(value: Any) -> bool:
+    """Whether `dataclass` wrote the code that makes its text."""
+    shows = getattr(type(value).__repr__, "__wrapped__", None)
+    is_generated = getattr(shows, "__code__", None) and shows.__code__.co_filename == "<string>"  # type: ignore[union-attr]
+    return bool(is_generated and dataclasses.is_dataclass(value) and type(value).__str__ is object.__str__)
 
 
 def text(value: Any) -> Any:
@@ -71,6 +81,11 @@ def shown(value: Any) -> Any:
     return Shown(value) if _is_unknown(value) else value
 
 
+def _record_template(record: Any) -> str:
+    names = (field.name for field in dataclasses.fields(record) if field.repr)
+    return f"{type(record).__qualname__}({', '.join(f'{name}={shown(getattr(record, name))!r}' for name in names)})"
+
+
 def printable(value: Any) -> Any:
     """A Python string, or a scalar string tensor."""
     if not _is_unknown(value := narrow(value)):
@@ -83,8 +98,8 @@ def printable(value: Any) -> Any:
         if value.kind is bool:
             return tf.where(value.tensor, "True", "False")
         value = value.tensor
-    if isinstance(value, (list, tuple, dict)) and not has_run(value):
-        template = repr(tf.nest.map_structure(shown, value))
+    if _is_record(value) or (isinstance(value, (list, tuple, dict)) and not has_run(value)):
+        template = _record_template(value) if _is_record(value) else repr(tf.nest.map_structure(shown, value))
         return tf.strings.join([printable(piece) for piece in records.pieces(template)])
     tensor = as_tensor(value)
     return (

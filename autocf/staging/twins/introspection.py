@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
-from autocf.staging import prelude
-from autocf.staging.control import sources
 from autocf.staging.control.branches import branch
+from autocf.staging.expressions.classes import class_of, classes_of
 from autocf.staging.expressions.coercion import present
 from autocf.staging.prelude.iterators import NOTHING
 from autocf.staging.trace import active, refusal
 from autocf.staging.twins.table import twin
-from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, splitting, where
+from autocf.staging.values.choice import Choice, Missing, Stale, narrow, options_of, split, splitting, where
 from autocf.staging.values.truth import may_be_missing
 from autocf.staging.values.weak import Weak, weak_bool
 
@@ -28,6 +26,8 @@ def isinstance_(value: Any, classes: Any) -> Any:
         value = present(value, UnboundLocalError)
         answers = {id(option): isinstance_(option, classes) for _, option in options_of(value)}
         return weak_bool(where(value, lambda option: answers[id(option)]))
+    if type(classes := narrow(classes)) is Choice:
+        return split(classes, lambda option: isinstance_(value, option))
     kinds = classes_of(value)
     if kinds is None:
         return isinstance(value, classes)
@@ -36,25 +36,14 @@ def isinstance_(value: Any, classes: Any) -> Any:
     return answers.pop()  # type: ignore[call-overload]
 
 
-def classes_of(value: Any) -> list[type] | None:
-    """What it may be in eager, where that is not its own class."""
-    is_mixed = id(value) in active().mixed
-    if type(value) is Weak:
-        return [value.kind, int] if is_mixed else [value.kind]
-    if is_mixed:
-        return [
-            type(value),
-            float if value.dtype.is_floating else str if value.dtype == tf.string else numbers.Integral,
-        ]
-    return {sources.Numbers: [range], prelude.tensor_array.GrowingArray: [tf.TensorArray]}.get(type(value))  # type: ignore[return-value]
-
-
 @twin(type)
 def type_(*args: Any, **kwargs: Any) -> Any:
-    kinds = classes_of(args[0]) if len(args) == 1 else None
-    if kinds and len(kinds) > 1:
-        raise refusal(NEEDS_VALUE, "the class of this value differs by path")
-    return kinds[0] if kinds else type(*args, **kwargs)
+    return class_of(*args) if len(args) == 1 and not kwargs else type(*args, **kwargs)
+
+
+@twin(tf.is_tensor)
+def is_tensor(x: Any) -> Any:
+    return isinstance_(x, (tf.Tensor, tf.TensorArray)) if classes_of(x) else tf.is_tensor(x)
 
 
 @twin(getattr, splits=False)
@@ -63,7 +52,7 @@ def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
         return splitting(lambda owner, name: getattr_(owner, name, default))(owner, name)
     if default is NOTHING:
         return present(getattr(owner, name), lambda: AttributeError(name))
-    _refuse_numpy(owner, name)
+    _refuse_if_unsure(owner, name)
     value = getattr(owner.kind() if type(owner) is Weak and name in ("shape", "dtype") else owner, name, default)
     if not may_be_missing(value):
         return value
@@ -76,13 +65,15 @@ def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
 def hasattr_(owner: Any, name: str) -> Any:
     absent = Missing(AttributeError)
     value = getattr(owner.kind() if type(owner) is Weak else owner, name, absent)
-    _refuse_numpy(owner, name)
+    _refuse_if_unsure(owner, name)
     if type(value) is Stale:
         value._refuse()
     return weak_bool(where(value, lambda option: type(option) is not Missing))
 
 
-def _refuse_numpy(owner: Any, name: str) -> None:
+def _refuse_if_unsure(owner: Any, name: str) -> None:
+    if id(owner) in active().mixed and isinstance(owner, tf.Tensor) and hasattr(owner, name) != hasattr(0.0, name):
+        raise refusal(NEEDS_VALUE, "this is a tensor on some paths only, and the graph holds it as one")
     if name == "numpy" and isinstance(owner, tf.Tensor):
         raise refusal(NEEDS_VALUE, "a tensor has `numpy` only in eager")
 

@@ -17,6 +17,7 @@ from autocf.staging.control import sources
 from autocf.staging.control.branches import raise_if
 from autocf.staging.expressions import iteration, lists, nested
 from autocf.staging.expressions.coercion import as_integer
+from autocf.staging.expressions.comparisons import needs_staging
 from autocf.staging.expressions.text import Shown, text
 from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import refusal
@@ -82,7 +83,7 @@ def _insert(method: Any, index: Any, item: Any) -> None:
 def _searching(function: Any) -> Any:
     def search(method: Any, *args: Any) -> Any:
         items = method.__self__
-        if len(args) == 1 and is_staged([*items, *args]):
+        if len(args) == 1 and needs_staging([*items, *args]):
             return adopted(function)(items, *args)
         return call_library(method, *args)
 
@@ -91,7 +92,7 @@ def _searching(function: Any) -> Any:
 
 def _remove(method: Any, item: Any) -> None:
     items = method.__self__
-    if not is_staged([*items, item]):
+    if not needs_staging([*items, item]):
         return method(item)
     _pop(
         list.pop.__get__(items) if isinstance(items, list) else items.pop,

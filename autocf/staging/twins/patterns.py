@@ -8,8 +8,10 @@ from autocf.runtime import patterns as plain
 from autocf.staging import prelude
 from autocf.staging.adoption import adopted
 from autocf.staging.control.branches import branch
+from autocf.staging.control.sources import Numbers
+from autocf.staging.expressions.classes import classes_of
 from autocf.staging.journal.instances import is_own
-from autocf.staging.twins.introspection import classes_of, isinstance_
+from autocf.staging.twins.introspection import isinstance_
 from autocf.staging.twins.table import twin
 from autocf.staging.values.choice import Missing, narrow, where
 from autocf.staging.values.run import has_run
@@ -18,7 +20,11 @@ from autocf.staging.values.truth import may_be_missing
 
 @twin(plain.match_sequence)
 def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> Any:
-    if has_run(subject) or (is_own(type(subject)) and plain.match_sequence(subject, 1, 0, False)):
+    if (
+        has_run(subject)
+        or type(subject) is Numbers
+        or (is_own(type(subject)) and plain.match_sequence(subject, 1, 0, False))
+    ):
         return adopted(prelude.containers.sequence_parts)(subject, count, star, with_rest)
     return plain.match_sequence(subject, count, star, with_rest)
 

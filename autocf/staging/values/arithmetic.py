@@ -53,19 +53,48 @@ def binary(name: str, left: Any, right: Any) -> Any:
         if name == "mul" and isinstance(other, (list, tuple, str)):
             return _repeated(other, left if type(left) is Weak else right)
         return NotImplemented
-    kinds = {kind_of(left), kind_of(right)}
     if name == "divmod":
         return left // right, left % right
+    result = _of_numbers(name, left, right)
+    reals = [x for x in (left, right) if kind_of(x) is float]
+    if name not in (*COMPARISONS, "truediv") and reals and all(id(x) in active().mixed for x in reals):
+        return _as_mixed(result)
+    return result
+
+
+def _as_mixed(number: Any) -> Any:
+    """It is held as a float, but is an int on some paths."""
+    if type(number) is Weak:
+        active().mixed[id(number)] = number
+    return number
+
+
+def _of_numbers(name: str, left: Any, right: Any) -> Any:
+    kinds, by_numpy = {kind_of(left), kind_of(right)}, is_numpy(left) or is_numpy(right)
     if name in COMPARISONS:
-        return _compare(name, left, right, kinds)
+        return as_numpy(_compare(name, left, right, kinds), by_numpy)
+    if kinds == {bool} and by_numpy:
+        name = {"add": "or", "mul": "and"}.get(name, name)
     if name in ("and", "or", "xor") and kinds == {bool}:
-        return Weak(operator_named(name)(tensor_of(left, tf.bool), tensor_of(right, tf.bool)), bool)
+        return as_numpy(Weak(operator_named(name)(tensor_of(left, tf.bool), tensor_of(right, tf.bool)), bool), by_numpy)
+    if by_numpy:
+        return as_numpy(_as_numpy_does(name, left, right, float in kinds or name == "truediv"))
     if name in ("truediv", "floordiv", "mod") and least_of(right) != 1:
         raise_if(_truth(right == 0), lambda: ZeroDivisionError("division by zero"))
     if name == "pow" and float not in kinds and least_of(right) is None:
         return branch(_truth(right < 0), lambda: _float("pow", left, right), lambda: _integer("pow", left, right))
-    result = _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
-    return as_numpy(result, is_numpy(left) or is_numpy(right))
+    return _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
+
+
+def _as_numpy_does(name: str, left: Any, right: Any, is_real: bool) -> Any:
+    """NumPy warns where Python raises."""
+    if is_real and name in ("truediv", "pow"):
+        return Weak(operator_named(name)(tensor_of(left, tf.float64), tensor_of(right, tf.float64)), float)
+    if name in ("floordiv", "mod") and least_of(right) != 1:
+        insist(tf.convert_to_tensor(_truth(right != 0)), "a NumPy number is divided by zero")
+    if name == "pow" and least_of(right) is None:
+        raise_if(_truth(right < 0), lambda: ValueError("Integers to negative integer powers are not allowed."))
+    return _float(name, left, right) if is_real else _integer(name, left, right)
 
 
 def _repeated(items: Any, count: Weak) -> Any:
@@ -83,10 +112,10 @@ def _truth(flag: Any) -> Any:
 def _with_numpy(name: str, left: Any, right: Any, other: Any) -> Any:
     """A NumPy scalar of Python's own width acts as a Python number; any other lends its dtype."""
     if other.ndim == 0 and other.dtype in (np.bool_, np.int64, np.float64):
-        return as_numpy(binary(name, *(other.item() if x is other else x for x in (left, right))))
+        return binary(name, *(other.item() if x is other else as_numpy(x) for x in (left, right)))
     dtype, weak = tf.as_dtype(other.dtype), left if right is other else right
     dtype = dtype if fits(weak.kind, dtype) and not (name == "truediv" and dtype.is_integer) else tf.float64
-    return operator_named(name)(*(tf.cast(x, dtype) if x is other else x.to(dtype) for x in (left, right)))
+    return operator_named(name)(*(tf.cast(x, dtype) if x is other else x.settled(dtype) for x in (left, right)))
 
 
 def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
@@ -202,7 +231,8 @@ def _signed(function: Callable[[tf.Tensor], tf.Tensor], number: Weak, least: int
     bits = number.bits + _may_be_lowest(number)
     if bits > 63:
         insist(tf.not_equal(number.tensor, tf.int64.min), _TOO_LARGE, OverflowError)
-    return as_numpy(Weak(function(number.tensor), number.kind, bits, least), number.is_numpy)
+    result = as_numpy(Weak(function(number.tensor), number.kind, bits, least), number.is_numpy)
+    return _as_mixed(result) if id(number) in active().mixed else result
 
 
 def _install() -> None:
@@ -214,7 +244,7 @@ def _install() -> None:
         "neg": lambda self: _signed(tf.negative, self, None),
         "abs": lambda self: _signed(tf.abs, self, self.least or 0),
         "pos": _numeric,
-        "invert": lambda self: -1 - self,
+        "invert": lambda self: self ^ True if self.is_numpy and self.kind is bool else -1 - self,
     }
     for name, function in unary.items():
         setattr(Weak, f"__{name}__", function)

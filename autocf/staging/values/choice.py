@@ -157,7 +157,7 @@ def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ())
     return among(options_of(value))
 
 
-def splitting(function: Callable[..., Any]) -> Callable[..., Any]:
+def splitting(function: Callable[..., Any], roots: Iterable[Any] = ()) -> Callable[..., Any]:
     """The function never sees a choice among its positional arguments."""
 
     @functools.wraps(function)
@@ -167,7 +167,8 @@ def splitting(function: Callable[..., Any]) -> Callable[..., Any]:
             if type(value) is Stale:
                 value._refuse()
             if type(value) is Choice:
-                return split(value, functools.partial(_with_argument, wrapper, args, kwargs, place), [args, kwargs])
+                again = functools.partial(_with_argument, wrapper, args, kwargs, place)
+                return split(value, again, [args, kwargs, *roots])
         return function(*args, **kwargs)
 
     return wrapper

@@ -11,7 +11,6 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.trace import refusal
-from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.weak import Weak
 
 
@@ -55,17 +54,6 @@ def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
 
 def sizes_of(shape: Any) -> list[Any]:
     return shape.sizes() if type(shape) is LiveShape else list(shape) if isinstance(shape, Iterable) else [shape]
-
-
-def attr(owner: Any, name: str) -> Any:
-    if type(owner := narrow(owner)) is Choice:
-        return split(owner, lambda option: attr(option, name))
-    value = getattr(owner, name)
-    if not isinstance(owner, tf.Tensor) or owner.shape.is_fully_defined():
-        return value
-    if name == "shape":
-        return LiveShape(owner)
-    return Weak(tf.rank(owner), int, 31, 0) if value is None else value
 
 
 def _convert(
