@@ -186,8 +186,3 @@ def bounded_deque_grown_by_an_operator(n):
     recent = collections.deque([7], 2)
     recent += [k for k in range(n)]
     return list(recent)
-
-
-@case((f32([3, np.nan, 1, 2]),), (f32([2, 1]),), may_refuse=True)
-def sorting_a_nan(xs):
-    return sorted(xs), [place for _, place in sorted((x, place) for place, x in enumerate(xs))]

@@ -78,3 +78,11 @@ def test_operations_that_share_state_by_name_have_no_program():
 
     with pytest.raises(autocf.AutocfError, match=r"\[no-program]"):
         autocf.trace_function(function, {"x": tf.constant(1)})
+
+
+@pytest.mark.parametrize("key", [None, lambda x: (x, 1)], ids=["numbers", "tuples"])
+def test_a_sort_refuses_the_runs_that_meet_a_nan(key):
+    staged = autocf.function(lambda xs: sorted(xs, key=key), [tf.TensorSpec([None])])
+    assert staged([2.0, 1.0]).numpy().tolist() == [1, 2]
+    with pytest.raises(autocf.AutocfError, match="NaN"):
+        staged([3.0, float("nan"), 1.0])

@@ -19,6 +19,7 @@ VARIABLES = {
     "ring": "collections.deque(k * 7 % 5 for k in range(n))",
     "v": "tf.constant([5, 3, 8, 3]) + n",
     "m": "tf.reshape(tf.range(12), [4, 3]) * 7 % 11 + n",
+    "some": "tf.range(n) * 2",
     "limit": "None if n > 0 else i",
     "row": "(1, 2) if n > 0 else (3,)",
     "number": "1 if n > 0 else 2.5",
@@ -26,7 +27,7 @@ VARIABLES = {
     "table": "{'a': 1}\n    if n > 0:\n        table['b'] = 2",
 }
 HEADER = """\
-import bisect, collections, dataclasses, heapq, itertools
+import bisect, collections, copy, dataclasses, heapq, itertools
 import numpy as np
 import tensorflow as tf
 
@@ -80,6 +81,13 @@ out = tf.gather(v, i); out = tf.gather(m, [i, j], axis=1); out = tf.gather_nd(m,
 out = tf.slice(v, [i], [2]); out = tf.roll(v, i, 0); out = tf.tensor_scatter_nd_add(v, [[i], [j]], [1, 2])
 out = np.arange(6).reshape(2, 3)[i, j]; out = np.arange(4)[i:j]; out = 'abcd'[i]; out = {0: 5, -1: 6}.get(i, j)
 """
+ON_SHAPES = """
+out = some.get_shape()[0]; out = getattr(some, 'shape')[0]; out = np.shape(some)[0]; out = np.prod(some.shape)
+out = tf.TensorShape(some.shape)[0]; out = copy.deepcopy(some.shape)[0]; out = some.shape.with_rank(1)[0]
+out = some.shape in [(1,), (0,)]; out = tf.ragged.range(some).shape[0]; out = tf.ragged.range(some).shape[1] is None
+out = tf.RaggedTensor.from_tensor(some[None]).shape[1]; out = tf.sparse.from_dense(some).shape[0]
+out = bool(some); out = round(tf.cast(n, tf.float32) / 2); out = max(tf.cast(n, tf.uint32), i) > 0
+"""
 ON_CHOICES = """
 out = fixed[:limit]; out = v[limit:]; fixed[:limit] = [5]; out = [0, *row]; out = limit.__class__ is int
 out = len((abs if i > 0 else round).__name__); out = isinstance(1, int if i > 0 else float); out = tf.is_tensor(i)
@@ -93,7 +101,7 @@ out = tf.maximum(items, tf.constant(1.5)); out = tf.reduce_sum(range(abs(i) + 1)
 REFUSED = """
 out = isinstance(number + 1, int); out = isinstance(either, int); out = tf.is_tensor(either)
 out = hasattr(either, 'shape'); out = range(i) in [range(0)]; out = len(repr(Point(i, 2)))
-out = next(reversed(table)) == 'b'; out = {'b': 9, **table}['b']
+out = next(reversed(table)) == 'b'; out = {'b': 9, **table}['b']; out = len(set(some.shape)); out = int(tf.as_string(n))
 """
 INDEXES = -5, -4, -2, -1, 0, 1, 2, 4
 
@@ -114,7 +122,8 @@ def program_and_inputs(statement):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
-    "statement", statements(ON_LISTS, ON_LISTS.replace("items", "fixed"), ON_DEQUES, ON_RANGES, ON_TENSORS, ON_CHOICES)
+    "statement",
+    statements(ON_LISTS, ON_LISTS.replace("items", "fixed"), ON_DEQUES, ON_RANGES, ON_TENSORS, ON_SHAPES, ON_CHOICES),
 )
 def test_answers_as_eager_on_every_point(statement):
     program, inputs = program_and_inputs(statement)

@@ -269,6 +269,8 @@ def _left_in_loop(kind: Any, location: Location | None) -> Stale:
 
 
 def _holds(dtype: tf.DType, number: Any) -> bool:
+    if type(number) is Weak:
+        return not dtype.is_unsigned or number.least is not None
     return type(number) is not int or not dtype.is_integer or dtype.min <= number <= dtype.max
 
 

@@ -24,6 +24,7 @@ from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Stale, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run
+from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
 
@@ -32,6 +33,9 @@ _LEAVES = {int, float, bool, bytes, type(None), tf.DType}
 
 def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace, owner = active(), getattr(function, "__self__", None)
+    if LiveShape in map(type, args) and not arguments.takes_tensors(function):
+        # It would read None for a size, where eager has a number.
+        args = tuple(tuple(each.sizes()) if type(each) is LiveShape else each for each in args)
     found = list(_notable((args, kwargs, owner if isinstance(owner, (*SEQUENCES, dict)) else None), set()))
     used = [each for each in (*found, owner) if containers.is_consumable(type(each))]
     if staged := [each for each in found if not containers.is_consumable(type(each))]:

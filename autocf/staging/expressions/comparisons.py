@@ -72,9 +72,9 @@ def eq(left: Any, right: Any) -> Any:
 
 def needs_staging(values: list[Any]) -> bool:
     """Whether `==` on these may give a tensor, which Python's containers could not test."""
-    return is_staged(values) or any(
-        is_own(kind) and type(kind.__eq__) is FunctionType for kind in set(map(type, values))
-    )
+    kinds = set(map(type, values))
+    has_own_test = any(is_own(kind) and type(kind.__eq__) is FunctionType for kind in kinds)
+    return has_own_test or LiveShape in kinds or is_staged(values)
 
 
 def _items(container: Any) -> Any:

@@ -86,7 +86,7 @@ def reversed_of(items: Any) -> Any:
 
 @splitting
 def list_of(items: Any = ()) -> list[Any]:
-    if isinstance(items, SEQUENCES) and is_library(type(items)):
+    if has_run(items) or (isinstance(items, SEQUENCES) and is_library(type(items))):
         return list(items)
     if is_plain(items) or ((source := indexed(items)) and isinstance(source.count, int) and source.count <= 64):
         return list(generators.pulled(items))

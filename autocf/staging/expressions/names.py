@@ -18,7 +18,7 @@ from autocf.staging.expressions.coercion import present
 from autocf.staging.expressions.items import getitem
 from autocf.staging.values.choice import Choice, narrow, options_of, split
 from autocf.staging.values.run import SEQUENCES, has_run
-from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.shape import live_shape
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
 
@@ -39,12 +39,11 @@ def attr(owner: Any, name: str) -> Any:
         return split(owner, lambda option: attr(option, name))
     if name == "__class__" and classes_of(owner):
         return class_of(owner)
-    value = getattr(owner, name)
-    if not isinstance(owner, tf.Tensor) or owner.shape.is_fully_defined():
-        return value
     if name == "shape":
-        return LiveShape(owner)
-    return Weak(tf.rank(owner), int, 31, 0) if value is None else value
+        return live_shape(owner)
+    value = getattr(owner, name)
+    is_unknown_rank = name == "ndim" and value is None and isinstance(owner, tf.Tensor)
+    return Weak(tf.rank(owner), int, 31, 0) if is_unknown_rank else value
 
 
 def unpack(items: Any, pattern: Any) -> Any:

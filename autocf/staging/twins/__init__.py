@@ -18,6 +18,7 @@ from autocf.staging.twins import (  # noqa: F401
     operator_module,
     ordering,
     patterns,
+    shapes,
     tensorflow,
     text,
 )
@@ -27,4 +28,6 @@ from autocf.staging.twins.table import TWINS
 def twin_of(function: Any) -> Callable[..., Any] | None:
     if type(function) is operator.itemgetter:
         return operator_module.item_getter(function)
-    return TWINS.get(id(function)) or methods.twin_of(function) or tensorflow.twin_of(function)
+    if (found := TWINS.get(id(function))) is not None:
+        return found
+    return methods.twin_of(function) or shapes.twin_of(function) or tensorflow.twin_of(function)

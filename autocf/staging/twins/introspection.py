@@ -10,6 +10,7 @@ from autocf.errors.staging import NEEDS_VALUE
 from autocf.staging.control.branches import branch
 from autocf.staging.expressions.classes import class_of, classes_of
 from autocf.staging.expressions.coercion import present
+from autocf.staging.expressions.names import attr
 from autocf.staging.prelude.iterators import NOTHING
 from autocf.staging.trace import active, refusal
 from autocf.staging.twins.table import twin
@@ -50,6 +51,8 @@ def is_tensor(x: Any) -> Any:
 def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
     if Choice in (type(owner := narrow(owner)), type(name := narrow(name))):
         return splitting(lambda owner, name: getattr_(owner, name, default))(owner, name)
+    if name in ("shape", "ndim", "__class__") and tf.is_tensor(owner) and type(owner) is not Weak:
+        return attr(owner, name) if default is NOTHING or hasattr(owner, name) else default
     if default is NOTHING:
         return present(getattr(owner, name), lambda: AttributeError(name))
     _refuse_if_unsure(owner, name)

@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType
 from typing import Any
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
@@ -24,15 +24,10 @@ from autocf.staging.trace import refusal
 from autocf.staging.twins import ordering
 from autocf.staging.values.choice import narrow
 from autocf.staging.values.run import has_run
-from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import may_be_missing, truth
 
 
 def twin_of(method: Any) -> Callable[..., Any] | None:
-    if type(method) is MethodType and type(method.__self__) is LiveShape:
-        shape = method.__self__
-        twins: dict[str, Any] = {"as_list": shape.sizes, "num_elements": shape.count, "concatenate": shape.__add__}
-        return twins.get(method.__name__)
     if type(method) is not BuiltinMethodType:
         return None
     owner, name = method.__self__, method.__name__

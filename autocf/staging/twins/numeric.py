@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
@@ -17,7 +18,7 @@ from autocf.staging.control.branches import raise_if
 from autocf.staging.control.raising import is_watched
 from autocf.staging.expressions.coercion import as_integer
 from autocf.staging.journal.instances import is_own, is_variable
-from autocf.staging.trace import active
+from autocf.staging.trace import active, refusal
 from autocf.staging.twins.table import twin
 from autocf.staging.values import floats
 from autocf.staging.values.truth import truth
@@ -30,6 +31,8 @@ def as_number(value: Any) -> Any:
     if not (is_symbolic(value) or is_variable(value)):
         return value
     tensor = tf.convert_to_tensor(value)
+    if tensor.dtype == tf.string:
+        raise refusal(NEEDS_VALUE, "Python parses text that only the run will know; `tf.strings.to_number` can")
     if (known := static_scalar(tensor)) is not None:
         return known.item()
     if tensor.shape.rank != 0:
@@ -47,6 +50,9 @@ def _register(original: Callable[..., Any], staged: Callable[..., Any]) -> None:
             adopt_class(kind)
             if method := getattr(kind, f"__{original.__name__}__", None):
                 return method(*args, **kwargs)
+        if original is round and args and isinstance(args[0], tf.Tensor):
+            # A tensor rounds itself, to a tensor.
+            return call_library(args[0].__round__, *args[1:], **kwargs)
         numbers = list(map(as_number, args))
         return staged(*numbers, **kwargs) if Weak in map(type, numbers) else original(*numbers, **kwargs)
 

@@ -40,6 +40,12 @@ class LiveShape(tf.TensorShape):
     def part(self, part: slice) -> tf.TensorShape:
         return shape_of(self.sizes(part))
 
+    def __copy__(self) -> LiveShape:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> LiveShape:
+        return self
+
     def __add__(self, other: Any) -> Any:
         return shape_of([*self.sizes(), *sizes_of(other)])
 
@@ -50,6 +56,23 @@ class LiveShape(tf.TensorShape):
 def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
     sizes = [Weak(size, int, 31, 0) if is_symbolic(size) else size for size in sizes]
     return LiveShape(None, sizes) if Weak in map(type, sizes) else tf.TensorShape(sizes)
+
+
+def live_shape(owner: Any) -> Any:
+    """The `shape` of any object."""
+    shape = owner.shape
+    if not isinstance(owner, (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)) or shape.is_fully_defined():
+        return shape
+    if isinstance(owner, tf.Tensor):
+        return LiveShape(owner)
+    if tf.executing_eagerly() or shape.rank is None:
+        return shape
+    if isinstance(owner, tf.SparseTensor):
+        sizes = tf.unstack(owner.dense_shape, shape.rank)
+    else:
+        # A ragged axis has no size in eager either.
+        sizes = [owner.nrows(), owner.uniform_row_length, *sizes_of(live_shape(owner.values))[1:]]
+    return shape_of([size if known is None else known for known, size in zip(shape, sizes, strict=True)])
 
 
 def sizes_of(shape: Any) -> list[Any]:

@@ -66,10 +66,10 @@ def _of_tensor(tensor: tf.Tensor) -> Predicate:
             return registry.decide(earlier)
         scalar, size = tensor, tensor.shape.num_elements()
         if tensor.shape.rank != 0:
-            is_ambiguous = tf.not_equal(tf.size(tensor), 1) if size is None else size != 1
+            is_ambiguous = tf.size(tensor) > 1 if size is None else size > 1
             raise_if(
                 is_ambiguous,
-                lambda: ValueError("The truth value of an array without exactly one element is ambiguous."),
+                lambda: ValueError("The truth value of an array with more than one element is ambiguous."),
             )
         if scalar.dtype != tf.bool:
             scalar = tf.not_equal(scalar, tf.zeros([], scalar.dtype))
