@@ -56,6 +56,8 @@ class Trace:
     loop_locations: set[Location | None] = field(default_factory=set)
     # The staged keys that a dict is known to hold, because they were read from it.
     keys_found: dict[tuple[int, int], Any] = field(default_factory=dict)
+    # The dicts whose keys are in another order on some paths.
+    reordered: dict[int, Any] = field(default_factory=dict)
     # The graph loops in progress, and how many loops of any kind are.
     loops: list[Any] = field(default_factory=list)
     nesting: int = 0

@@ -6,6 +6,7 @@ import textwrap
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import autocf
 from tests.random_programs.judge import load
@@ -27,7 +28,7 @@ VARIABLES = {
     "table": "{'a': 1}\n    if n > 0:\n        table['b'] = 2",
 }
 HEADER = """\
-import bisect, collections, copy, dataclasses, heapq, itertools
+import bisect, collections, contextlib, copy, dataclasses, heapq, itertools, threading
 import numpy as np
 import tensorflow as tf
 
@@ -94,6 +95,8 @@ out = len((abs if i > 0 else round).__name__); out = isinstance(1, int if i > 0 
 out = Pair(i, j) == (1, 2); out = Point(i, 2) in [Point(1, 2)]; out = [Point(0, 2), Point(1, 2)].index(Point(i, 2))
 list.insert(items, 1, 7); out = dict.get(table, 'b', 4); match range(i):|    case [_, _]:|        out = 1
 out = ~(np.float64(1) > i); out = np.True_ + (i > 0); out = np.float64(1) / i; out = np.int64(2) ** i
+alias = fixed|alias *= i; out = float('nan') * i|out = out in [out]
+with contextlib.ExitStack() as stack:|    stack.enter_context(contextlib.suppress(KeyError))|    out = {1: 5}[i]
 out = np.uint8(200) + i * 10; out = isinstance(np.sqrt(i * i), np.floating)
 out = tf.add(v[:2], [i, 1]); out = tf.where([i > 0, True], v[:2], [j, 0]); out = tf.sort([i, 1.5])
 out = tf.maximum(items, tf.constant(1.5)); out = tf.reduce_sum(range(abs(i) + 1)); out = tf.cumsum([i, j], 0, i > 0)
@@ -102,6 +105,10 @@ REFUSED = """
 out = isinstance(number + 1, int); out = isinstance(either, int); out = tf.is_tensor(either)
 out = hasattr(either, 'shape'); out = range(i) in [range(0)]; out = len(repr(Point(i, 2)))
 out = next(reversed(table)) == 'b'; out = {'b': 9, **table}['b']; out = len(set(some.shape)); out = int(tf.as_string(n))
+for place, k in enumerate(fixed):|    if k == i:|        fixed.append(7)
+walk = reversed(fixed)|if i > 0:|    fixed.pop()|out = list(walk); table['c'] = 1|table['b'] = 3|out = len(list(table))
+known = {}|keys = known.keys()|if i > 0:|    known['a'] = 1|out = len(keys)
+done = threading.Event()|if i > 0:|    done.set()
 """
 INDEXES = -5, -4, -2, -1, 0, 1, 2, 4
 
@@ -137,3 +144,11 @@ def test_answers_as_eager_on_every_point(statement):
 def test_what_python_would_misread_is_refused(statement):
     with pytest.raises(autocf.AutocfError, match=r"random_\d+\.py:\d+"):
         traced(*program_and_inputs(statement))
+
+
+def test_a_kernel_that_is_tried_for_its_error_runs():
+    program, _ = program_and_inputs("try:|    tf.reshape(some, [3])|except Exception:|    out = -1")
+    for mode in ("convert", "function"):
+        staged = traced(program, [(0, 0, 0)], mode)
+        assert attempt(staged, (3, 0, 0)) == 0
+        assert isinstance(attempt(staged, (2, 0, 0)), tf.errors.InvalidArgumentError)

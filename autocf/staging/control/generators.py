@@ -15,7 +15,7 @@ from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, run_through
 from autocf.staging.control.functions import call_body
-from autocf.staging.control.sources import unrolled
+from autocf.staging.control.iterables import unrolled
 from autocf.staging.journal.containers import is_consumable
 from autocf.staging.journal.reach import Reach, links_of_generator
 from autocf.staging.journal.snapshot import frame_variables

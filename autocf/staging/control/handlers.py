@@ -35,6 +35,7 @@ _FALLIBLE = {
     *"MatrixSolve StringToNumber TensorScatterUpdate ReadFile DecodeJpeg DecodePng DecodeImage DecodeCSV".split(),
     *"ParseExampleV2 ParseTensor EnsureShape".split(),
 }
+_DIVISIONS = "FloorDiv", "FloorMod"
 _KERNEL_ERRORS = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
 
 
@@ -136,15 +137,22 @@ def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
     if graph.version == first or not any(catcher.catches(kind(None, None, "")) for kind in _KERNEL_ERRORS):
         return
     is_aimed = not catcher.catches(Exception())
-    added = [inner for op in graph.get_operations()[first - graph.version :] for inner in tracing.operations_in(op)]
+    own = graph.get_operations()[first - graph.version :]
+    added = [inner for op in own for inner in tracing.operations_in(op)]
     for op in (op for op in added if ACCOUNTED not in op.name):
         is_indexed = op.type == "StridedSlice" and op.get_attr("shrink_axis_mask") and op.inputs[1].op.type != "Const"
-        if (
-            op.type in _FALLIBLE
-            or is_indexed
-            or (is_aimed and op.type in ("FloorDiv", "FloorMod", "Reshape", "Cholesky"))
-        ):
+        if op.type in _FALLIBLE or is_indexed or (is_aimed and op.type in (*_DIVISIONS, "Reshape", "Cholesky")):
             raise refusal(UNCATCHABLE, f"the handler would take a failure of {op.type}, which ends a graph's run")
+    if doubtful := [op for op in own if _may_fail(op) and not op.outputs[0].consumers()]:
+        # It may be there only to see whether it fails. An unused operation would not run, and so seem to succeed.
+        with tf.control_dependencies(doubtful):
+            tf.raw_ops.Assert(condition=True, data=[op.outputs[0] for op in doubtful], name=ACCOUNTED)
+
+
+def _may_fail(op: tf.Operation) -> bool:
+    if not op.outputs or op.outputs[0].dtype in (tf.variant, tf.resource) or tracing.in_xla_context():
+        return False
+    return op.type in _DIVISIONS or not all(tensor.shape.is_fully_defined() for tensor in op.inputs)
 
 
 def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
@@ -203,7 +211,7 @@ def _with_object(manager: Any, body: Branch) -> Any:
         if swallows is False or raising.is_fatal(error):
             raise
         return branch(swallows, lambda: None, lambda error=error: raising.throw(error))  # type: ignore[misc]
-    if is_library(kind) or where(deferred, _is_raise) is False:
+    if (is_library(kind) and kind is not contextlib.ExitStack) or where(deferred, _is_raise) is False:
         kind.__exit__(manager, None, None, None)
         return signal_of(resume(deferred))
 

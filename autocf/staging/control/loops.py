@@ -14,7 +14,7 @@ from autocf.staging import prelude
 from autocf.staging.adoption import adopted
 from autocf.staging.balancer.outcomes import FALL, RAISE
 from autocf.staging.balancer.runs import Trips
-from autocf.staging.control import generators, hints, sources
+from autocf.staging.control import generators, hints, iterables, sources
 from autocf.staging.control.blocks import Block, dead_cells, go_on, run_through, signal_of
 from autocf.staging.control.graph_loop import END, GraphLoop
 from autocf.staging.journal import containers
@@ -119,7 +119,7 @@ class Loop:
         elif generators.is_fresh(items):
             self.block.watch(links_of_generator(items))
             generators.push(items, self.step, self.roots)
-        elif (steps := sources.steps_of(items)) is not items:
+        elif (steps := iterables.steps_of(items)) is not items:
             self.over(steps)
         else:
             self.in_python(items)

@@ -7,11 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH, STEERED_GENERATOR
+from autocf.errors.staging import NEEDS_VALUE, STEERED_GENERATOR
 from autocf.loader import is_library
 from autocf.lowering.regions import is_symbolic
-from autocf.staging import prelude
-from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.balancer.outcomes import FALL, Path
 from autocf.staging.control.blocks import go_on
 from autocf.staging.control.branches import raise_if
@@ -22,9 +20,7 @@ from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.prelude.iterators import Cursor
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Stale
-from autocf.staging.values.run import SEQUENCES, Run, has_run
-from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.truth import may_be_missing
+from autocf.staging.values.run import Run
 from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, insist, least_of, require, tensor_of
 from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
@@ -291,35 +287,3 @@ def source_of(items: Any) -> Source | None:
     if is_variable(items):
         return Rows(tf.convert_to_tensor(items))
     return Stream(iter(items)) if is_stream(items) else None
-
-
-def steps_of(items: Any) -> Any:
-    """The user's own iterables, as something that a staged loop can walk. Others are given back."""
-    kind = type(items)
-    if kind is LiveShape:
-        return items.sizes()
-    if kind is Cursor:
-        return adopted(prelude.iterators.stepping)(items)
-    if is_library(kind) or not isinstance(getattr(kind, "__iter__", None), type(steps_of)):
-        return items
-    adopt_class(kind)
-    iterator = iter(items)
-    return adopted(prelude.iterators.stepping)(iterator) if not is_library(type(iterator)) else iterator
-
-
-def unrolled(items: Any) -> Any:
-    """The items for Python to walk, where their number is known."""
-    if type(items) is LiveShape:
-        return items.sizes()
-    if isinstance(items, tf.Tensor) and items.shape.rank and items.shape[0] is not None:
-        return tf.unstack(items)
-    if isinstance(items, SEQUENCES) and any(isinstance(item, Stale) for item in items):
-        next(item for item in items if isinstance(item, Stale))._refuse()
-    if has_run(items):
-        if not all(isinstance(item.count, int) for item in items if type(item) is Run):
-            raise refusal(RUN_TIME_LENGTH, "Python needs the length of this list, which only the run will know")
-        return [each for item in items for each in (Items(item) if type(item) is Run else [item])]
-    if isinstance(items, dict) and any(map(may_be_missing, items.values())):
-        raise refusal(NEEDS_VALUE, "Python needs the keys of this dict, which a tensor decides")
-    source = None if type(items) is Cursor else source_of(items)
-    return items if source is None else list(source)

@@ -25,7 +25,7 @@ def classes_of(value: Any) -> list[type] | None:
     if is_mixed:
         dtype = value.dtype
         plain = [str, bytes] if dtype == tf.string else [bool] if dtype.is_bool else [int, *[float] * dtype.is_floating]
-        return [type(value), *plain]
+        return [type(value), *(plain if value.shape.rank == 0 else [np.ndarray])]
     return _STAND_INS.get(type(value))
 
 

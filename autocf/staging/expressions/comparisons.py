@@ -15,6 +15,7 @@ from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.control.branches import not_
 from autocf.staging.control.generators import is_fresh, touch
+from autocf.staging.control.iterables import require_known_keys
 from autocf.staging.control.sources import Numbers, Source
 from autocf.staging.journal.containers import is_consumable
 from autocf.staging.journal.instances import is_own
@@ -123,7 +124,7 @@ def in_(item: Any, container: Any) -> Any:
     if isinstance(container, (Mapping, Set, *SEQUENCES)) and not has_run(container):
         if is_staged(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
-                return weak_bool(registry.any(truth(eq(item, each)) for each in container))
+                return weak_bool(registry.any(item is each or truth(eq(item, each)) for each in container))
             return adopted(prelude.comparisons.contains)(container, item)
     if (
         has_run(container)
@@ -131,6 +132,7 @@ def in_(item: Any, container: Any) -> Any:
         or isinstance(container, (tf.Tensor, Source, prelude.iterators.Cursor, LiveShape))
     ):
         return adopted(prelude.comparisons.contains)(container.sizes() if kind is LiveShape else container, item)
+    require_known_keys(container)
     if is_consumable(kind):
         touch(container)
     return item in container

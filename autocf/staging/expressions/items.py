@@ -13,6 +13,7 @@ from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
 from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.control.branches import raise_if
+from autocf.staging.control.iterables import note_order
 from autocf.staging.control.sources import Numbers
 from autocf.staging.expressions import lists, nested, tensor_items
 from autocf.staging.expressions.coercion import as_integer, present
@@ -123,6 +124,7 @@ def lookup(table: Mapping[Any, Any], key: Any) -> Any:
     has_default = hasattr(table, "__missing__")
     if not is_staged(key):
         if has_default and may_be_missing(table.get(key)):
+            note_order(table, key)
             fresh, known = table.__missing__, table[key]  # type: ignore[attr-defined]
             filled = choose((t, fresh(key) if type(x) is Missing else x) for t, x in options_of(known))
             table[key] = lists.merged(filled)  # type: ignore[index]
@@ -165,6 +167,8 @@ def _set(container: Any, index: Any, value: Any) -> Any:
     elif isinstance(container, np.ndarray) and (_depends(index) or is_staged(value)):
         raise refusal(HIDDEN_STATE, "a NumPy array is changed in place by a value that depends on a tensor")
     else:
+        if isinstance(container, dict):
+            note_order(container, index)
         container[index] = value
     return container
 

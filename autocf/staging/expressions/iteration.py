@@ -12,7 +12,7 @@ from autocf.loader import is_library
 from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.balancer.solver import sample
-from autocf.staging.control import generators, sources
+from autocf.staging.control import generators, iterables, sources
 from autocf.staging.control.branches import raise_if
 from autocf.staging.expressions import lists
 from autocf.staging.expressions.coercion import as_integer
@@ -58,6 +58,7 @@ def len_(items: Any) -> Any:
         size = items.cardinality()
         raise_if(truth(size < 0), lambda: TypeError("The dataset length is unknown or infinite."))
         return Weak(size, int, least=0)
+    iterables.require_known_keys(items)
     if kind is LiveShape and items.rank is None:
         return sources.as_number(tf.rank(items.tensor))
     return source.length() if kind is not Cursor and (source := indexed(items)) else len(items)
@@ -81,7 +82,9 @@ def reversed_of(items: Any) -> Any:
     adopt_class(type(items))
     if type(items) is not Cursor and (source := indexed(items)):
         return Cursor(sources.Reversed(source))
-    return reversed(sources.unrolled(items) if isinstance(items, dict) else items)
+    if type(items) is list:
+        return iterables.Watched(items, reversed)
+    return reversed(iterables.unrolled(items) if isinstance(items, dict) else items)
 
 
 @splitting

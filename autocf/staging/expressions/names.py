@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.runtime.expressions import unbound_local
-from autocf.staging.control import sources
+from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import is_fresh, pulled
 from autocf.staging.control.raising import throw
@@ -56,7 +56,7 @@ def unpack(items: Any, pattern: Any) -> Any:
     if has_run(items) or isinstance(items, tf.Tensor) and not items.shape[:1].is_fully_defined():
         items = _by_position(items, targets)
     else:
-        items = sources.unrolled(items)
+        items = iterables.unrolled(items)
     if all(target in (None, "*") for target in targets):
         return pulled(items) if not isinstance(items, (list, tuple)) else items
     items = _counted(list(pulled(items)), targets)
@@ -98,7 +98,7 @@ def spread(items: Any, callee: Any = None) -> Any:
         return [iteration.Transposed(items)]
     if type(callee) is tuple and (has_run(items) or _has_unknown_count(items)):
         return iteration.list_of(items)
-    items = sources.unrolled(items)
+    items = iterables.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)
 
 

@@ -125,6 +125,10 @@ def _write_set(members: set[Any], contents: Hidden) -> None:
     members.update(contents.state)
 
 
+def _write_event(event: threading.Event, contents: Hidden) -> None:
+    (event.set if contents.state else event.clear)()
+
+
 _CELL = Kind(_read_cell, _write_cell, lambda model: types.CellType(), UNBOUND)
 _GLOBAL = Kind(lambda p: {"": p.namespace[p.name]} if p.name in p.namespace else {}, _write_global, missing=UNBOUND)
 _TENSOR_ARRAY = Kind(
@@ -156,6 +160,8 @@ def kind_of(kind: type) -> Kind | None:
         return Kind(lambda buffer: Hidden(bytes(buffer)), _TOUCHED.write)
     if issubclass(kind, threading.local):
         return Kind(lambda local: dict(vars(local)), lambda local, fields: write(vars(local), fields))
+    if issubclass(kind, threading.Event):
+        return Kind(lambda event: Hidden(event.is_set()), _write_event)
     if kind is contextvars.ContextVar:
         return Kind(lambda variable: Hidden(id(variable.get(None))), _TOUCHED.write)
     if is_consumable(kind):

@@ -12,6 +12,7 @@ from autocf.staging import prelude
 from autocf.staging.adoption import adopt_class, adopted
 from autocf.staging.control import generators, sources
 from autocf.staging.control.branches import branch, raise_if
+from autocf.staging.control.iterables import watched
 from autocf.staging.expressions.coercion import as_integer
 from autocf.staging.expressions.iteration import Transposed, indexed, is_plain, len_, reversed_of
 from autocf.staging.journal.containers import is_consumable
@@ -24,7 +25,7 @@ from autocf.staging.values.truth import truth
 
 def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
     """A Python iterator over plain iterables, which may hold anything."""
-    made = original(*map(sources.unrolled, iterables), **options)
+    made = original(*map(watched, iterables), **options)
     if feeds := [items for items in iterables if is_consumable(type(items)) and items is not made]:
         active().feeds[id(made)] = made, feeds
     return made

@@ -13,7 +13,7 @@ from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.staging import prelude
 from autocf.staging.adoption import adopted
 from autocf.staging.border.crossing import call_library
-from autocf.staging.control import sources
+from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
 from autocf.staging.expressions import iteration, lists, nested
 from autocf.staging.expressions.coercion import as_integer
@@ -129,11 +129,11 @@ def _keyed(function: Any) -> Any:
 
 
 def _update(method: Any, *others: Any, **fields: Any) -> None:
-    method(*(sources.unrolled(narrow(other)) for other in others), **fields)
+    method(*(iterables.unrolled(narrow(other)) for other in others), **fields)
 
 
 def _view(method: Any, *args: Any, **kwargs: Any) -> Any:
-    sources.unrolled(method.__self__)
+    iterables.unrolled(method.__self__)
     return method(*args, **kwargs)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import math
 import operator
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import tensorflow as tf
 
 from autocf.lowering.shields import behind_select
 from autocf.staging.control.branches import branch, raise_if
-from autocf.staging.trace import active
+from autocf.staging.trace import active, frames
 from autocf.staging.values import floats
 from autocf.staging.values.weak import (
     Weak,
@@ -102,7 +103,17 @@ def _repeated(items: Any, count: Weak) -> Any:
 
     if type(items) not in (list, tuple) or count.kind is float:
         count._refuse()
+    if type(items) is list and _runs_in_place():
+        items[:] = repeated(items, count)
+        return items
     return repeated(items, count)
+
+
+def _runs_in_place() -> bool:
+    """Whether the operator is `*=`. Python asks the number before the list, and does not tell it."""
+    caller = next(frame for frame in frames() if frame.f_globals is not globals())
+    step = next(each for each in dis.get_instructions(caller.f_code) if each.offset == caller.f_lasti)
+    return step.argrepr == "*=" or step.opname == "INPLACE_MULTIPLY"
 
 
 def _truth(flag: Any) -> Any:

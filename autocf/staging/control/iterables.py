@@ -1,0 +1,92 @@
+"""What Python itself walks while tracing, and the checks that it sees there what it would in eager."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from types import FunctionType, MappingProxyType
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
+from autocf.loader import is_library
+from autocf.staging import prelude
+from autocf.staging.adoption import adopt_class, adopted
+from autocf.staging.control.sources import Items, source_of
+from autocf.staging.prelude.iterators import Cursor
+from autocf.staging.trace import active, refusal
+from autocf.staging.values.choice import Stale
+from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.truth import may_be_missing
+
+_VIEWS = {type({}.keys()), type({}.values()), type({}.items())}
+
+
+class Watched:
+    """An iterator over a list that a tensor may yet make longer or shorter. Python's own would not notice."""
+
+    def __init__(self, items: Any, start: Callable[[Any], Iterator[Any]] = iter) -> None:
+        self._items, self._iterator = items, start(items)
+
+    def __iter__(self) -> Watched:
+        return self
+
+    def __next__(self) -> Any:
+        if has_run(self._items):
+            raise refusal(RUN_TIME_LENGTH, "a tensor changes the length of this list while an iterator walks it")
+        return next(self._iterator)
+
+
+def watched(items: Any) -> Any:
+    """As `unrolled`, for an iterator that is used later."""
+    items = unrolled(items)
+    return Watched(items) if type(items) is list else items
+
+
+def require_known_keys(value: Any) -> None:
+    """A view shows the dict as Python holds it, with the keys that are there on some paths only."""
+    table = value.mapping if type(value) in _VIEWS else value
+    if type(table) is MappingProxyType and any(map(may_be_missing, table.values())):
+        raise refusal(NEEDS_VALUE, "this is a view of a dict whose keys a tensor decides")
+
+
+def note_order(table: Any, key: Any) -> None:
+    """Before a store. A key that was missing on some paths comes last on just those."""
+    if may_be_missing(dict.get(table, key)) and key != next(reversed(table)):
+        active().reordered[id(table)] = table
+
+
+def steps_of(items: Any) -> Any:
+    """The user's own iterables, as something that a staged loop can walk. Others are given back."""
+    kind = type(items)
+    if kind is LiveShape:
+        return items.sizes()
+    if kind is Cursor:
+        return adopted(prelude.iterators.stepping)(items)
+    if is_library(kind) or not isinstance(getattr(kind, "__iter__", None), FunctionType):
+        return items
+    adopt_class(kind)
+    iterator = iter(items)
+    return adopted(prelude.iterators.stepping)(iterator) if not is_library(type(iterator)) else iterator
+
+
+def unrolled(items: Any) -> Any:
+    """The items for Python to walk, where their number is known."""
+    if type(items) is LiveShape:
+        return items.sizes()
+    if isinstance(items, tf.Tensor) and items.shape.rank and items.shape[0] is not None:
+        return tf.unstack(items)
+    if isinstance(items, SEQUENCES) and any(isinstance(item, Stale) for item in items):
+        next(item for item in items if isinstance(item, Stale))._refuse()
+    if has_run(items):
+        if not all(isinstance(item.count, int) for item in items if type(item) is Run):
+            raise refusal(RUN_TIME_LENGTH, "Python needs the length of this list, which only the run will know")
+        return [each for item in items for each in (Items(item) if type(item) is Run else [item])]
+    if isinstance(items, dict) and any(map(may_be_missing, items.values())):
+        raise refusal(NEEDS_VALUE, "Python needs the keys of this dict, which a tensor decides")
+    if id(items) in active().reordered:
+        raise refusal(NEEDS_VALUE, "Python needs the order of this dict's keys, which a tensor decides")
+    require_known_keys(items)
+    source = None if type(items) is Cursor else source_of(items)
+    return items if source is None else list(source)
