@@ -147,7 +147,7 @@ def test_what_python_would_misread_is_refused(statement):
 
 
 def test_a_kernel_that_is_tried_for_its_error_runs():
-    program, _ = program_and_inputs("try:|    tf.reshape(some, [3])|except Exception:|    out = -1")
+    program, _ = program_and_inputs("try:|    tf.unstack(some, 3)|except Exception:|    out = -1")
     for mode in ("convert", "function"):
         staged = traced(program, [(0, 0, 0)], mode)
         assert attempt(staged, (3, 0, 0)) == 0
