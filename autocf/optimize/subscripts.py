@@ -39,6 +39,10 @@ def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
     """Covers `x[i]`, `x[i] = v`, and in a loop `x[i : i + 3]`, which is taken to lie whole inside `x`."""
     if operation.kind in _COMBINERS:
         return _scattered(builder, operation)
+    if operation.kind in ("StridedSlice", "GatherV2") and operation.inputs[0].size == 0 and operation.outputs[0].size:
+        # It fails if it is reached. XLA would not compile it even where it is not.
+        require(builder, constant(False, tf.bool))
+        return [builder.call(tf.zeros, operation.outputs[0].shape, operation.outputs[0].dtype)]
     if operation.kind not in ("StridedSlice", "TensorStridedSliceUpdate") or not (found := _axes(builder, operation)):
         return None
     (axes, shape), source = found, operation.inputs[0]

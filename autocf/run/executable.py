@@ -123,7 +123,9 @@ class Executable:
         operation = next((self._origins[name] for name in names if name in self._origins), None)
         location = operation and operation.location
         if "tf2xla conversion failed" in error.message:
-            raise NOT_COMPILABLE(f"XLA says: {error.message.splitlines()[0]}", location or None) from error
+            # XLA does not always name a node. The function's first line must then do.
+            location = location or next(filter(None, (each.location for each in self._origins.values())), None)
+            raise NOT_COMPILABLE(f"XLA says: {error.message.splitlines()[0]}", location) from error
         if location:
             execution.extend_message(error, f"\n  at {location}: {location.text}")
 

@@ -89,6 +89,7 @@ def enter(target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def _as_the_runtime_does(body: Callable[[], Any]) -> Any:
+    """`run` takes the frame two above it for that of the converted function."""
     return run(body)
 
 

@@ -94,9 +94,12 @@ def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
     """`Assert` puts brackets round each piece of its data, so the text is joined first."""
     is_constant = all(isinstance(piece, str) for piece in message)
     text = tf.constant("".join(message)) if is_constant else tf.strings.join(list(message))
-    # TensorFlow does not make a check wait for the writes to variables before it.
-    with tf.control_dependencies([op for op in default_graph().get_operations() if op._is_stateful]):
+    graph = default_graph()
+    # TensorFlow does not make a check wait for the writes to variables before it. The last check waits for the rest.
+    since_last = graph.get_operations()[getattr(graph, "autocf_last_check", 0) :]
+    with tf.control_dependencies([op for op in since_last if op._is_stateful]):
         tf.raw_ops.Assert(condition=condition, data=[text])
+    graph.autocf_last_check = graph.num_operations() - 1
 
 
 def operations_in(op: tf.Operation) -> list[tf.Operation]:

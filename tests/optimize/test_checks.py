@@ -106,3 +106,13 @@ def test_what_is_printed_before_a_failure_is_printed_once(capfd):
         noisy(tf.range(3), tf.constant(4))
     assert capfd.readouterr().err.count("started\n") == 1
     assert compiled(noisy, tf.range(3), tf.constant(4)) == [True]
+
+
+def test_a_guarded_read_of_an_empty_tensor_compiles():
+    def first(xs, n):
+        return xs[n] if n < 3 else -1.0
+
+    staged = autocf.function(first, [tf.TensorSpec([None]), tf.TensorSpec([], tf.int32)], jit_compile=True)
+    assert staged(tf.zeros([0]), 3) == -1
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        staged(tf.zeros([0]), 0)

@@ -100,6 +100,8 @@ READINGS = {
     "table": "table['p'] + table['q'] + table.get('r', 3)",
 }
 
+RESULT = "<float>, <int>, <number>, v"
+
 # For each kind of expression: the pieces with no hole, and those with holes.
 EXPRESSIONS = {
     "float": (

@@ -80,8 +80,9 @@ def judge(source, mode, gradients=False):
 
     wanted = [observed(variant(eager.program, eager), eager, values) for values in INPUTS]
     module = converted if mode == "source" else load(HEADER + source)
-    # XLA differentiates only inside the compiled function; the others are differentiated from outside.
-    function = variant(module.program, module) if mode == "xla" else module.program
+    # The optimiser sees a gradient only if the tape is inside the function. The others have theirs outside.
+    tape_is_inside = mode in ("xla", "function")
+    function = variant(module.program, module) if tape_is_inside else module.program
     try:
         staged = traced(function, INPUTS, mode)
     except autocf.AutocfError as refusal:
@@ -94,7 +95,7 @@ def judge(source, mode, gradients=False):
             raise
         return f"raised while tracing: {error!r}"
     for values, want in zip(INPUTS, wanted, strict=True):
-        got = observed(staged if mode == "xla" else variant(staged, module), module, values)
+        got = observed(staged if tape_is_inside else variant(staged, module), module, values)
         if isinstance(got[0], autocf.AutocfError):
             return f"at run time: {got[0]}"
         compare(want, got, f"{mode} on {values}")

@@ -8,11 +8,14 @@ import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
+from tests.random_programs import arrays, grammar
 from tests.random_programs.judge import MODES, judge
 from tests.random_programs.writer import programs
 
 _FEWEST_LINES = 15
 _SAME_START = 400
+# What a batch may be of: for each name, the mode and the grammar.
+BATCHES = {**{mode: (mode, grammar) for mode in MODES}, "arrays": ("function", arrays)}
 
 
 @dataclass
@@ -31,9 +34,9 @@ class Tally:
         return f"{len(self.sources)} programs ({modes}): {verdicts}"
 
 
-def search(seed, count, mode, tally, shrink=True, statements=9):
+def search(seed, count, batch, tally, shrink=True, statements=9):
     """Raises on a wrong answer or an internal error."""
-    failures = []
+    failures, (mode, pieces) = [], BATCHES[batch]
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -44,7 +47,7 @@ def search(seed, count, mode, tally, shrink=True, statements=9):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    @hypothesis.given(programs(statements, resizes=mode != "xla"), st.sampled_from([False] * 4 + [True]))
+    @hypothesis.given(programs(statements, mode != "xla", pieces), st.sampled_from([False] * 4 + [True]))
     def answers_as_eager(source, gradients):
         hypothesis.note(source)
         # Hypothesis also draws tiny programs and near copies. They do not count, but a failure shrinks through them.
@@ -57,19 +60,19 @@ def search(seed, count, mode, tally, shrink=True, statements=9):
             raise
         tally.sources.add(source[:_SAME_START])
         tally.refusals.update({source: refusal} if refusal else {})
-        tally.modes[mode] += 1
+        tally.modes[batch] += 1
 
     answers_as_eager()
 
 
 def search_until(total, seed, tally, **options):
-    """The modes take turns. A failure ends its batch, and is printed."""
+    """The kinds of batch take turns. A failure ends its batch, and is printed."""
     for batch in range(total):
         if len(tally.sources) >= total:
             return
         count = min(200, 20 + 2 * (total - len(tally.sources)))
         try:
-            search(seed + batch, count, MODES[batch % len(MODES)], tally, **options)
+            search(seed + batch, count, list(BATCHES)[batch % len(BATCHES)], tally, **options)
         except Exception as error:
             tally.failures.append(error)
             traceback.print_exc(limit=-6)

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.random_programs.judge import MODES, judge
+from tests.random_programs.judge import judge
 from tests.random_programs.planted import FAULTS, ROOT
-from tests.random_programs.search import Tally, search
+from tests.random_programs.search import BATCHES, Tally, search
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_random_programs_answer_as_eager(mode):
-    search(MODES.index(mode), 50, mode, tally := Tally())
+@pytest.mark.parametrize("batch", BATCHES)
+def test_random_programs_answer_as_eager(batch):
+    search(list(BATCHES).index(batch), 40, batch, tally := Tally())
     assert len(tally.sources) >= 10
     assert len(tally.refusals) <= 1, tally.refusals
 

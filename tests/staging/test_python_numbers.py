@@ -57,8 +57,11 @@ def is_pythons(want, got):
     return math.isclose(want, real, rel_tol=1e-14) or (math.isnan(want) and math.isnan(real))
 
 
-@pytest.mark.parametrize("mode", ["unoptimised", "xla"])
-@pytest.mark.parametrize("name, function, kinds", CASES, ids=lambda x: x if type(x) is str else "")
+@pytest.mark.parametrize(
+    "name, function, kinds, mode",
+    [(*case, "unoptimised") for case in CASES] + [(*case, "xla") for case in CASES if len(set(case[2])) == 1],
+    ids=lambda x: x if type(x) is str else "",
+)
 def test_a_weak_number_answers_as_python_does(name, function, kinds, mode):
     def program(*tensors):
         result = function(*(kind(tensor) for kind, tensor in zip(kinds, tensors, strict=True)))

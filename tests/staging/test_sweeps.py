@@ -152,3 +152,9 @@ def test_a_kernel_that_is_tried_for_its_error_runs():
         staged = traced(program, [(0, 0, 0)], mode)
         assert attempt(staged, (3, 0, 0)) == 0
         assert isinstance(attempt(staged, (2, 0, 0)), tf.errors.InvalidArgumentError)
+
+
+def test_a_dataclass_prints_its_fields_when_they_are_known(capfd):
+    program, _ = program_and_inputs("print(Point(i, 2))")
+    attempt(traced(program, [(0, 0, 0)]), (0, 7, 0))
+    assert capfd.readouterr().out == "Point(x=7, y=2)\n"

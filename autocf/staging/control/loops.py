@@ -92,10 +92,8 @@ class Loop:
         loop = GraphLoop(
             bounded if hint.bound is not None else lambda index: iteration(index, step), count, self.roots, self.dead
         )
-        loop.name, loop.parallel_iterations = (
-            hint.name or loop.name,
-            hint.parallel_iterations or loop.parallel_iterations,
-        )
+        loop.name = hint.name or loop.name
+        loop.parallel_iterations = hint.parallel_iterations or loop.parallel_iterations
         if hint.bound is not None:
             loop.cut(max(hint.bound - self.unrolled, 1))
             loop.can_end = count is not None
@@ -183,13 +181,8 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
 
     def iterate() -> None:
         while (going := truth(value := run_through(test))) is not False:
-            if (
-                going is not True
-                or tf.is_tensor(value)
-                and not tf.executing_eagerly()
-                or loop.is_steered()
-                or loop.hint.unroll is False
-            ):
+            is_traced = going is not True or (tf.is_tensor(value) and not tf.executing_eagerly())
+            if is_traced or loop.is_steered() or loop.hint.unroll is False:
                 loop.in_graph(iteration, None, going)
                 return
             loop.step()
