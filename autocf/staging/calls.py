@@ -32,6 +32,10 @@ def call(function: Any) -> Any:
     kind = type(function)
     if kind is Choice:
         return lambda *args, **kwargs: split(function, lambda each: call(each)(*args, **kwargs), [args, kwargs])
+    if kind is types.MethodType and type(function.__self__) is Choice and loader.is_library(function.__func__):
+        # The balancer makes one method of several with the same function, but a library cannot take a choice.
+        on_each = splitting(lambda owner, *args, **kwargs: call(kind(function.__func__, owner))(*args, **kwargs))
+        return functools.partial(on_each, function.__self__)
     if kind is Stale:
         function._refuse()
     if kind is types.MethodDescriptorType and function.__objclass__ in (*SEQUENCES, dict):

@@ -14,6 +14,7 @@ from tensorflow.python.ops import (
     control_flow_util_v2,
     handle_data_util,
     list_ops,
+    resource_variable_ops,
     tensor_array_ops,
     while_v2,
 )
@@ -22,6 +23,8 @@ Graph = Any
 ControlDependencies = auto_control_deps.AutomaticControlDependencies
 InaccessibleTensorError = errors_impl.InaccessibleTensorError
 SymbolicTensor = tf.__internal__.SymbolicTensor
+# What `assign` gives: the same variable, but tied to the operation that wrote it.
+Assigned = resource_variable_ops._UnreadVariable
 copy_handle_data = handle_data_util.copy_handle_data
 lists = list_ops
 

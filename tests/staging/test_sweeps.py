@@ -32,6 +32,7 @@ import bisect, collections, contextlib, copy, dataclasses, heapq, itertools, thr
 import numpy as np
 import tensorflow as tf
 
+first, second = tf.Variable(0), tf.Variable(0)
 Pair = collections.namedtuple('Pair', 'a b')
 
 @dataclasses.dataclass
@@ -70,6 +71,9 @@ out = [a * b for a, b in zip(range(i), items[j:])]; out = [a * b for a, b in enu
 out = [a * b for a, b in zip(items[i:], items[:j], strict=True)]; out = sum(range(i, j, -1))
 out = list(itertools.islice(items, i)); out = list(itertools.islice(items, i, j))
 out = list(itertools.islice(items, i, None, j)); out = list(itertools.islice(itertools.count(i, j), n))
+walk = iter(items * 2 + [i])|out = [a - b for a, b in zip(walk, walk)]
+walk = iter(items)|out = [a - b for a, b in zip(walk, walk, strict=True)]
+end, walk = object(), iter(items)|while (k := next(walk, end)) is not end:|    out += k
 out = list(itertools.repeat(i, j)); out = [sum(pair) for pair in itertools.combinations(items[i:], 2)]
 out = [*range(i), *v[:j].shape, *(k for k in items if k > i)]; out = range(i) != range(0, j, 2)
 """
@@ -95,6 +99,9 @@ out = len((abs if i > 0 else round).__name__); out = isinstance(1, int if i > 0 
 out = Pair(i, j) == (1, 2); out = Point(i, 2) in [Point(1, 2)]; out = [Point(0, 2), Point(1, 2)].index(Point(i, 2))
 list.insert(items, 1, 7); out = dict.get(table, 'b', 4); match range(i):|    case [_, _]:|        out = 1
 out = ~(np.float64(1) > i); out = np.True_ + (i > 0); out = np.float64(1) / i; out = np.int64(2) ** i
+first.assign(1)|steps = [first.assign_add(1) for _ in range(n)]|out = [step + 0 for step in steps]
+first.assign(1)|out = n|if i > 0:|    out = first.assign_add(i)|out = out + 0
+first.assign(1)|second.assign(2)|[first, second][i % 2].assign(9)|out = first + 0, second + 0
 alias = fixed|alias *= i; out = float('nan') * i|out = out in [out]
 with contextlib.ExitStack() as stack:|    stack.enter_context(contextlib.suppress(KeyError))|    out = {1: 5}[i]
 out = np.uint8(200) + i * 10; out = isinstance(np.sqrt(i * i), np.floating)

@@ -27,6 +27,7 @@ from autocf.staging.values.run import SEQUENCES, Run
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
+from autocf.tf_private import tracing
 
 _LEAVES = {int, float, bool, bytes, type(None), tf.DType}
 
@@ -64,7 +65,9 @@ def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise
     finally:
         trace.in_library = was_in_library
-    if isinstance(result, containers.RANDOM_SOURCES) and args:
+    if type(result) is tracing.Assigned and isinstance(owner, tf.Variable):
+        result.autocf_variable = getattr(owner, "autocf_variable", owner)
+    elif isinstance(result, containers.RANDOM_SOURCES) and args:
         trace.born_sources.append(result)
     elif used and containers.is_consumable(type(result)):
         trace.feeds[id(result)] = result, [each for each in used if each is not result]

@@ -18,6 +18,7 @@ from autocf.staging.prelude import is_prelude
 from autocf.staging.trace import active, frames, is_users
 from autocf.staging.values.choice import narrowed
 from autocf.staging.values.weak import Staged
+from autocf.tf_private import tracing
 
 
 class Snapshot(Reach):
@@ -87,7 +88,7 @@ class Snapshot(Reach):
         return changed
 
     def _is_new_model(self, value: Any) -> bool:
-        if id(value) in self.seen or isinstance(value, (Staged, tf.Tensor, int, float, str)):
+        if id(value) in self.seen or isinstance(value, (Staged, tf.Tensor, tracing.Assigned, int, float, str)):
             return False
         if isinstance(value, (list, tuple, dict)):
             return bool(value) and all(map(self._is_new_model, value.values() if isinstance(value, dict) else value))

@@ -91,6 +91,17 @@ def zip_(leader: Iterable[Any], before: list[Any], after: list[Any]) -> Iterator
             return
 
 
+def in_turns(iterators: list[Any], strict: bool) -> Iterator[Any]:
+    while True:
+        if (first := next(iterators[0], ENDED)) is ENDED:
+            return
+        if (rest := next_of_each(iterators[1:])) is None:
+            if strict:
+                raise ValueError("zip() arguments differ in length")
+            return
+        yield (first, *rest)
+
+
 def next_of_each(iterators: list[Any]) -> tuple[Any, ...] | None:
     row = ()
     for iterator in iterators:

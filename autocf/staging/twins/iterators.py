@@ -106,6 +106,10 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
         return iterables[0].columns()
     if all(map(is_plain, iterables)):
         return _lazily(zip, *iterables, strict=strict)
+    cursors = [id(items) for items in iterables if type(items) is Cursor]
+    if len(set(cursors)) < len(cursors):
+        # As in `zip(walk, walk)`, where each takes the item after the other's.
+        return adopted(prelude.iterators.in_turns)(list(map(iter_, iterables)), strict)
     if strict:
         sizes = list(map(len_, iterables))
         for size in sizes[1:]:

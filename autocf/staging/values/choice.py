@@ -15,6 +15,7 @@ from autocf.errors.staging import OUTLIVES_CALL
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.weak import Staged
+from autocf.tf_private import tracing
 
 
 class Missing:
@@ -102,7 +103,9 @@ def narrow(value: Any) -> Any:
 
 
 def narrowed(value: Any) -> Any:
-    """Without the options that the path has ruled out, also inside tuples."""
+    """As it leaves a region: without the options that the path has ruled out, also inside tuples."""
+    if type(value) is tracing.Assigned:
+        return getattr(value, "autocf_variable", value)
     if type(value) is Choice:
         options = options_of(value)
         if len(options) == 1 and type(options[0][1]) is not Missing:
@@ -147,10 +150,11 @@ def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ())
             throw(option.error(f"the branch or loop at {value.autocf_origin} left this without a value"))
         if type(option) is Stale:
             option._refuse()
-        if option is not None:
+        if option is not None and type(option) is not object:
             return function(option)
         try:
-            return function(None)
+            # No input need get here with a mere marker, though the registry cannot always tell.
+            return function(option)
         except (TypeError, AttributeError, ValueError) as error:
             throw(error)
 
