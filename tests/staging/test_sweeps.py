@@ -91,6 +91,7 @@ out = some.get_shape()[0]; out = getattr(some, 'shape')[0]; out = np.shape(some)
 out = tf.TensorShape(some.shape)[0]; out = copy.deepcopy(some.shape)[0]; out = some.shape.with_rank(1)[0]
 out = some.shape in [(1,), (0,)]; out = tf.ragged.range(some).shape[0]; out = tf.ragged.range(some).shape[1] is None
 out = tf.RaggedTensor.from_tensor(some[None]).shape[1]; out = tf.sparse.from_dense(some).shape[0]
+wide = some[:, None]|out = tf.reshape(wide, [np.prod(wide.shape[:1])] + wide.shape[1:]), len(str(wide.shape[1:]))
 out = bool(some); out = round(tf.cast(n, tf.float32) / 2); out = max(tf.cast(n, tf.uint32), i) > 0
 """
 ON_CHOICES = """

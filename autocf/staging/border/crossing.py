@@ -24,7 +24,7 @@ from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Stale, narrow, split
 from autocf.staging.values.run import SEQUENCES, Run
-from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.shape import is_live
 from autocf.staging.values.truth import truth
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
@@ -34,9 +34,9 @@ _LEAVES = {int, float, bool, bytes, type(None), tf.DType}
 
 def call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace, owner = active(), getattr(function, "__self__", None)
-    if LiveShape in map(type, args) and not arguments.takes_tensors(function):
+    if any(map(is_live, args)) and not arguments.takes_tensors(function):
         # It would read None for a size, where eager has a number.
-        args = tuple(tuple(each.sizes()) if type(each) is LiveShape else each for each in args)
+        args = tuple(tuple(each.sizes()) if is_live(each) else each for each in args)
     found = list(_notable((args, kwargs, owner if isinstance(owner, (*SEQUENCES, dict)) else None), set()))
     used = [each for each in (*found, owner) if containers.is_consumable(type(each))]
     if staged := [each for each in found if not containers.is_consumable(type(each))]:
@@ -122,7 +122,7 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
 
     if isinstance(getattr(function, "__self__", None), (*SEQUENCES, dict)):
         raise refusal(NEEDS_VALUE, f"`{name}` needs items that only the run will know")
-    if static_shapes.takes_static_shape(function) and any(map(static_shapes.is_live, (*args, *kwargs.values()))):
+    if static_shapes.takes_static_shape(function) and any(map(static_shapes.has_weak_size, (*args, *kwargs.values()))):
         return static_shapes.call_with_shapes(call_library, function, args, kwargs)
     if lists := arguments.tensors_for_lists(function, args, kwargs):
         return again(lists)

@@ -17,7 +17,7 @@ from autocf.staging.journal import containers, instances
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.choice import Choice, Missing, Stale, choose, narrow, options_of, split, where
 from autocf.staging.values.run import SEQUENCES, has_run
-from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.shape import is_live
 from autocf.staging.values.truth import may_be_missing
 from autocf.staging.values.weak import Weak, insist, is_number, kind_of
 
@@ -47,7 +47,7 @@ class _Settler:
             return self._choice(value, place)
         if kind is Stale:
             value._refuse()
-        if kind is LiveShape or has_run(value):
+        if is_live(value) or has_run(value):
             return as_tensor(value)
         if isinstance(value, Source) or (kind is str and SHOWN.search(value)):
             raise refusal(NEEDS_VALUE, "this result needs values that only the run will know")

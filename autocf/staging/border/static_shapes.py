@@ -21,13 +21,13 @@ def takes_static_shape(function: Any) -> bool:
     return (name in _CHECKING or name in _DESCRIBING) and any(map(is_framework, kinds))
 
 
-def is_live(value: Any) -> bool:
+def has_weak_size(value: Any) -> bool:
     return type(value) in (list, tuple) and Weak in map(type, value)
 
 
 def call_with_shapes(call: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    args = tuple(shape_of(each) if is_live(each) else each for each in args)
-    kwargs = {name: shape_of(each) if is_live(each) else each for name, each in kwargs.items()}
+    args = tuple(shape_of(each) if has_weak_size(each) else each for each in args)
+    kwargs = {name: shape_of(each) if has_weak_size(each) else each for name, each in kwargs.items()}
     given = [*args, *kwargs.values()]
     if function is tf.TensorShape:
         return given[0]

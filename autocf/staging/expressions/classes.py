@@ -11,9 +11,10 @@ from autocf.errors.staging import NEEDS_VALUE
 from autocf.staging.control.sources import Numbers
 from autocf.staging.prelude.tensor_array import GrowingArray
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.weak import Weak
 
-_STAND_INS: dict[type, list[type]] = {Numbers: [range], GrowingArray: [tf.TensorArray]}
+_STAND_INS: dict[type, list[type]] = {Numbers: [range], LiveShape: [tf.TensorShape], GrowingArray: [tf.TensorArray]}
 _NUMPY = {bool: np.bool_, int: np.int64, float: np.float64}
 
 

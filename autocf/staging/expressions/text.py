@@ -19,14 +19,14 @@ from autocf.staging.journal.snapshot import is_staged
 from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.choice import Choice, narrow, split
 from autocf.staging.values.run import has_run
-from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.shape import is_live
 from autocf.staging.values.weak import Weak
 
 
 def _is_unknown(value: Any) -> bool:
     if _is_record(value):
         return any(_is_unknown(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr)
-    return is_staged(value) or type(value) is LiveShape or (is_variable(value) and not tf.executing_eagerly())
+    return is_staged(value) or is_live(value) or (is_variable(value) and not tf.executing_eagerly())
 
 
 def _is_record(value: Any) -> bool:

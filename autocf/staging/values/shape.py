@@ -38,7 +38,8 @@ class LiveShape(tf.TensorShape):
         return math.prod(self.sizes())
 
     def part(self, part: slice) -> tf.TensorShape:
-        return shape_of(self.sizes(part))
+        """Live even if all its sizes are known, so that `[count] + shape[1:]` works."""
+        return LiveShape(None, self.sizes(part))
 
     def __copy__(self) -> LiveShape:
         return self
@@ -51,6 +52,11 @@ class LiveShape(tf.TensorShape):
 
     def __radd__(self, other: Any) -> Any:
         return shape_of([*sizes_of(other), *self.sizes()])
+
+
+def is_live(value: Any) -> bool:
+    """Whether it is a shape with a size that only the run knows."""
+    return type(value) is LiveShape and not value.is_fully_defined()
 
 
 def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
@@ -82,6 +88,8 @@ def sizes_of(shape: Any) -> list[Any]:
 def _convert(
     shape: LiveShape, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False
 ) -> tf.Tensor:
+    if shape.is_fully_defined():
+        return tf.convert_to_tensor(tf.TensorShape(shape), dtype)
     sizes = tf.shape(shape.tensor) if shape.rank is None else tf.stack([tf.convert_to_tensor(n) for n in shape.sizes()])
     return tf.cast(sizes, dtype or tf.int32)
 
