@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.lowering.shields import shield_gradients, shield_inputs
+from autocf.lowering.shields import has_unknown_size, shield_gradients, shield_inputs
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -63,7 +63,9 @@ class Region:
             own: dict[int, tf.Tensor] = {}
             for tensor in outputs:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
-                tensor = tf.identity(tensor) if passes_through or id(tensor) in own else tensor
+                # Its gradient must be shielded before it is added to those of its other uses.
+                is_summed = not passes_through and has_unknown_size(tensor) and tensor.consumers()
+                tensor = tf.identity(tensor) if passes_through or is_summed or id(tensor) in own else tensor
                 own[id(tensor)] = tensor
             if tracing.has_effects(self.graph):
                 self._ordering.__exit__(None, None, None)

@@ -34,6 +34,8 @@ class Buffers:
         self.families, self.room, self.row_size = Families(region), Value(tf.int32, ()), 0
         self._parts: dict[Value, list[Value]] = {}
         self._layouts: dict[Family, list[Value]] = {}
+        # A family may turn out to hold itself.
+        self._begun: set[Family] = set()
         self._loops = 0
         # Inside a loop XLA takes the room for a run-time value. The length of a tensor stays a constant.
         self._head = Builder()
@@ -55,6 +57,9 @@ class Buffers:
     def layout(self, family: Family) -> list[Value]:
         """The type of each tensor that stands for one of the family."""
         if family not in self._layouts:
+            if family in self._begun:
+                raise NotCompilable("what a gradient keeps has no one layout on both sides of a branch")
+            self._begun.add(family)
             self._layouts[family] = self._layout(family)
         return self._layouts[family]
 

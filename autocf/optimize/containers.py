@@ -91,8 +91,8 @@ class Family:
         one.declared |= other.declared
         one.lengths |= other.lengths
         one.add_pushes(other.pushes)
-        for key, slot in other.slots.items():
-            one.root.slot(key).unite(slot)
+        for key, slot in list(other.slots.items()):
+            one.root.slots.setdefault(key, slot).unite(slot)
 
     def add_pushes(self, count: int | None) -> None:
         self.pushes = None if count is None or self.pushes is None else self.pushes + count

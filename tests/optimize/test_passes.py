@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import autocf
 from autocf import optimize
+from autocf.optimize.containers import Family
 from autocf.passes import PassFailed
 from tests.optimize import twins
 from tests.optimize.plans import checked
@@ -55,3 +56,11 @@ def test_a_fault_in_a_built_in_pass_costs_only_speed(monkeypatch):
     monkeypatch.setattr(optimize.planning, "_planned", None)
     with pytest.warns(UserWarning, match="the pass 'xla' failed"):
         assert checked(lambda x: x if x > 0 else -x, 1, -2).is_portable
+
+
+def test_a_family_of_containers_that_holds_itself_can_be_united():
+    empty, nested = Family("optional"), Family("optional")
+    inner = nested.slot().become("list")
+    inner.slots[0] = nested
+    empty.unite(nested)
+    assert empty.slot().slot() is empty.root

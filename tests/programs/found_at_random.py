@@ -218,3 +218,15 @@ def gradient_of_a_size_demanded_after_a_loop(x, n):
             a, b, c = tf.unstack(row, 3)
             y = a * b + c
     return tape.gradient(y, x)
+
+
+@case((f32(1), i32(2)), (f32(2), i32(0)))
+def gradient_of_a_size_that_one_branch_demands_of_its_result(x, n):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        row, first = tf.stack([x]), x
+        if n > 0:
+            row = tf.fill([n], x)
+            first, _ = tf.unstack(row, 2)
+        y = tf.reduce_sum(row) * first
+    return tape.gradient(y, x)
