@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -36,7 +37,18 @@ def lower_branch(
     graphs = [region.graph for region in regions]
     inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
     results = tracing.build_if(test, graphs, inputs, name)
+    if any(hasattr(tensor, "autocf_element") for tensor in results[0].op.inputs):
+        tracing.wrap_gradient(results[0].op, lambda gradient: partial(_with_typed_lists, gradient))
     return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
+
+
+def _with_typed_lists(gradient: Any, op: tf.Operation, *incoming: Any) -> Any:
+    """TensorFlow fails to add up the gradients of a list if only some of them say what they hold."""
+    found = gradient(op, *incoming)
+    for source, result in zip(op.inputs, found, strict=False):
+        if result is not None and hasattr(source, "autocf_element"):
+            tracing.declare_items(result, source.autocf_element.dtype)
+    return found
 
 
 def _distinct(tensors: Iterable[tf.Tensor]) -> list[tf.Tensor]:

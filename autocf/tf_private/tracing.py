@@ -149,3 +149,9 @@ def set_flow(array: tf.TensorArray, flow: tf.Tensor) -> None:
 def shape_handle(handle: tf.Tensor, dtype: tf.DType, element_shape: tf.TensorShape) -> None:
     """Tells shape inference what a list holds, which it forgets across branches and loops."""
     list_ops._set_handle_data(handle, element_shape, dtype)
+
+
+def declare_items(handle: tf.Tensor, dtype: tf.DType) -> None:
+    """Says that a list holds tensors of this dtype, unless it says something already."""
+    if not handle_data_util.get_resource_handle_data(handle).shape_and_type:
+        handle_data_util.set_handle_data(handle, handle_data_util.create_handle_data(tf.TensorShape(None), dtype))

@@ -35,3 +35,32 @@ def program(x, n, xs, flag):
     return b * 3 + k * 4 + (7 if maybe is None else maybe), n, k, xs
 """
     assert judge(source, "xla", gradients=True) is None
+
+
+def test_the_gradients_of_a_list_that_several_branches_read_add_up():
+    source = """\
+def program(x, n, xs, flag):
+    a = x
+    b = x * 0.5 + 1
+    k = 1
+    v = xs
+    items = [x]
+    box = Box(x)
+    ref = box
+    try:
+        items += [x + each for each in xs if each > 0]
+        try:
+            a = items[len(v)] + 6 // sum(1 for each in xs if each < (weight * x))
+        except (IndexError, ZeroDivisionError):
+            pass
+        if 0 < (tally + 0) <= k:
+            if items:
+                items[0] = (items[-1] if items else (weight * x))
+        else:
+            a += b
+        assert x > 0 or bool(items)
+    except Exception:
+        ref = Box((tf.reduce_sum(v) + ref.capped))
+    return x + a * 2 + b * 3, n
+"""
+    assert judge(source, "convert", gradients=True) is None
