@@ -36,19 +36,19 @@ def lower_branch(
             region.finish(tensors or [tf.constant(False)])
     graphs = [region.graph for region in regions]
     inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
+    gates = {id(tensor): _gate(tensor) for own in inputs for tensor in own if _is_float_list(tensor)}
+    inputs = [[gates.get(id(tensor), tensor) for tensor in own] for own in inputs]
     results = tracing.build_if(test, graphs, inputs, name)
-    if any(hasattr(tensor, "autocf_element") for tensor in results[0].op.inputs):
-        tracing.wrap_gradient(results[0].op, lambda gradient: partial(_with_typed_lists, gradient))
     return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
 
 
-def _with_typed_lists(gradient: Any, op: tf.Operation, *incoming: Any) -> Any:
-    """TensorFlow fails to add up the gradients of a list if only some of them say what they hold."""
-    found = gradient(op, *incoming)
-    for source, result in zip(op.inputs, found, strict=False):
-        if result is not None and hasattr(source, "autocf_element"):
-            tracing.declare_items(result, source.autocf_element.dtype)
-    return found
+def _is_float_list(tensor: tf.Tensor) -> bool:
+    return hasattr(tensor, "autocf_element") and is_differentiable(tensor.autocf_element)
+
+
+def _gate(items: tf.Tensor) -> tf.Tensor:
+    """TensorFlow fails, or hangs, on adding up a list's gradients if only some of them say what they hold."""
+    return tracing.with_gradient(items, partial(tracing.declaring_items, dtype=items.autocf_element.dtype))
 
 
 def _distinct(tensors: Iterable[tf.Tensor]) -> list[tf.Tensor]:

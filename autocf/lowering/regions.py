@@ -97,10 +97,9 @@ def encloses_here(tensor: tf.Tensor) -> bool:
 
 
 def typed(tensor: tf.Tensor, slot: Slot) -> tf.Tensor:
-    """Tells shape inference what we know."""
+    """Notes on the tensor what we know of it."""
     if slot.element:
         tensor.autocf_element = slot.element
-        tracing.shape_handle(tensor, slot.element.dtype, slot.element.shape)
     elif tensor.shape != slot.shape:
         tensor.set_shape(slot.shape)
     return tensor

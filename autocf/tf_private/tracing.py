@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import record
 from tensorflow.python.framework import auto_control_deps, errors_impl, ops
 from tensorflow.python.ops import (
     cond_v2,
@@ -146,12 +147,17 @@ def set_flow(array: tf.TensorArray, flow: tf.Tensor) -> None:
     array._implementation._flow = flow
 
 
-def shape_handle(handle: tf.Tensor, dtype: tf.DType, element_shape: tf.TensorShape) -> None:
-    """Tells shape inference what a list holds, which it forgets across branches and loops."""
-    list_ops._set_handle_data(handle, element_shape, dtype)
-
-
-def declare_items(handle: tf.Tensor, dtype: tf.DType) -> None:
+def declaring_items(handle: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """Says that a list holds tensors of this dtype, unless it says something already."""
     if not handle_data_util.get_resource_handle_data(handle).shape_and_type:
         handle_data_util.set_handle_data(handle, handle_data_util.create_handle_data(tf.TensorShape(None), dtype))
+    return handle
+
+
+def with_gradient(tensor: tf.Tensor, backward: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """An identity with this gradient, for tapes and for `tf.gradients`, and not in a saved graph."""
+    with record.stop_recording():
+        result = tf.identity(tensor)
+    record.record_operation("Identity", [result], [tensor], lambda gradient: [backward(gradient)], lambda x: [x])
+    result.op._gradient_function = lambda op, gradient: [backward(gradient)]
+    return result

@@ -37,7 +37,8 @@ def program(x, n, xs, flag):
     assert judge(source, "xla", gradients=True) is None
 
 
-def test_the_gradients_of_a_list_that_several_branches_read_add_up():
+@pytest.mark.parametrize("mode", ["convert", "function"])
+def test_the_gradients_of_a_list_that_several_branches_read_add_up(mode):
     source = """\
 def program(x, n, xs, flag):
     a = x
@@ -63,4 +64,4 @@ def program(x, n, xs, flag):
         ref = Box((tf.reduce_sum(v) + ref.capped))
     return x + a * 2 + b * 3, n
 """
-    assert judge(source, "convert", gradients=True) is None
+    assert judge(source, mode, gradients=True) is None
