@@ -78,6 +78,12 @@ class Family:
         self.kind = kind if self.kind in ("", kind) else "unknown"
         return self
 
+    def hold(self, dtype: tf.DType | None) -> None:
+        """The sides of a branch may keep lists of different dtypes in one place, which no one buffer can hold."""
+        if dtype and self.dtype not in (None, dtype):
+            self.kind = "unknown"
+        self.dtype = self.dtype or dtype
+
     def unite(self, other: Family) -> None:
         one, other = self.root, other.root
         if one is other:
@@ -85,7 +91,8 @@ class Family:
         other.merged = one
         if other.kind:
             one.become(other.kind)
-        one.dtype, one.resized = one.dtype or other.dtype, one.resized or other.resized
+        one.hold(other.dtype)
+        one.resized |= other.resized
         one.shrinks |= other.shrinks
         one.written |= other.written
         one.declared |= other.declared
@@ -152,7 +159,7 @@ class Families:
         if value.dtype == tf.variant:
             slot.unite(self[value])
             return
-        slot.become("tensor").dtype = value.dtype
+        slot.become("tensor").hold(value.dtype)
         if written:
             slot.written.add(value.shape)
 

@@ -64,3 +64,9 @@ def test_a_family_of_containers_that_holds_itself_can_be_united():
     inner.slots[0] = nested
     empty.unite(nested)
     assert empty.slot().slot() is empty.root
+
+
+def test_tensors_of_two_dtypes_make_no_family():
+    floats = Family("tensor", tf.float32)
+    floats.unite(Family("tensor", tf.int32))
+    assert floats.kind == "unknown"
