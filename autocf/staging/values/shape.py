@@ -90,8 +90,10 @@ def _convert(
 ) -> tf.Tensor:
     if shape.is_fully_defined():
         return tf.convert_to_tensor(tf.TensorShape(shape), dtype)
-    sizes = tf.shape(shape.tensor) if shape.rank is None else tf.stack([tf.convert_to_tensor(n) for n in shape.sizes()])
-    return tf.cast(sizes, dtype or tf.int32)
+    dtype = dtype or tf.int32
+    if shape.rank is None:
+        return tf.cast(tf.shape(shape.tensor), dtype)
+    return tf.stack([tf.convert_to_tensor(size, dtype) for size in shape.sizes()])
 
 
 tf.register_tensor_conversion_function(LiveShape, _convert, priority=50)
