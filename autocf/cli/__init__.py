@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import autocf
 from autocf.cli import check, convert, explain, passes
 from autocf.cli.terminal import Failure, UsageError, complain
+from autocf.errors.printable import printable
 from autocf.passes import PassError
 
 _COMMANDS = {"convert": convert, "check": check, "explain": explain, "passes": passes}
@@ -38,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except (UsageError, PassError) as error:
-        parser.exit(2, f"autocf {options.command}: error: {error}\n")
+        parser.exit(2, printable(f"autocf {options.command}: error: {error}\n"))
     except Failure as error:
         complain(str(error))
         return 1

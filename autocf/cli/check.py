@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from autocf.cli import calls
+from autocf.errors.printable import printable
 from autocf.inspection.quiet import without_stderr
 
 EXAMPLES = """\
@@ -29,5 +30,5 @@ def run(options: argparse.Namespace) -> int:
         from autocf.targets.checking import check_call  # Imports TensorFlow.
 
         verdict = check_call(function, args, kwargs, options.target)
-    print(verdict)
+    print(printable(str(verdict)))
     return 0 if verdict else 1

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from autocf import frontend
 from autocf.cli import files, terminal
-from autocf.cli.files import Job
+from autocf.cli.files import Job, Source
 from autocf.cli.terminal import UsageError
 from autocf.errors import AutocfError
 from autocf.errors.source import NO_SUCH_FUNCTION
-from autocf.frontend.module import convert_text, spellings, tree_of
+from autocf.frontend.module import convert_text, imports_unseen_names, selectable_names, tree_of
 from autocf.passes import PassFailed, Query
 
 EXAMPLES = """\
 examples:
   autocf convert model.py                        print the converted file
   autocf convert model.py -o staged.py           write it
-  autocf convert src -o build                    convert every .py file under src
+  autocf convert src -o build                    convert every .py file and notebook under src
   autocf convert src -o build --check            in CI: is build up to date?
   autocf convert model.py --only decode --diff   what changes in one function?
   autocf convert model.py --stop-after match     the code after one pass
@@ -54,14 +56,21 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError("name a file or folder, or - for standard input")
     jobs = files.plan_jobs(options.paths or [files.STANDARD_INPUT], options.output, options.in_place)
     if not jobs:
-        raise UsageError(f"there is no .py file in {', '.join(map(str, options.paths))}")
+        raise UsageError(f"there is no .py or .ipynb file in {', '.join(map(str, options.paths))}")
     only = {name.strip() for names in options.only for name in names.split(",")}
     if only:
         _require_functions(only, jobs)
-    failed = stale = 0
+    alias, failed, stale = _shared_alias(jobs), 0, 0
     for job in terminal.with_progress(jobs):
         try:
-            stale += _convert(job, options, query, only, titled=len(jobs) > 1)
+            source = files.read(job.source)
+            result = _converted(source, job.name, query, only, alias)
+            if options.emit == "tree":
+                result = Source(tree_of(result.python(job.name), job.name), "utf-8")
+            if options.check or options.diff:
+                stale += _compare(job, source, result, options)
+            elif job.target != job.source or result != source:
+                _deliver(job, result, titled=len(jobs) > 1)
         except BrokenPipeError:
             raise
         except _BAD_FILE as error:
@@ -73,39 +82,55 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(failed or (stale and options.check)))
 
 
-def _require_functions(only: set[str], jobs: list[Job]) -> None:
-    """A misspelt name stops the command before it writes. A bad file is left to be reported in its turn."""
-    known = []
+def _readable(jobs: list[Job]) -> Iterator[tuple[Job, Source]]:
+    """A bad file is left out here, and reported in its turn."""
     for job in jobs:
+        with contextlib.suppress(*_BAD_FILE):
+            yield job, files.read(job.source)
+
+
+def _require_functions(only: set[str], jobs: list[Job]) -> None:
+    """A misspelt name stops the command before it writes."""
+    known = []
+    for job, source in _readable(jobs):
         with contextlib.suppress(*_BAD_FILE, RecursionError, MemoryError):
-            known.append(spellings(files.read(job.source).text))
+            known.append(selectable_names(source.python(job.name)))
     if known and (missing := only.difference(*known)):
         raise UsageError(NO_SUCH_FUNCTION(f"there is no function named {min(missing)!r}"))
 
 
-def _convert(job: Job, options: argparse.Namespace, query: Query, only: set[str], titled: bool) -> bool:
-    """Whether `--check` or `--diff` found a change."""
-    source = files.read(job.source)
-    converted = convert_text(source.text, job.name, query, only)
-    if options.emit == "tree":
-        converted = tree_of(converted, job.name)
-    # Only a string literal can hold a character that the file's own encoding lacks.
-    data = converted.encode(source.encoding, "backslashreplace")
-    if options.check or options.diff:
-        return _compare(job, source.text, data.decode(source.encoding), options)
+def _shared_alias(jobs: list[Job]) -> str | None:
+    """If one file has a `cf` of its own and uses `import *`, no other may export the runtime under that name."""
+    texts = (source.text for _, source in _readable(jobs))
+    return "_cf" if any(imports_unseen_names(text) and re.search(r"\bcf\b", text) for text in texts) else None
+
+
+def _converted(source: Source, name: str, query: Query, only: set[str], alias: str | None) -> Source:
+    def convert(text: str, filename: str, alias: str | None) -> str:
+        return convert_text(text, filename, query, only, alias=alias)
+
+    if source.is_notebook:
+        from autocf.frontend.notebooks import convert_notebook  # `nbformat` is slow to import.
+
+        return source._replace(text=convert_notebook(source.text, name, convert))
+    return source._replace(text=convert(source.text, name, alias)).encodable()
+
+
+def _deliver(job: Job, result: Source, titled: bool) -> None:
     if job.target is None:
-        sys.stdout.buffer.write(f"# ==> {job.name} <==\n".encode(errors="replace") * titled + data)
-        sys.stdout.buffer.write(b"\n" * titled)
-    elif job.target != job.source or converted != source.text:
-        files.write(job.target, data, job.source)
-    return False
+        title, gap = f"# ==> {job.name} <==\n" * titled, "\n" * titled
+        data = title.encode(errors="replace") + result.text.encode(result.encoding) + gap.encode()
+        terminal.show_source(title + result.text + gap, data)
+    else:
+        files.write(job.target, result.text.encode(result.encoding), job.source)
 
 
-def _compare(job: Job, source: str, converted: str, options: argparse.Namespace) -> bool:
-    """Against the file that would be written, or else against the input."""
-    name, present = job.name, source
+def _compare(job: Job, source: Source, result: Source, options: argparse.Namespace) -> bool:
+    """Whether the result differs from the file that would be written, or else from the input."""
+    name, present = job.name, source.text
     if job.target:
         name, present = str(job.target), files.read(job.target).text if job.target.exists() else ""
+    converted = result.text
     differs = present != converted or bool(job.target and not job.target.exists())
     if differs and options.diff:
         terminal.show_diff(present, converted, name)
@@ -117,7 +142,10 @@ def _compare(job: Job, source: str, converted: str, options: argparse.Namespace)
 def _one_line(error: Exception, job: Job) -> str:
     match error:
         case SyntaxError():
-            return ":".join(map(str, filter(None, (job.name, error.lineno, error.offset)))) + f": {error.msg}"
+            return (
+                ":".join(map(str, filter(None, (error.filename or job.name, error.lineno, error.offset))))
+                + f": {error.msg}"
+            )
         case OSError():
             return f"{error.filename or job.name}: {error.strerror}"
         case UnicodeDecodeError():

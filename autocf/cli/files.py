@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import io
 import os
+import re
 import shutil
 import sys
 import tokenize
@@ -12,10 +12,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from autocf.cli.terminal import UsageError
+from autocf.cli.terminal import UsageError, tell
 from autocf.frontend.module import MAX_CHARACTERS
 
 STANDARD_INPUT = Path("-")
+_NOTEBOOK = ".ipynb"
+_CODING = re.compile(r"(coding[:=][ \t]*)[-\w.]+")
 
 
 class Job(NamedTuple):
@@ -31,6 +33,22 @@ class Job(NamedTuple):
 class Source(NamedTuple):
     text: str
     encoding: str
+    is_notebook: bool = False
+
+    def encodable(self) -> Source:
+        """Itself, or in UTF-8 if its encoding lacks a character: Python reads the name `µ` as a Greek letter."""
+        try:
+            self.text.encode(self.encoding)
+        except UnicodeEncodeError:
+            return Source(_CODING.sub(r"\g<1>utf-8", self.text, count=1), "utf-8")
+        return self
+
+    def python(self, name: str) -> str:
+        if not self.is_notebook:
+            return self.text
+        from autocf.frontend.notebooks import python_of  # `nbformat` is slow to import.
+
+        return python_of(self.text, name)
 
 
 def plan_jobs(paths: Sequence[Path], output: str | None, in_place: bool) -> list[Job]:
@@ -55,18 +73,24 @@ def plan_jobs(paths: Sequence[Path], output: str | None, in_place: bool) -> list
 
 
 def _python_files(root: Path, output: Path | None) -> Iterator[Path]:
-    """Leaves out hidden folders, virtual environments and the output of an earlier run."""
+    """Follows links. Leaves out hidden folders, virtual environments and the output of an earlier run."""
     unlistable: list[OSError] = []
-    for folder, inner, names in os.walk(root, onerror=unlistable.append):
-        inner[:] = sorted(name for name in inner if not _is_skipped(Path(folder, name), output))
-        yield from (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
+    for folder, inner, names in os.walk(root, onerror=unlistable.append, followlinks=True):
+        inner[:] = sorted(name for name in inner if not _is_skipped(Path(folder, name), root, output))
+        yield from (Path(folder, name) for name in sorted(names) if name.lower().endswith((".py", _NOTEBOOK)))
     # Reading one fails in turn, and is reported like any other file.
     yield from (Path(error.filename) for error in unlistable)
 
 
-def _is_skipped(folder: Path, output: Path | None) -> bool:
-    is_output = output is not None and folder.resolve() == output.resolve()
-    return folder.name.startswith(".") or is_output or os.path.exists(folder / "pyvenv.cfg")
+def _is_skipped(folder: Path, root: Path, output: Path | None) -> bool:
+    real = folder.resolve()
+    if folder.name.startswith(".") or (output and real == output.resolve()) or os.path.exists(folder / "pyvenv.cfg"):
+        return True
+    entered = (root / parent for parent in folder.relative_to(root).parents)
+    if folder.is_symlink() and any(each.resolve().is_relative_to(real) for each in entered):
+        tell(f"skipped {folder}: it links to a folder that holds it")
+        return True
+    return False
 
 
 def _refuse_overwriting(jobs: list[Job]) -> None:
@@ -76,6 +100,8 @@ def _refuse_overwriting(jobs: list[Job]) -> None:
         if job.target is None:
             continue
         target = os.path.realpath(job.target)
+        if job.source.suffix.lower() == _NOTEBOOK and job.target.suffix == ".py":
+            raise UsageError(f"{job.name} is a notebook, so its result is one too: name it {job.target.stem}.ipynb")
         if target in inputs:
             raise UsageError(f"{job.target} is an input; --in-place overwrites inputs")
         if (other := writers.setdefault(target, job)) is not job:
@@ -83,7 +109,9 @@ def _refuse_overwriting(jobs: list[Job]) -> None:
 
 
 def read(path: Path) -> Source:
-    """Decodes as the interpreter does. Raises OSError, SyntaxError, ValueError or LookupError."""
+    """Decodes as the interpreter does, and keeps line endings. Raises OSError, SyntaxError, ValueError, LookupError."""
+    if path.suffix.lower() == _NOTEBOOK:
+        return Source(path.read_bytes().decode("utf-8-sig"), "utf-8", is_notebook=True)
     if path == STANDARD_INPUT:
         data = _standard_input()
     else:
@@ -93,8 +121,10 @@ def read(path: Path) -> Source:
         raise ValueError("not Python source: it holds NUL bytes, as binary and UTF-16 files do")
     if len(data) > MAX_CHARACTERS:
         raise ValueError(f"more than {MAX_CHARACTERS:,} bytes; split the file")
-    encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-    return Source(io.TextIOWrapper(io.BytesIO(data), encoding).read(), encoding.removesuffix("-sig"))
+    encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+    text = data.decode(encoding)
+    # A notebook from a pipe has no name to go by, and its JSON is also valid Python.
+    return Source(text, encoding, is_notebook=text.lstrip().startswith("{") and '"nbformat"' in text)
 
 
 @functools.cache

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TextIO, TypeVar
 
+from autocf.errors.printable import printable
+
 Item = TypeVar("Item")
 
 BOLD, RED, GREEN, CYAN = 1, 31, 32, 36
@@ -28,18 +30,27 @@ def painted(text: str, colour: int | None, stream: TextIO) -> str:
     return f"\033[{colour}m{text}\033[0m" if colour and stream.isatty() and not os.environ.get("NO_COLOR") else text
 
 
-def tell(message: str) -> None:
-    print(_ERASE_LINE * sys.stderr.isatty() + message, file=sys.stderr)
+def tell(message: str, label: str = "") -> None:
+    print(_ERASE_LINE * sys.stderr.isatty() + label + printable(message), file=sys.stderr)
 
 
 def complain(message: str) -> None:
-    tell(f"{painted('error:', RED, sys.stderr)} {message}")
+    tell(message, painted("error:", RED, sys.stderr) + " ")
+
+
+def show_source(text: str, data: bytes) -> None:
+    """A pipe or a file gets the exact bytes, and a terminal gets text that cannot control it."""
+    if sys.stdout.isatty():
+        sys.stdout.write(printable(text.replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def show_diff(before: str, after: str, name: str) -> None:
     rows = difflib.unified_diff(_lines(before), _lines(after), name, name)
     for number, row in enumerate(rows):
-        print(painted(row.removesuffix("\n"), BOLD if number < 2 else _DIFF_COLOURS.get(row[0]), sys.stdout))
+        shown = printable(row.rstrip("\r\n")) if sys.stdout.isatty() else row.removesuffix("\n")
+        print(painted(shown, BOLD if number < 2 else _DIFF_COLOURS.get(row[0]), sys.stdout))
         if not row.endswith("\n"):
             print("\\ No newline at end of file")
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from autocf.errors.printable import printable
+
 
 class Location(NamedTuple):
     file: str
@@ -53,6 +55,6 @@ class Refusal:
             lines.append(f"    {location.text}")
         if path:
             lines += ["While tracing:", *(f"    {step}" for step in path)]
-        error = AutocfError("\n".join([*lines, f"Instead: {self.remedy}"]))
+        error = AutocfError(printable("\n".join([*lines, f"Instead: {self.remedy}"])))
         error.name, error.location = self.name, location
         return error

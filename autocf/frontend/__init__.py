@@ -17,14 +17,16 @@ from autocf.frontend.rewrites.comprehensions import comprehensions
 from autocf.frontend.rewrites.control_flow import control_flow
 from autocf.frontend.rewrites.expressions import expressions
 from autocf.frontend.rewrites.match import match
+from autocf.frontend.rewrites.super_calls import super_calls
 from autocf.frontend.rewrites.targets import targets
 from autocf.passes import Sequence
 
 # Each pass takes a `Unit` and changes its tree in place.
 DATABASE = Sequence("frontend")
-for _pass in (survey, match, comprehensions, targets, scopes, liveness, bindings, expressions, control_flow):
+_PASSES = survey, super_calls, match, comprehensions, targets, scopes, liveness, bindings, expressions, control_flow
+for _pass in _PASSES:
     DATABASE.register(_pass.__name__, _pass, "analysis" if ".analysis." in _pass.__module__ else "rewrite")
-# Only these passes say what they changed. After any other, all of the tree is printed or compiled.
+# These passes set `Function.changed`. After a user's pass, every function is taken to have changed.
 BUILT_IN = DATABASE.select().names()
 
 _FRAMES = 12_000

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 import gast
 
-from autocf.frontend.nodes import Node
-from autocf.frontend.spelling import unparse
+from autocf.frontend.unparser import unparse
 
 # With less room than this, more rows are no easier to read.
 _NARROWEST = 40
 _WRAPPERS = {gast.Expr, gast.Return, gast.Assign, gast.AugAssign, gast.keyword, gast.YieldFrom}
 
 
-def rows_of(node: Node, lines: Sequence[str], room: int) -> list[str]:
+def rows_of(node: gast.AST, lines: Sequence[str], room: int) -> list[str]:
     """`lines` is the source that the tree came from."""
     text = unparse(node, lines)
     if len(text) <= max(room, _NARROWEST):

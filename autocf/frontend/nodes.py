@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import gast
 
-Node = Any
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 LOAD, STORE, PARAM = gast.Load(), gast.Store(), gast.Param()
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef)
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
@@ -16,46 +16,46 @@ _BLOCK_FIELDS = ("body", "orelse", "finalbody")
 _GIVE_NUMBERS = {"len", "abs", "int", "float"}
 
 
-def name(identifier: str, context: Node = LOAD) -> Node:
+def name(identifier: str, context: gast.AST = LOAD) -> gast.AST:
     return gast.Name(identifier, context, None, None)
 
 
-def literal(value: Any) -> Node:
+def literal(value: object) -> gast.AST:
     if isinstance(value, tuple):
         return tuple_of(map(literal, value))
     return gast.Constant(value, None)
 
 
-def tuple_of(items: Iterable[Node]) -> Node:
+def tuple_of(items: Iterable[gast.AST]) -> gast.AST:
     return gast.Tuple(list(items), LOAD)
 
 
-def call(function: Node, *arguments: Node, **keywords: Node) -> Node:
+def call(function: gast.AST, *arguments: gast.AST, **keywords: gast.AST) -> gast.AST:
     return gast.Call(function, list(arguments), [gast.keyword(key, value) for key, value in keywords.items()])
 
 
-def assign(target: Node, value: Node) -> Node:
+def assign(target: gast.AST, value: gast.AST) -> gast.AST:
     return gast.Assign([target], value, None)
 
 
-def parameters(*names: str) -> Node:
+def parameters(*names: str) -> gast.AST:
     return gast.arguments([name(each, PARAM) for each in names], [], None, [], [], None, [])
 
 
-def parameter_names(arguments: Node) -> list[str]:
+def parameter_names(arguments: gast.AST) -> list[str]:
     every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg)
     return [each.id for each in every if each]
 
 
-def define(identifier: str, names: Iterable[str], body: list[Node]) -> Node:
+def define(identifier: str, names: Iterable[str], body: list[gast.AST]) -> gast.AST:
     return gast.FunctionDef(identifier, parameters(*names), body, [], None, None, [])
 
 
-def thunk(body: Node) -> Node:
+def thunk(body: gast.AST) -> gast.AST:
     return gast.Lambda(parameters(), body)
 
 
-def as_definition(function: Node) -> Node:
+def as_definition(function: gast.AST) -> gast.AST:
     """A lambda as a `def`, which is what the passes take."""
     if type(function) is not gast.Lambda:
         return function
@@ -63,12 +63,12 @@ def as_definition(function: Node) -> Node:
     return placed(gast.FunctionDef("<lambda>", function.args, [result], [], None, None, []), function)
 
 
-def last_name(node: Node) -> str | None:
+def last_name(node: gast.AST) -> str | None:
     """The `c` of `a.b.c`, or of `c`."""
     return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
-def may_be_container(node: Node) -> bool:
+def may_be_container(node: gast.AST) -> bool:
     """Python's own operators on a list, tuple or dict would misread what staging keeps in it."""
     if type(node) is gast.BinOp:
         sides = [may_be_container(node.left), may_be_container(node.right)]
@@ -78,7 +78,7 @@ def may_be_container(node: Node) -> bool:
     return type(node) not in (gast.Constant, gast.UnaryOp, gast.Compare, gast.Set)
 
 
-def placed(node: Node, model: Node) -> Node:
+def placed(node: gast.AST, model: gast.AST) -> gast.AST:
     """Gives a new node the position of the one it stands for, so that tracebacks show the user's line."""
     node.generated = True
     if hasattr(model, "lineno"):
@@ -88,7 +88,7 @@ def placed(node: Node, model: Node) -> Node:
     return node
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: gast.AST) -> Iterator[gast.AST]:
     for field in node._fields:
         value = getattr(node, field, None)
         if type(value) is list:
@@ -97,7 +97,7 @@ def children(node: Node) -> Iterator[Node]:
             yield value
 
 
-def replace_children(node: Node, replace: Callable[[Node], Node]) -> Node:
+def replace_children(node: gast.AST, replace: Callable[[gast.AST], gast.AST]) -> gast.AST:
     """Replaces the expressions directly under a node; nested statements and handlers are left alone."""
     for field in node._fields:
         value = getattr(node, field, None)
@@ -109,7 +109,7 @@ def replace_children(node: Node, replace: Callable[[Node], Node]) -> Node:
     return node
 
 
-def blocks(statement: Node) -> list[list[Node]]:
+def blocks(statement: gast.AST) -> list[list[gast.AST]]:
     """The lists of statements directly under a compound statement, in the same scope."""
     if isinstance(statement, (*FUNCTIONS, gast.ClassDef)):
         return []
@@ -118,20 +118,20 @@ def blocks(statement: Node) -> list[list[Node]]:
     return [block for block in (*own, *(clause.body for clause in clauses)) if block]
 
 
-def elif_of(statement: Node) -> Node | None:
+def elif_of(statement: gast.AST) -> gast.AST | None:
     orelse = statement.orelse if type(statement) is gast.If else []
     return orelse[0] if len(orelse) == 1 and type(orelse[0]) is gast.If else None
 
 
-def rewrite_block(block: list[Node], rewrite: Callable[[Node, list[Node]], Node | None]) -> None:
+def rewrite_block(block: list[gast.AST], rewrite: Callable[[gast.AST, list[gast.AST]], gast.AST | None]) -> None:
     """Calls `rewrite(statement, hoisted)` at every depth; what it adds to `hoisted` goes before the statement.
 
     What an `elif` hoists goes before its `if`, so that the chain stays flat. A statement that `rewrite` returns
     takes the place of the one it was given.
     """
-    result: list[Node] = []
+    result: list[gast.AST] = []
     for statement in block:
-        link: Node | None = statement
+        link: gast.AST | None = statement
         while link is not None:
             statement = rewrite(link, result) or statement
             following = elif_of(link)
@@ -142,7 +142,9 @@ def rewrite_block(block: list[Node], rewrite: Callable[[Node, list[Node]], Node 
     block[:] = result
 
 
-def has_docstring(definition: Node) -> bool:
-    first = definition.body[0] if definition.body else None
-    value: Node = getattr(first, "value", None)
-    return type(first).__name__ == "Expr" and type(value).__name__ == "Constant" and isinstance(value.value, str)
+def has_docstring(definition: gast.AST) -> bool:
+    """It takes a node of `gast` or of `ast`."""
+    match definition.body:
+        case [gast.Expr(value=gast.Constant(value=str())) | ast.Expr(value=ast.Constant(value=str())), *_]:
+            return True
+    return False

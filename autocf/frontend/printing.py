@@ -10,35 +10,60 @@ import gast
 
 from autocf.frontend import nodes
 from autocf.frontend.layout import rows_of
-from autocf.frontend.nodes import Node
-from autocf.frontend.spelling import column, unparse
+from autocf.frontend.unparser import column, unparse
 
 # Source holds no NUL, so these can mark line breaks in the user's own text: one inside a string, one to indent.
 _KEPT_BREAK, _INDENTED_BREAK = "\0k", "\0i"
 _WIDTH = 120
 
 
-def first_line(statement: Node) -> int:
+def first_line(statement: gast.AST) -> int:
     return min([statement.lineno, *(each.lineno for each in getattr(statement, "decorator_list", ()))])
 
 
-def _verbatim(text: str) -> Node:
+def _verbatim(text: str) -> gast.AST:
     """The printer writes a name as it is, whatever it holds."""
     return gast.Expr(nodes.name(text))
 
 
-def _tests_signal(test: Node) -> bool:
+def _tests_signal(test: gast.AST) -> bool:
     return type(test) is gast.NamedExpr and type(test.value) is gast.Call
 
 
+def remember_statements(node: gast.AST) -> None:
+    """Records what each simple statement consists of, so that the printer can tell whether any pass changed it."""
+    if isinstance(node, gast.stmt) and not _is_compound(node):
+        node.original_parts = _parts(node)
+    elif not isinstance(node, gast.expr):
+        for child in nodes.children(node):
+            remember_statements(child)
+
+
+def _is_compound(statement: gast.AST) -> bool:
+    return hasattr(statement, "body") or type(statement) is gast.Match
+
+
+def _parts(statement: gast.AST) -> list[object]:
+    """Every node, name and constant in it."""
+    parts: list[object] = [statement]
+    for part in parts:
+        if type(part) is list:
+            parts += part
+        elif isinstance(part, gast.AST):
+            parts += [getattr(part, field, None) for field in part._fields]
+    # With its type, since `1 == 1.0 == True`.
+    return [len(part) if type(part) is list else (type(part), part) for part in parts]
+
+
+def _is_unchanged(statement: gast.AST) -> bool:
+    return not hasattr(statement, "generated") and getattr(statement, "original_parts", None) == _parts(statement)
+
+
 class Printer:
-    """Prints the statements that replace the lines `first` to `last`.
+    """Prints the statements that replace the lines `first` to `last`."""
 
-    `keeps_text` says that the passes marked each statement that they changed, so that the others can be copied.
-    """
-
-    def __init__(self, lines: list[str], first: int, last: int, keeps_text: bool) -> None:
-        self.lines, self.keeps_text = lines, keeps_text
+    def __init__(self, lines: list[str], first: int, last: int) -> None:
+        self.lines = lines
         # How many blocks enclose the statement being printed.
         self.depth = 0
         self.comments: list[tuple[int, str]] = []
@@ -47,7 +72,7 @@ class Printer:
             tokens = tokenize.generate_tokens(io.StringIO(text + "\n").readline)
             self.comments = [(first - 1 + t.start[0], t.string) for t in tokens if t.type == tokenize.COMMENT][::-1]
 
-    def print(self, statements: list[Node], indent: str) -> list[str]:
+    def print(self, statements: list[gast.AST], indent: str) -> list[str]:
         self.depth = len(indent.expandtabs(4)) // 4
         body = self.block(statements) + [_verbatim(comment) for _, comment in reversed(self.comments)]
         printed = unparse(gast.Module(body, []), self.lines)
@@ -60,8 +85,8 @@ class Printer:
             result.append(code and margin + code.replace(_INDENTED_BREAK, "\n" + margin).replace(_KEPT_BREAK, "\n"))
         return result
 
-    def block(self, statements: list[Node]) -> list[Node]:
-        result: list[Node] = []
+    def block(self, statements: list[gast.AST]) -> list[gast.AST]:
+        result: list[gast.AST] = []
         for previous, node in zip([None, *statements], statements, strict=False):
             if not hasattr(node, "lineno"):
                 node.lineno, node.end_lineno, node.generated = 0, 0, True
@@ -71,7 +96,7 @@ class Printer:
                 spaced = not hasattr(node, "generated") and not self.lines[above].strip()
                 result += [_verbatim("")] * (spaced or isinstance(previous, nodes.FUNCTIONS))
             result += map(_verbatim, comments)
-            if hasattr(node, "body") or type(node) is gast.Match:
+            if _is_compound(node):
                 self.depth += 1
                 for block in nodes.blocks(node) or [node.body]:
                     block[:] = self.block(block)
@@ -89,19 +114,17 @@ class Printer:
             found.append(self.comments.pop()[1])
         return found
 
-    def simple(self, node: Node) -> list[Node]:
-        original = not hasattr(node, "generated")
-        is_text = type(node) is gast.Expr and type(node.value) is gast.Constant
-        if original and (is_text or (self.keeps_text and getattr(node, "rewritten", None) is False)):
+    def simple(self, node: gast.AST) -> list[gast.AST]:
+        if _is_unchanged(node):
             self.comments_before(node.end_lineno)
             text, above = self.as_written(node), []
         else:
-            above = self.comments_before(node.end_lineno) if original else []
+            above = [] if hasattr(node, "generated") else self.comments_before(node.end_lineno)
             text = self.wrapped(node)
         beside = self.comments_before(node.end_lineno + 1)
         return [*map(_verbatim, above), _verbatim("  ".join([text, *beside]))]
 
-    def as_written(self, node: Node) -> str:
+    def as_written(self, node: gast.AST) -> str:
         lines = self.lines[node.lineno - 1 : node.end_lineno]
         lines[-1] = lines[-1][: column(lines[-1], node.end_col_offset)]
         start = column(lines[0], node.col_offset)
@@ -111,6 +134,6 @@ class Printer:
             return _KEPT_BREAK.join(lines)
         return _INDENTED_BREAK.join([lines[0], *(line.removeprefix(margin) for line in lines[1:])])
 
-    def wrapped(self, statement: Node, lead: int = 0) -> str:
+    def wrapped(self, statement: gast.AST, lead: int = 0) -> str:
         """`lead` is the width of what will be put before it."""
         return _INDENTED_BREAK.join(rows_of(statement, self.lines, _WIDTH - 4 * self.depth - lead))

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import Node
 
 # Stands for the runtime in code compiled in memory, where the loader puts the module itself among the constants.
 EMBEDDED = "\0autocf.runtime"
@@ -44,10 +43,8 @@ class Names:
 class Function:
     """A function to rewrite. The fields after `helper` are filled by the analyses."""
 
-    node: Node
+    node: gast.AST
     class_name: str | None
-    # The first parameter of the enclosing method, which `super()` would find by itself.
-    self_name: str | None
     # Made by a pass out of an expression. It runs inside its maker's body, and needs none of its own.
     helper: bool = False
     kinds: set[type] = field(default_factory=set)
@@ -60,6 +57,7 @@ class Function:
     escaping: set[str] = field(default_factory=set)
     lasting_parameters: set[str] = field(default_factory=set)
     calls_itself: bool = False
+    calls_super: bool = False
     changed: bool = False
 
     @property
@@ -75,7 +73,7 @@ class Function:
 class Unit:
     """`runtime` is the name under which the output knows `autocf.runtime`, or `EMBEDDED`."""
 
-    tree: Node
+    tree: gast.AST
     class_name: str | None
     names: Names
     runtime: str
@@ -87,16 +85,16 @@ class Unit:
     def changed(self) -> bool:
         return any(function.changed for function in self.functions)
 
-    def operator(self, path: str) -> Node:
+    def operator(self, path: str) -> gast.AST:
         node = nodes.literal(EMBEDDED) if self.runtime == EMBEDDED else nodes.name(self.runtime)
         for part in path.split("."):
             node = gast.Attribute(node, part, nodes.LOAD)
         return node
 
-    def call(self, path: str, *arguments: Node, **keywords: Node) -> Node:
+    def call(self, path: str, *arguments: gast.AST, **keywords: gast.AST) -> gast.AST:
         return nodes.call(self.operator(path), *arguments, **keywords)
 
-    def is_operator(self, node: Node) -> bool:
+    def is_operator(self, node: gast.AST) -> bool:
         while type(node) is gast.Attribute:
             node = node.value
         return self.runtime == (node.value if type(node) is gast.Constant else getattr(node, "id", None))

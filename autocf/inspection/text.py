@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from autocf.errors.printable import printable
 from autocf.inspection.sites import Site, file_name, short
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def render(report: Explanation) -> str:
     lines += ["", *_labelled("Passes", passes_in_words(report), "")]
     lines += _block("XLA", plan_in_words(report))
     lines += _block("Caution", [caution.describe(report.location) for caution in report.cautions])
-    return "\n".join(lines)
+    return printable("\n".join(lines))
 
 
 def _title(site: Site, report: Explanation) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
+from autocf.errors.printable import printable
 from autocf.inspection.cautions import Caution, cautions_of
 from autocf.inspection.comparing import Comparer, Difference, show
 from autocf.inspection.coverage import Coverage, Untaken
@@ -55,7 +56,7 @@ class Verification:
             lines = [f"{self.name}: eager and the graph agree on {count} example{'s' * (count != 1)}."]
             lines.append("No example took these:" if self.untaken else "Every branch was taken.")
             lines += [f"  {short(at, self.location)}: {at.text}  ({what})" for at, what in self.untaken]
-        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+        return printable("\n".join([*lines, *(f"Note: {note}" for note in self.notes)]))
 
     __repr__ = __str__
 

@@ -13,6 +13,7 @@ from IPython.display import display
 
 import autocf
 from autocf.errors import AutocfError
+from autocf.errors.printable import printable
 from autocf.frontend.module import convert_text
 from autocf.inspection import page
 
@@ -23,7 +24,7 @@ class Conversion:
     converted: str
 
     def __repr__(self) -> str:
-        return self.converted.strip("\n")
+        return printable(self.converted.strip("\n"))
 
     def _repr_html_(self) -> str:
         return page.for_notebook(page.conversion(self.source, repr(self), first_line=2), repr(self))

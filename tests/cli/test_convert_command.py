@@ -2,6 +2,7 @@
 
 import os
 import pty
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -168,28 +169,89 @@ def test_a_bad_file_gets_one_line_and_stops_nothing(convert, content, message):
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-8", "\r")])
-def test_a_bom_and_line_endings_make_no_difference(convert, encoding, newline):
+def test_a_bom_and_line_endings_are_kept(convert, encoding, newline):
     Path("a.py").write_text(SOURCE, encoding, newline=newline)
-    assert convert("a.py") == (0, CONVERTED, "")
+    assert convert("a.py", "-o", "out.py")[0] == convert("a.py", "-o", "out.py", "--check")[0] == 0
+    assert Path("out.py").read_bytes() == CONVERTED.replace("\n", newline).encode(encoding)
+    assert runpy.run_path("out.py")["größe"](1) == "é"
 
 
-def test_a_coding_line_stays_true(convert):
-    Path("a.py").write_text('# coding: latin-1\ndef f(x):\n    return x or f"é\\u20ac{x}"\n', "latin-1")
+@pytest.mark.parametrize(
+    ("encoding", "body", "result", "written_in"),
+    [
+        ("latin-1", 'return x or "é"', "é", "latin-1"),
+        ("latin-1", 'return x or f"é\\u20ac{x}"', "é€0", "utf-8"),
+        ("latin-1", "µ = 2\n    if not x:\n        µ += dict(µ=1).popitem()[1]\n    return µ, 'µ'", (3, "µ"), "utf-8"),
+        ("cp1252", "return x or f'{(µ := 5)}€'", "5€", "utf-8"),
+        ("shift_jis", "ｶ = '表'\n    return x or ｶ", "表", "shift_jis"),
+    ],
+)
+def test_a_coding_line_stays_true(convert, encoding, body, result, written_in):
+    Path("a.py").write_text(f"#!/bin/python\n# -*- coding: {encoding} -*-\ndef f(x):\n    {body}\n", encoding)
+    assert convert("a.py", "-o", "out.py")[0] == convert("a.py", "-o", "out.py", "--check")[0] == 0
+    assert runpy.run_path("out.py")["f"](0) == result
+    assert f"coding: {written_in} " in Path("out.py").read_text(written_in)
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "from stars import *",
+        "try:\n    from stars import *\nexcept ImportError:\n    pass",
+        "import stars\nglobals().update(vars(stars))",
+    ],
+)
+def test_an_imported_cf_does_not_replace_the_runtime(convert, monkeypatch, imports):
+    Path("stars.py").write_text("cf = 'mine'\n")
+    Path("a.py").write_text(f"{imports}\n{SOURCE}", "utf-8")
+    monkeypatch.syspath_prepend(".")
     assert convert("a.py", "-o", "out.py")[0] == 0
-    made = {}
-    exec(compile(Path("out.py").read_bytes(), "out.py", "exec"), made)
-    assert made["f"](0) == "é€0"
+    made = runpy.run_path("out.py")
+    assert (made["other"](0), made["cf"]) == (1, "mine")
+
+
+def test_the_runtime_does_not_replace_the_cf_of_a_file_that_imports_all(convert, monkeypatch):
+    Path("src/exporter.py").write_text(SOURCE, "utf-8")
+    Path("src/user.py").write_text("cf = 5\nfrom exporter import *\ndef f(x):\n    return x or cf + other(0)\n")
+    assert convert("src", "-o", "out")[0] == 0
+    monkeypatch.syspath_prepend("out")
+    assert runpy.run_path("out/user.py")["f"](0) == 6
+
+
+def test_linked_folders_are_followed_and_a_loop_is_named(convert):
+    Path("vendor").mkdir()
+    Path("vendor/v.py").write_text(SOURCE, "utf-8")
+    Path("src/linked").symlink_to("../vendor")
+    Path("vendor/back").symlink_to("../src")
+    status, _, err = convert("src", "-o", "out")
+    assert (status, sorted(files_in("out"))) == (0, ["b.py", "inner/a.py", "linked/v.py"])
+    assert "skipped src/linked/back: it links to a folder that holds it" in err
+    assert runpy.run_path("out/linked/v.py")["other"](0) == 1
+
+
+def on_a_terminal(*arguments, until):
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as output:
+        subprocess.run([*COMMAND, *arguments], stdout=output, stderr=output, timeout=60)
+        text = b""
+        while until not in text:
+            text += shown.read(4096)
+    return text
+
+
+@pytest.mark.parametrize("options", [[], ["--diff"]])
+def test_source_cannot_control_a_terminal(convert, options):
+    Path("a.py").write_text("def f(x):\n    return x or 1  # \033]0;title\a\n")
+    text = on_a_terminal("a.py", "gone\033[2J.py", *options, until=b"failed")
+    assert rb"# \x1b]0;title\x07" in text and rb"gone\x1b[2J.py" in text
+    assert b"\033]0" not in text and b"\033[2J" not in text
+    assert "# \033]0;title\a" in convert("a.py", *options)[1]
 
 
 def test_a_terminal_gets_colour_and_progress():
     for number in range(10):
         Path(f"src/empty_{number}.py").touch()
-    screen, terminal = pty.openpty()
-    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as output:
-        subprocess.run([*COMMAND, "src", "--diff", "--only", "other"], stdout=output, stderr=output, timeout=60)
-        text = b""
-        while b"failed" not in text:
-            text += shown.read(4096)
+    text = on_a_terminal("src", "--diff", "--only", "other", until=b"failed")
     assert b"\033[31m-    return x or 1" in text
     assert b"] 6/12" in text
 

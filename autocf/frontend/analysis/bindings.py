@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend.analysis.scopes import effects_of
-from autocf.frontend.nodes import FUNCTIONS, Node, last_name
+from autocf.frontend.nodes import FUNCTIONS, last_name
 from autocf.frontend.unit import Function, Unit
 
 Bound = frozenset[str]
@@ -17,7 +17,7 @@ def bindings(unit: Unit) -> None:
         _Walk(function).block(function.node.body, frozenset(function.parameters))
 
 
-def _mark_in_closures(statement: Node, unsure: Bound) -> None:
+def _mark_in_closures(statement: gast.AST, unsure: Bound) -> None:
     for closure in (node for node in gast.walk(statement) if type(node) in (*FUNCTIONS, gast.Lambda)):
         for part in closure.body if type(closure.body) is list else [closure.body]:
             for node in gast.walk(part):
@@ -30,14 +30,14 @@ class _Walk:
         self.locals = frozenset(function.locals)
         self.captured, self.deleted = self.locals & function.captured, effects_of(function.node.body).deletes
 
-    def block(self, statements: list[Node], bound: Bound) -> Bound:
+    def block(self, statements: list[gast.AST], bound: Bound) -> Bound:
         """What is surely bound at the end: everything, if the end is never reached."""
         for statement in statements:
             if hasattr(statement, "facts"):
                 bound = self.statement(statement, bound)
         return bound
 
-    def statement(self, node: Node, bound: Bound) -> Bound:
+    def statement(self, node: gast.AST, bound: Bound) -> Bound:
         kind = type(node)
         if kind is gast.While:
             bound -= node.effects.deletes
@@ -65,7 +65,7 @@ class _Walk:
             return bound - node.effects.deletes if swallows else ended
         return self.guarded(node, bound) if kind is gast.Try else bound
 
-    def guarded(self, node: Node, bound: Bound) -> Bound:
+    def guarded(self, node: gast.AST, bound: Bound) -> Bound:
         ended = self.block(node.orelse, self.block(node.body, bound))
         bound -= node.effects.deletes
         for handler in node.handlers:

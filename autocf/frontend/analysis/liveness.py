@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import gast
 
-from autocf.frontend.nodes import Node
 from autocf.frontend.unit import Function, Unit
 
 Live = frozenset[str]
@@ -32,13 +31,13 @@ class _Walk:
     def __init__(self, function: Function, marking: bool = True) -> None:
         self.function, self.marking = function, marking
 
-    def block(self, statements: list[Node], live: Live, targets: Targets) -> Live:
+    def block(self, statements: list[gast.AST], live: Live, targets: Targets) -> Live:
         for statement in reversed(statements):
             if hasattr(statement, "facts"):
                 live = self.statement(statement, live, targets) | statement.facts.reads | targets.on_raise
         return live
 
-    def statement(self, node: Node, after: Live, targets: Targets) -> Live:
+    def statement(self, node: gast.AST, after: Live, targets: Targets) -> Live:
         facts = node.facts
         match type(node):
             case gast.Break:
@@ -65,7 +64,7 @@ class _Walk:
                 return self.guarded(node, after, targets)
         return after - facts.binds
 
-    def loop(self, node: Node, after: Live, targets: Targets) -> Live:
+    def loop(self, node: gast.AST, after: Live, targets: Targets) -> Live:
         if not hasattr(node, "reads_at_head"):
             # Found once, apart from what follows, so that nested loops do not cost 2^depth walks.
             reads = _Walk(self.function, marking=False).block(node.body, NOTHING, Targets())
@@ -79,7 +78,7 @@ class _Walk:
             self.block(node.body, head, targets._replace(on_break=after, on_continue=head))
         return head - node.facts.binds
 
-    def guarded(self, node: Node, after: Live, targets: Targets) -> Live:
+    def guarded(self, node: gast.AST, after: Live, targets: Targets) -> Live:
         if node.finalbody:
             final = self.block(node.finalbody, after.union(*targets), targets)
             after, targets = final, Targets(*[final] * 4)
@@ -92,7 +91,7 @@ class _Walk:
             node.dead -= caught | ended
         return self.block(node.body, ended, targets._replace(on_raise=caught))
 
-    def mark(self, node: Node, after: Live, targets: Targets) -> None:
+    def mark(self, node: gast.AST, after: Live, targets: Targets) -> None:
         if self.marking:
             live = after.union(targets.on_raise, *(getattr(targets, f"on_{way}") for way in node.effects.exits))
             node.dead = (node.effects.writes & self.function.locals) - self.function.captured - live

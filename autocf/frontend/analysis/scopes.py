@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import Node
 from autocf.frontend.unit import Function, Unit
 
 _EXITS = {gast.Break: "break", gast.Continue: "continue", gast.Return: "return"}
@@ -20,7 +19,7 @@ class Facts:
     """Of a simple statement, or of the head of a compound one. Stored as `statement.facts`."""
 
     # The `Name` nodes that may see a value from before the statement, and the names that it reads in any way.
-    loads: list[Node] = field(default_factory=list)
+    loads: list[gast.AST] = field(default_factory=list)
     reads: set[str] = field(default_factory=set)
     # Bound whenever the statement ends normally; bound if its test is true; unbound by it.
     binds: set[str] = field(default_factory=set)
@@ -44,7 +43,7 @@ class Effects:
         self.yields |= other.yields
 
 
-def effects_of(statements: Iterable[Node]) -> Effects:
+def effects_of(statements: Iterable[gast.AST]) -> Effects:
     total = Effects()
     for statement in statements:
         if hasattr(statement, "effects"):
@@ -64,7 +63,7 @@ def scopes(unit: Unit) -> None:
             function.lasting_parameters = kept & (effects.writes | _assigned_indirectly(function.node))
 
 
-def _assigned_indirectly(definition: Node) -> set[str]:
+def _assigned_indirectly(definition: gast.AST) -> set[str]:
     """The names that an inner function may assign, or that `name[i] = v` may bind to a new tensor."""
     names: set[str] = set()
     for node in gast.walk(definition):
@@ -77,14 +76,14 @@ def _assigned_indirectly(definition: Node) -> set[str]:
     return names
 
 
-def _escaping_names(node: Node) -> set[str]:
+def _escaping_names(node: gast.AST) -> set[str]:
     """What the closures made inside a comprehension take from outside: they may outlive it."""
     if type(node) in _SCOPES and not getattr(node, "immediate", False):
         return _free_names(node)
     return set().union(*map(_escaping_names, nodes.children(node)))
 
 
-def _free_names(scope: Node) -> set[str]:
+def _free_names(scope: gast.AST) -> set[str]:
     """The names that a nested scope may take from outside. Too many is safe."""
     mentioned: set[str] = set()
     bound = set(nodes.parameter_names(scope.args)) if hasattr(scope, "args") else set()
@@ -114,13 +113,13 @@ class _Scanner:
         self.function = function
         self.facts, self.effects = Facts(), Effects()
 
-    def block(self, statements: list[Node]) -> Effects:
+    def block(self, statements: list[gast.AST]) -> Effects:
         for statement in statements:
             if not hasattr(statement, "immediate"):
                 self.statement(statement)
         return effects_of(statements)
 
-    def statement(self, node: Node) -> None:
+    def statement(self, node: gast.AST) -> None:
         self.facts, self.effects = node.facts, node.effects = Facts(), Effects()
         kind, effects = type(node), node.effects
         self.head(node)
@@ -136,7 +135,7 @@ class _Scanner:
         if kind in _EXITS:
             effects.exits.add(_EXITS[kind])
 
-    def head(self, node: Node) -> None:
+    def head(self, node: gast.AST) -> None:
         match type(node):
             case gast.If | gast.While:
                 self.facts.binds_if_true = self.visit(node.test)
@@ -178,12 +177,12 @@ class _Scanner:
             case _:
                 self.visit_all(nodes.children(node))
 
-    def visit_all(self, expressions: Iterable[Node]) -> None:
+    def visit_all(self, expressions: Iterable[gast.AST]) -> None:
         for expression in expressions:
             if expression is not None:
                 self.visit(expression)
 
-    def sometimes(self, expressions: Iterable[Node]) -> set[str]:
+    def sometimes(self, expressions: Iterable[gast.AST]) -> set[str]:
         """Visits expressions that may be skipped, and gives the names bound if none is."""
         before = set(self.facts.binds)
         for expression in filter(None, expressions):
@@ -191,7 +190,7 @@ class _Scanner:
         after, self.facts.binds = self.facts.binds, before
         return after
 
-    def visit(self, node: Node) -> set[str]:
+    def visit(self, node: gast.AST) -> set[str]:
         """Gives further names that are bound if the expression is true."""
         kind = type(node)
         if kind is gast.Name:
@@ -220,7 +219,7 @@ class _Scanner:
             self.visit_all(nodes.children(node))
         return set()
 
-    def name(self, node: Node) -> None:
+    def name(self, node: gast.AST) -> None:
         if helper := getattr(node, "helper", None):
             free = _free_names(helper)
             # Its walrus targets are the enclosing function's variables.
@@ -237,14 +236,14 @@ class _Scanner:
                 self.effects.deletes.add(node.id)
                 self.facts.deletes.add(node.id)
 
-    def nested(self, scope: Node) -> None:
+    def nested(self, scope: gast.AST) -> None:
         self.function.escaping |= _free_names(scope)
         if arguments := getattr(scope, "args", None):
             self.visit_all([*arguments.defaults, *arguments.kw_defaults])
         else:
             self.visit_all([*getattr(scope, "bases", ()), *getattr(scope, "keywords", ())])
 
-    def read(self, node: Node) -> None:
+    def read(self, node: gast.AST) -> None:
         if node.id not in self.facts.binds:
             self.facts.loads.append(node)
             self.facts.reads.add(node.id)

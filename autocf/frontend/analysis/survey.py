@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import Node, last_name
+from autocf.frontend.nodes import last_name
 from autocf.frontend.unit import Function, Unit
 
 # The number of arguments up to which a builtin looks at its caller's variables.
@@ -18,12 +18,11 @@ def survey(unit: Unit) -> None:
     unit.native = _survey_function(unit, unit.tree, unit.class_name)
 
 
-def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | None:
+def _survey_function(unit: Unit, node: gast.AST, class_name: str | None) -> str | None:
     """Gives the reason why the function stays as it is, if it does."""
     if "do_not_convert" in map(last_name, node.decorator_list):
         return "it is marked `do_not_convert`"
-    positional = node.args.posonlyargs + node.args.args
-    function = Function(node, class_name, positional[0].id if class_name and positional else None)
+    function = Function(node, class_name)
     obstacle = None if type(node) is gast.FunctionDef else "it is `async`"
     # Each entry says whose code it is: the function's own, that of a lambda in it, or that of a class body.
     waiting = [(statement, class_name, "own") for statement in node.body]
@@ -31,6 +30,7 @@ def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | No
         inner, owner, place = waiting.pop()
         kind = type(inner)
         if kind is gast.Name or kind is gast.Constant:
+            function.calls_super |= kind is gast.Name and inner.id == "super"
             continue
         if kind in nodes.FUNCTIONS:
             _survey_function(unit, inner, owner)
@@ -55,14 +55,14 @@ def _survey_function(unit: Unit, node: Node, class_name: str | None) -> str | No
     return obstacle
 
 
-def _may_name(callee: Node, function: Function) -> bool:
+def _may_name(callee: gast.AST, function: Function) -> bool:
     """`f` in a function; `self.f` or `child.f` in a method, but not `super().f`."""
     if last_name(callee) != function.node.name:
         return False
     return type(callee) is gast.Name or bool(function.class_name and type(callee.value) is not gast.Call)
 
 
-def _inspects_frame(call: Node) -> str | None:
+def _inspects_frame(call: gast.AST) -> str | None:
     name = last_name(call.func)
     is_builtin = type(call.func) is gast.Name or last_name(getattr(call.func, "value", None)) == "builtins"
     given = [each for each in call.args if type(each) is not gast.Starred and getattr(each, "value", 0) is not None]
@@ -71,7 +71,7 @@ def _inspects_frame(call: Node) -> str | None:
     return None
 
 
-def _outlives_closing(statement: Node) -> str | None:
+def _outlives_closing(statement: gast.AST) -> str | None:
     """`close()` ends each delegating generator in turn, so what follows such a handler would never run."""
     for handler in statement.handlers:
         classes = {last_name(each) for each in getattr(handler.type, "elts", [handler.type])}
@@ -81,7 +81,7 @@ def _outlives_closing(statement: Node) -> str | None:
     return None
 
 
-def _yields(node: Node) -> bool:
+def _yields(node: gast.AST) -> bool:
     if type(node) in (*nodes.FUNCTIONS, gast.Lambda):
         return False
     return type(node) in (gast.Yield, gast.YieldFrom) or any(map(_yields, nodes.children(node)))

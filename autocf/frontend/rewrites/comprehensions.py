@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import LOAD, STORE, Node
+from autocf.frontend.nodes import LOAD, STORE
 from autocf.frontend.unit import Function, Unit
 
 _STEMS = {gast.ListComp: "make_list", gast.SetComp: "make_set", gast.DictComp: "make_dict"}
@@ -22,11 +22,11 @@ def comprehensions(unit: Unit) -> None:
             nodes.rewrite_block(function.node.body, _Hoister(unit, function).statement)
 
 
-def _kinds(node: Node) -> set[type]:
+def _kinds(node: gast.AST) -> set[type]:
     return {type(inner) for inner in gast.walk(node)}
 
 
-def _walrus_targets(node: Node) -> set[str]:
+def _walrus_targets(node: gast.AST) -> set[str]:
     own = {node.target.id} if type(node) is gast.NamedExpr else set()
     return own.union(*(_walrus_targets(child) for child in nodes.children(node) if type(child) is not gast.Lambda))
 
@@ -34,14 +34,14 @@ def _walrus_targets(node: Node) -> set[str]:
 class _Hoister:
     def __init__(self, unit: Unit, function: Function) -> None:
         self.unit, self.function = unit, function
-        self.hoisted: list[Node] = []
+        self.hoisted: list[gast.AST] = []
 
-    def statement(self, node: Node, hoisted: list[Node]) -> None:
+    def statement(self, node: gast.AST, hoisted: list[gast.AST]) -> None:
         self.hoisted = hoisted
         if type(node) is not gast.TypeAlias:
             nodes.replace_children(node, self.visit)
 
-    def visit(self, node: Node, consumed: bool = False) -> Node:
+    def visit(self, node: gast.AST, consumed: bool = False) -> gast.AST:
         kind = type(node)
         if kind in nodes.COMPREHENSIONS:
             suspends = {gast.Await} & _kinds(node) or any(clause.is_async for clause in node.generators)
@@ -52,7 +52,7 @@ class _Hoister:
             node.args[0] = self.visit(node.args[0], consumed=True)
         return node if kind is gast.Name else nodes.replace_children(node, self.visit)
 
-    def comprehension(self, node: Node, consumed: bool) -> Node:
+    def comprehension(self, node: gast.AST, consumed: bool) -> gast.AST:
         kind, names = type(node), self.unit.names
         items, result = names.shared("items"), names.shared("result")
         first = self.visit(node.generators[0].iter)
@@ -71,7 +71,7 @@ class _Hoister:
         helper = self.hoist(_STEMS[kind], [items], body, node, assigns, immediate=True)
         return nodes.placed(nodes.call(helper, first), node)
 
-    def innermost(self, node: Node, result: str) -> Node:
+    def innermost(self, node: gast.AST, result: str) -> gast.AST:
         if type(node) is gast.GeneratorExp:
             return gast.Expr(gast.Yield(node.elt))
         if type(node) is gast.DictComp:
@@ -80,7 +80,7 @@ class _Hoister:
             method, arguments = "append" if type(node) is gast.ListComp else "add", [node.elt]
         return gast.Expr(nodes.call(gast.Attribute(nodes.name(result), method, LOAD), *arguments))
 
-    def lambda_(self, node: Node) -> Node:
+    def lambda_(self, node: gast.AST) -> gast.AST:
         """A lambda has no room for a definition, so one that needs any hands its arguments to a function."""
         nodes.replace_children(node.args, self.visit)
         kinds = _kinds(node.body)
@@ -91,8 +91,8 @@ class _Hoister:
         return node
 
     def hoist(
-        self, stem: str, names: list[str], body: list[Node], model: Node, assigns: set[str], immediate: bool
-    ) -> Node:
+        self, stem: str, names: list[str], body: list[gast.AST], model: gast.AST, assigns: set[str], immediate: bool
+    ) -> gast.AST:
         """Defines a helper before the statement. An `immediate` one is done before the statement is."""
         outer = self.function
         if assigns:
@@ -102,7 +102,7 @@ class _Hoister:
         definition = nodes.placed(nodes.define(self.unit.names.unique(stem), names, body), model)
         definition.immediate, definition.assigns = immediate, assigns
         self.hoisted.append(definition)
-        helper = Function(definition, outer.class_name, outer.self_name, helper=True)
+        helper = Function(definition, outer.class_name, helper=True)
         helper.kinds = _kinds(definition) - ({gast.Yield} if stem != "generate" else set())
         self.unit.functions.append(helper)
         outer.changed = True

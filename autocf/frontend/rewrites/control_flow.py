@@ -6,7 +6,7 @@ import gast
 
 from autocf.frontend import nodes
 from autocf.frontend.analysis.scopes import effects_of
-from autocf.frontend.nodes import STORE, Node
+from autocf.frontend.nodes import STORE
 from autocf.frontend.unit import Function, Unit
 
 _COMPOUND = {gast.If, gast.While, gast.For, gast.Try, gast.With}
@@ -53,18 +53,18 @@ class _Rewriter:
         definition = nodes.define(name, [], self.declare(writes - (function.locals - function.parameters), True) + body)
         node.body[start:] = [nodes.placed(definition, node), nodes.placed(gast.Return(result), node)]
 
-    def declare(self, names: set[str], all_declared: bool = False) -> list[Node]:
+    def declare(self, names: set[str], all_declared: bool = False) -> list[gast.AST]:
         if all_declared or self.function.helper:
             names = names | self.function.globals | self.function.nonlocals
         groups = (gast.Global, names & self.function.globals), (gast.Nonlocal, names - self.function.globals)
         return [kind(sorted(group)) for kind, group in groups if group]
 
-    def share(self, names: set[str]) -> list[Node]:
+    def share(self, names: set[str]) -> list[gast.AST]:
         self.shared |= names - self.private
         return self.declare(names)
 
-    def block(self, statements: list[Node], in_branch: bool) -> list[Node]:
-        result: list[Node] = []
+    def block(self, statements: list[gast.AST], in_branch: bool) -> list[gast.AST]:
+        result: list[gast.AST] = []
         for node in statements:
             kind = type(node)
             if kind in _COMPOUND:
@@ -81,25 +81,25 @@ class _Rewriter:
                 result.append(node)
         return result or [gast.Pass()]
 
-    def share_with_thunks(self, node: Node) -> None:
+    def share_with_thunks(self, node: gast.AST) -> None:
         if hasattr(node, "shares"):
             for inner in node.body:
                 self.share_with_thunks(inner)
             node.body[:0] = self.share(node.shares)
 
-    def leave(self, signal: Node, model: Node) -> Node:
+    def leave(self, signal: gast.AST, model: gast.AST) -> gast.AST:
         return nodes.placed(gast.Return(signal), model)
 
 
 class _Statement:
     """One compound statement on its way to definitions and a call."""
 
-    def __init__(self, rewriter: _Rewriter, node: Node) -> None:
+    def __init__(self, rewriter: _Rewriter, node: gast.AST) -> None:
         self.rewriter, self.node, self.unit = rewriter, node, rewriter.unit
-        self.definitions: list[Node] = []
+        self.definitions: list[gast.AST] = []
         self.dead: set[str] = set(node.dead)
 
-    def rewritten(self, is_last: bool) -> list[Node]:
+    def rewritten(self, is_last: bool) -> list[gast.AST]:
         node, rewriter = self.node, self.rewriter
         operator = f"{type(node).__name__.lower()}_"
         outside, rewriter.shared = rewriter.shared, set()
@@ -120,7 +120,9 @@ class _Statement:
             statement = gast.If(gast.NamedExpr(nodes.name(signal, STORE), call), [gast.Return(nodes.name(signal))], [])
         return [*self.definitions, nodes.placed(statement, node)]
 
-    def branch(self, stem: str, block: list[Node], model: Node = None, takes: str = "", target: Node = None) -> Node:
+    def branch(
+        self, stem: str, block: list[gast.AST], model: gast.AST = None, takes: str = "", target: gast.AST = None
+    ) -> gast.AST:
         """Defines a branch function. If it `takes` an argument, that goes to the target."""
         if not block:
             return None
@@ -140,8 +142,8 @@ class _Statement:
         self.definitions.append(nodes.placed(nodes.define(name, [parameter] * bool(takes), body), model or block[0]))
         return nodes.name(name)
 
-    def if_(self) -> tuple[list[Node], dict[str, Node]]:
-        last, elifs = self.node, list[Node]()
+    def if_(self) -> tuple[list[gast.AST], dict[str, gast.AST]]:
+        last, elifs = self.node, list[gast.AST]()
         arguments = [last.test, self.branch("if_true", last.body, last)]
         while (following := nodes.elif_of(last)) and getattr(following, "is_elif", False):
             last = following
@@ -149,22 +151,22 @@ class _Statement:
         arguments += filter(None, [self.branch("if_false", last.orelse)])
         return arguments, {"elifs": nodes.tuple_of(elifs) if elifs else None}
 
-    def while_(self) -> tuple[list[Node], dict[str, Node]]:
+    def while_(self) -> tuple[list[gast.AST], dict[str, gast.AST]]:
         node = self.node
         body = self.branch("while_body", node.body, node)
         return [node.test, body], {"orelse": self.branch("while_else", node.orelse)}
 
-    def for_(self) -> tuple[list[Node], dict[str, Node]]:
+    def for_(self) -> tuple[list[gast.AST], dict[str, gast.AST]]:
         node = self.node
         body = self.branch("for_body", node.body, node, "element", node.target)
         return [node.iter, body], {"orelse": self.branch("for_else", node.orelse)}
 
-    def with_(self) -> tuple[list[Node], dict[str, Node]]:
+    def with_(self) -> tuple[list[gast.AST], dict[str, gast.AST]]:
         item = self.node.items[0]
         body = self.branch("with_body", self.node.body, self.node, "managed", item.optional_vars)
         return [item.context_expr, body], {}
 
-    def try_(self) -> tuple[list[Node], dict[str, Node]]:
+    def try_(self) -> tuple[list[gast.AST], dict[str, gast.AST]]:
         node, handlers = self.node, []
         body = self.branch("try_body", node.body, node)
         for number, handler in enumerate(node.handlers, 1):

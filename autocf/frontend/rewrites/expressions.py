@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 import gast
 
 from autocf.frontend import nodes
 from autocf.frontend.analysis.scopes import Effects
-from autocf.frontend.nodes import LOAD, Node
+from autocf.frontend.nodes import LOAD
 from autocf.frontend.unit import Function, Unit
 
 _COMPARISONS = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_", gast.Eq: "eq", gast.NotEq: "ne"}
@@ -26,7 +26,7 @@ def expressions(unit: Unit) -> None:
         function.changed |= rewriter.changes > 0
 
 
-def _mark_tail_calls(block: list[Node], name: str) -> None:
+def _mark_tail_calls(block: list[gast.AST], name: str) -> None:
     for statement in block:
         results = [statement.value] if type(statement) is gast.Return else []
         for result in results:
@@ -39,7 +39,7 @@ def _mark_tail_calls(block: list[Node], name: str) -> None:
                 _mark_tail_calls(inner, name)
 
 
-def _mark_probes(catchers: list[Node | None], block: list[Node]) -> None:
+def _mark_probes(catchers: list[gast.AST | None], block: list[gast.AST]) -> None:
     """Where `AttributeError` may be caught, an attribute that some paths lack must raise as it is read."""
     named = (getattr(node, "id", None) for catcher in catchers if catcher for node in gast.walk(catcher))
     if None in catchers or not _CATCH_A_MISSING_ATTRIBUTE.isdisjoint(named):
@@ -51,7 +51,7 @@ def _mark_probes(catchers: list[Node | None], block: list[Node]) -> None:
                     child.is_probed = True
 
 
-def _needs_staging(attribute: Node) -> bool:
+def _needs_staging(attribute: gast.AST) -> bool:
     """A staged value has special attributes of its own, which would hide those of what it stands for."""
     if type(attribute.value) is gast.Call and nodes.last_name(attribute.value.func) == "super":
         return False
@@ -59,13 +59,13 @@ def _needs_staging(attribute: Node) -> bool:
     return is_special or attribute.attr in _RUN_TIME_ATTRIBUTES or hasattr(attribute, "is_probed")
 
 
-def _may_walk_operand(update: Node) -> bool:
+def _may_walk_operand(update: gast.AST) -> bool:
     """Whether it may extend a container by an iterator that exists already."""
     is_new = type(update.value) in (gast.BinOp, gast.List, gast.Tuple, gast.JoinedStr)
     return type(update.op) in (gast.Add, gast.BitOr) and not is_new and nodes.may_be_container(update.value)
 
 
-def _effects(node: Node) -> Effects:
+def _effects(node: gast.AST) -> Effects:
     """The walruses and yields of an expression, which a lambda cannot hold for it."""
     effects = Effects(yields=type(node) in (gast.Yield, gast.YieldFrom))
     if type(node) is gast.NamedExpr:
@@ -75,7 +75,8 @@ def _effects(node: Node) -> Effects:
     return effects
 
 
-def _pattern(target: Node) -> Any:
+def _pattern(target: gast.AST) -> object:
+    """The shape of an assignment's target, as `runtime.unpack` takes it."""
     if type(target) is gast.Starred:
         return "*"
     if not hasattr(target, "elts"):
@@ -84,29 +85,29 @@ def _pattern(target: Node) -> Any:
     return len(parts) if all(part is None for part in parts) else parts
 
 
-def _is_literal(node: Node, *kinds: type) -> bool:
+def _is_literal(node: gast.AST, *kinds: type) -> bool:
     return type(node) is gast.Constant and type(node.value) in kinds
 
 
 class _Rewriter:
     def __init__(self, unit: Unit, function: Function) -> None:
         self.unit, self.function = unit, function
-        self.hoisted: list[Node] = []
+        self.hoisted: list[gast.AST] = []
         self.changes = 0
         # Inside `print`, `raise` or the message of an `assert`.
         self.showing = False
 
-    def operator(self, name: str, model: Node, *arguments: Node) -> Node:
+    def operator(self, name: str, model: gast.AST, *arguments: gast.AST) -> gast.AST:
         self.changes += 1
         return nodes.placed(self.unit.call(name, *arguments), model)
 
-    def effects(self, node: Node) -> Effects:
+    def effects(self, node: gast.AST) -> Effects:
         return _effects(node) if self.function.is_generator or gast.NamedExpr in self.function.kinds else Effects()
 
-    def yields(self, *parts: Node) -> bool:
+    def yields(self, *parts: gast.AST) -> bool:
         return self.function.is_generator and any(_effects(part).yields for part in parts if part)
 
-    def later(self, node: Node, visit: Any = None) -> Node:
+    def later(self, node: gast.AST, visit: Callable[[gast.AST], gast.AST] | None = None) -> gast.AST:
         """The expression as a function of no arguments."""
         effects = self.effects(node)
         value = (visit or self.visit)(node)
@@ -118,9 +119,8 @@ class _Rewriter:
         self.hoisted.append(definition)
         return nodes.name(name)
 
-    def statement(self, node: Node, hoisted: list[Node]) -> None:
-        self.hoisted, before = hoisted, self.changes
-        self.showing = False
+    def statement(self, node: gast.AST, hoisted: list[gast.AST]) -> None:
+        self.hoisted, self.showing = hoisted, False
         match type(node):
             case gast.If:
                 lazy = getattr(node, "is_elif", False)
@@ -160,16 +160,15 @@ class _Rewriter:
                 nodes.replace_children(node, self.visit)
                 if may_walk:
                     node.value = self.operator("used", node.value, node.value)
-        node.rewritten = self.changes > before
 
-    def assignment(self, node: Node) -> None:
+    def assignment(self, node: gast.AST) -> None:
         pattern, value = _pattern(node.targets[0]), node.value
         written_out = hasattr(value, "elts") and pattern == len(value.elts) and "*" not in map(_pattern, value.elts)
         nodes.replace_children(node, self.visit)
         if pattern is not None and not written_out:
             node.value = self.operator("unpack", value, node.value, nodes.literal(pattern))
 
-    def raising(self, node: Node) -> None:
+    def raising(self, node: gast.AST) -> None:
         """A tensor may pick the exception or its cause, unless the statement names a class and has no cause."""
         name = node.exc and nodes.last_name(node.exc.func if type(node.exc) is gast.Call else node.exc)
         cause = [nodes.name(node.cause.id)] if type(node.cause) is gast.Name else []
@@ -178,27 +177,27 @@ class _Rewriter:
         if node.exc and (cause or not (name or "")[:1].isupper()):
             node.exc = self.operator("raised", node.exc, node.exc, *cause)
 
-    def visit(self, node: Node) -> Node:
+    def visit(self, node: gast.AST) -> gast.AST:
         method = _METHODS.get(type(node))
         return method(self, node) if method else nodes.replace_children(node, self.visit)
 
-    def truth(self, node: Node) -> Node:
+    def truth(self, node: gast.AST) -> gast.AST:
         """An expression of which only the truth is used."""
         if type(node) is gast.BoolOp:
             return self.visit_BoolOp(node, tested=True)
         return self.visit_Compare(node, tested=True) if type(node) is gast.Compare else self.visit(node)
 
-    def bound(self, name: Node) -> Node:
+    def bound(self, name: gast.AST) -> gast.AST:
         free = [nodes.literal(True)] * getattr(name, "is_free", False)
         return self.operator("bound", name, nodes.thunk(nodes.name(name.id)), *free)
 
-    def visit_Constant(self, node: Node) -> Node:
+    def visit_Constant(self, node: gast.AST) -> gast.AST:
         return node
 
-    def visit_Name(self, node: Node) -> Node:
+    def visit_Name(self, node: gast.AST) -> gast.AST:
         return self.bound(node) if getattr(node, "maybe_unbound", False) and type(node.ctx) is gast.Load else node
 
-    def visit_BoolOp(self, node: Node, tested: bool = False) -> Node:
+    def visit_BoolOp(self, node: gast.AST, tested: bool = False) -> gast.AST:
         first, *rest = node.values
         if self.yields(*rest):
             return nodes.replace_children(node, self.visit)
@@ -206,17 +205,17 @@ class _Rewriter:
         operands = [visit(first), *(self.later(operand, visit) for operand in rest)]
         return self.operator(names[type(node.op) is gast.Or], node, *operands)
 
-    def visit_IfExp(self, node: Node) -> Node:
+    def visit_IfExp(self, node: gast.AST) -> gast.AST:
         if self.yields(node.body, node.orelse):
             return nodes.replace_children(node, self.visit)
         return self.operator("if_exp", node, self.truth(node.test), self.later(node.body), self.later(node.orelse))
 
-    def visit_UnaryOp(self, node: Node) -> Node:
+    def visit_UnaryOp(self, node: gast.AST) -> gast.AST:
         if type(node.op) is gast.Not:
             return self.operator("not_", node, self.truth(node.operand))
         return nodes.replace_children(node, self.visit)
 
-    def visit_Compare(self, node: Node, tested: bool = False) -> Node:
+    def visit_Compare(self, node: gast.AST, tested: bool = False) -> gast.AST:
         if len(node.ops) > 1:
             return nodes.replace_children(node, self.visit) if self.yields(node) else self.chain(node, tested)
         of_containers = nodes.may_be_container(node.left) and nodes.may_be_container(node.comparators[0])
@@ -230,11 +229,11 @@ class _Rewriter:
         result = self.operator(_COMPARISONS[kind], node, left, right)
         return self.operator("not_", node, result) if kind in (gast.IsNot, gast.NotIn) else result
 
-    def chain(self, node: Node, tested: bool) -> Node:
+    def chain(self, node: gast.AST, tested: bool) -> gast.AST:
         """`a < b < c` as `a < b and b < c`. A `b` that is more than a name is evaluated once, as an argument."""
         left, middle = node.left, node.comparators[0]
 
-        def links(left: Node, middle: Node) -> Node:
+        def links(left: gast.AST, middle: gast.AST) -> gast.AST:
             first = nodes.placed(gast.Compare(left, node.ops[:1], [middle]), node)
             rest = nodes.placed(gast.Compare(middle, node.ops[1:], node.comparators[1:]), node)
             return self.visit_BoolOp(nodes.placed(gast.BoolOp(gast.And(), [first, rest]), node), tested)
@@ -244,7 +243,7 @@ class _Rewriter:
         names = [self.unit.names.unique(stem) for stem in ("left", "middle")]
         arguments, outer = [self.visit(left), self.visit(middle)], self.hoisted
         writes = set().union(*(self.effects(part).writes for part in node.comparators[1:]))
-        inner: list[Node] = []
+        inner: list[gast.AST] = []
         self.hoisted = inner
         result = links(*map(nodes.name, names))
         self.hoisted = outer
@@ -255,13 +254,13 @@ class _Rewriter:
         outer.append(nodes.placed(definition, node))
         return nodes.call(nodes.name(definition.name), *arguments)
 
-    def visit_Call(self, node: Node) -> Node:
+    def visit_Call(self, node: gast.AST) -> gast.AST:
         callee, was_showing = getattr(node.func, "id", None), self.showing
         if callee == "super" and self.function.class_name:
-            if not node.args and self.function.self_name:
-                node.args = [nodes.name("__class__"), nodes.name(self.function.self_name)]
             return nodes.replace_children(node, self.visit)
-        own = hasattr(node.func, "helper") or (self.unit.is_operator(node.func) and not hasattr(node, "crosses_border"))
+        own = hasattr(node.func, "helper") or (
+            self.unit.is_operator(node.func) and not hasattr(node, "is_foreign_call")
+        )
         formats = getattr(node.func, "attr", None) == "format" and _is_literal(node.func.value, str)
         self.showing |= callee == "print"
         nodes.replace_children(node, self.visit)
@@ -276,19 +275,19 @@ class _Rewriter:
             node.func = self.operator("tail" if getattr(node, "is_tail", False) else "call", node, node.func)
         return node
 
-    def visit_keyword(self, node: Node) -> Node:
+    def visit_keyword(self, node: gast.AST) -> gast.AST:
         node.value = self.visit(node.value)
         if node.arg is None:
             node.value = self.operator("spread", node.value, node.value)
         return node
 
-    def visit_Starred(self, node: Node) -> Node:
+    def visit_Starred(self, node: gast.AST) -> gast.AST:
         node.value = self.visit(node.value)
         if type(node.ctx) is gast.Load:
             node.value = self.operator("spread", node, node.value)
         return node
 
-    def visit_List(self, node: Node) -> Node:
+    def visit_List(self, node: gast.AST) -> gast.AST:
         nodes.replace_children(node, self.visit)
         for part in node.elts:
             if type(part) is gast.Starred and type(part.ctx) is gast.Load:
@@ -297,14 +296,14 @@ class _Rewriter:
 
     visit_Tuple = visit_List
 
-    def visit_Dict(self, node: Node) -> Node:
+    def visit_Dict(self, node: gast.AST) -> gast.AST:
         nodes.replace_children(node, self.visit)
         for place, (key, value) in enumerate(zip(node.keys, node.values, strict=True)):
             if key is None and place:
                 node.values[place] = self.operator("spread", value, value, nodes.literal(()))
         return node
 
-    def visit_Attribute(self, node: Node) -> Node:
+    def visit_Attribute(self, node: gast.AST) -> gast.AST:
         is_staged = type(node.ctx) is gast.Load and _needs_staging(node)
         node.value = self.visit(node.value)
         if is_staged:
@@ -313,13 +312,13 @@ class _Rewriter:
             node.value = self.operator("at", node, node.value)
         return node
 
-    def visit_Subscript(self, node: Node) -> Node:
+    def visit_Subscript(self, node: gast.AST) -> gast.AST:
         loads = type(node.ctx) is gast.Load
         node.value = self.operator("at", node, self.visit(node.value)) if loads else self.place(node.value)
         node.slice = self.visit(node.slice)
         return node
 
-    def place(self, node: Node) -> Node:
+    def place(self, node: gast.AST) -> gast.AST:
         """A container that is stored into. If it is a tensor, the place that holds it gets a new one."""
         if type(node) is gast.Name:
             unsure = [nodes.literal(True)] * getattr(node, "maybe_unbound", False)
@@ -334,12 +333,12 @@ class _Rewriter:
             return self.operator("into_item", node, outer, index)
         return self.operator("at", node, self.visit(node))
 
-    def visit_FormattedValue(self, node: Node) -> Node:
+    def visit_FormattedValue(self, node: gast.AST) -> gast.AST:
         nodes.replace_children(node, self.visit)
         node.value = self.formatted(node.value)
         return node
 
-    def visit_BinOp(self, node: Node) -> Node:
+    def visit_BinOp(self, node: gast.AST) -> gast.AST:
         may_merge = type(node.op) is gast.BitOr and nodes.may_be_container(node)
         nodes.replace_children(node, self.visit)
         if may_merge:
@@ -348,14 +347,14 @@ class _Rewriter:
             node.right = self.formatted(node.right)
         return node
 
-    def formatted(self, value: Node) -> Node:
+    def formatted(self, value: gast.AST) -> gast.AST:
         return self.operator("shown" if self.showing else "text", value, value)
 
-    def visit_YieldFrom(self, node: Node) -> Node:
+    def visit_YieldFrom(self, node: gast.AST) -> gast.AST:
         node.value = self.operator("yielding.delegate", node, self.visit(node.value))
         return node
 
-    def visit_Lambda(self, node: Node) -> Node:
+    def visit_Lambda(self, node: gast.AST) -> gast.AST:
         nodes.replace_children(node.args, self.visit)
         effects, before = _effects(node.body), self.changes
         if not effects.yields and not effects.writes:

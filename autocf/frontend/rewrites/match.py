@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import STORE, Node
+from autocf.frontend.nodes import STORE
 from autocf.frontend.unit import Unit
 
 
@@ -17,7 +17,7 @@ def match(unit: Unit) -> None:
             _Patterns(unit).block(function.node.body)
 
 
-def _all(tests: list[Node]) -> Node:
+def _all(tests: list[gast.AST]) -> gast.AST:
     return gast.BoolOp(gast.And(), tests) if len(tests) > 1 else tests[0] if tests else nodes.literal(True)
 
 
@@ -25,38 +25,38 @@ class _Patterns:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
 
-    def block(self, statements: list[Node]) -> None:
+    def block(self, statements: list[gast.AST]) -> None:
         for statement in statements:
             for inner in nodes.blocks(statement):
                 self.block(inner)
         statements[:] = [new for old in statements for new in (self.chain(old) if type(old) is gast.Match else [old])]
 
-    def chain(self, statement: Node) -> list[Node]:
+    def chain(self, statement: gast.AST) -> list[gast.AST]:
         subject = self.unit.names.unique("subject")
-        rest: list[Node] = []
+        rest: list[gast.AST] = []
         for case in reversed(statement.cases):
             tests = self.whole(case.pattern, (subject,)) + [case.guard] * bool(case.guard)
             test = tests and nodes.placed(_all(tests), case.pattern)
             rest = [nodes.placed(gast.If(test, case.body, rest), case.pattern)] if tests else case.body
         return [nodes.placed(nodes.assign(nodes.name(subject, STORE), statement.subject), statement), *rest]
 
-    def whole(self, pattern: Node, path: tuple[str | int, ...]) -> list[Node]:
+    def whole(self, pattern: gast.AST, path: tuple[str | int, ...]) -> list[gast.AST]:
         """Python binds the captures only once all of the pattern has matched."""
-        captures: list[Node] = []
+        captures: list[gast.AST] = []
         tests = self.tests(pattern, path, captures)
         return tests + [self.unit.call("matched", *captures)] * bool(captures)
 
-    def tests(self, pattern: Node, path: tuple[str | int, ...], captures: list[Node]) -> list[Node]:
+    def tests(self, pattern: gast.AST, path: tuple[str | int, ...], captures: list[gast.AST]) -> list[gast.AST]:
         """`path` is a variable, and maybe a position in the parts that it holds."""
 
-        def subject() -> Node:
+        def subject() -> gast.AST:
             variable = nodes.name(str(path[0]))
             return gast.Subscript(variable, nodes.literal(path[1]), nodes.LOAD) if path[1:] else variable
 
-        def parts(step: str, arguments: list[Node], patterns: list[Node]) -> list[Node]:
+        def parts(step: str, arguments: list[gast.AST], patterns: list[gast.AST]) -> list[gast.AST]:
             name = self.unit.names.unique("parts")
             taken = nodes.call(self.unit.operator(step), subject(), *arguments)
-            taken.crosses_border = True
+            taken.is_foreign_call = True
             found = gast.NamedExpr(nodes.name(name, STORE), taken)
             inner = [test for i, part in enumerate(patterns) for test in self.tests(part, (name, i), captures)]
             return [gast.Compare(found, [gast.IsNot()], [nodes.literal(None)]), *inner]

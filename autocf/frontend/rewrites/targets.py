@@ -5,21 +5,21 @@ from __future__ import annotations
 import gast
 
 from autocf.frontend import nodes
-from autocf.frontend.nodes import LOAD, STORE, Node
+from autocf.frontend.nodes import LOAD, STORE
 from autocf.frontend.unit import Unit
 
 
 def targets(unit: Unit) -> None:
     """Moves compound targets of `for` and `with` into their bodies, and gives each `with` one manager."""
 
-    def plain(target: Node, body: list[Node], stem: str) -> Node:
+    def plain(target: gast.AST, body: list[gast.AST], stem: str) -> gast.AST:
         if target is None or type(target) is gast.Name:
             return target
         name = unit.names.unique(stem)
         body.insert(0, nodes.placed(nodes.assign(target, nodes.name(name)), target))
         return nodes.name(name, STORE)
 
-    def rewrite(node: Node, before: list[Node]) -> Node | None:
+    def rewrite(node: gast.AST, before: list[gast.AST]) -> gast.AST | None:
         if type(node) is gast.For:
             node.target = plain(node.target, node.body, "item")
         elif type(node) is gast.With:

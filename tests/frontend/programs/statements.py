@@ -210,3 +210,42 @@ def unbound_after_a_suppressed_error(log):
     with contextlib.suppress(KeyError):
         value = {}[log("missing")]
     return value
+
+
+def super_wherever_it_stands(log):
+    class Base:
+        size = 3
+        Inner = dict
+
+        def mark(self, function):
+            return function
+
+    class Child(Base):
+        def plain_statement(self, flag):
+            n = super().size
+            if flag:
+                m = super().size + n
+                return m
+
+        def in_definitions(self, flag):
+            if flag:
+                class Table(super().Inner):
+                    pass
+
+                @super().mark
+                def add(x=super().size, *, y: super().Inner = 1):
+                    return x + y
+
+                return Table.__mro__[1], add(), add.__annotations__
+
+        def rebound(self, other):
+            for _ in range(1):
+                self = other
+            return super().mark.__self__ is other
+
+        def in_a_lambda(self, other):
+            if other:
+                return (lambda first: super().mark.__self__ is other)(other)
+
+    child = Child()
+    return child.plain_statement(1), child.in_definitions(1), child.rebound(Child()), child.in_a_lambda(Child())
