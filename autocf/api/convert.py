@@ -7,8 +7,8 @@ import functools
 import inspect
 from collections.abc import Callable
 from sys import modules
-from types import FunctionType, MethodType
-from typing import Any, TypeVar, overload
+from types import CodeType, FunctionType, MethodType
+from typing import Any, TypeVar, cast, overload
 
 from autocf import frontend, loader
 from autocf.errors.source import NO_SOURCE
@@ -18,7 +18,7 @@ from autocf.passes import Passes
 from autocf.runtime.statements import staging
 from autocf.signals import current
 
-Target = TypeVar("Target", bound=Callable[..., Any])
+Target = TypeVar("Target", bound=Callable[..., object])
 
 
 @overload
@@ -63,13 +63,12 @@ def _convert(target: Any, passes: Passes) -> Any:
     if code is None and (inspect.isgeneratorfunction(target) or inspect.iscoroutinefunction(target)):
         return target
     converted = _with_code(target, code) if code else _entering(target)
-    converted.autocf_converted = converted
-    # AutoGraph skips what has this attribute.
-    converted.autograph_info__ = None
+    # AutoGraph skips a function that has `autograph_info__`.
+    vars(converted).update(autocf_converted=converted, autograph_info__=None)
     return converted
 
 
-def _with_code(function: FunctionType, code: Any) -> Any:
+def _with_code(function: FunctionType, code: CodeType) -> FunctionType:
     converted = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, function.__closure__)
     converted.__kwdefaults__ = function.__kwdefaults__
     functools.update_wrapper(converted, function)
@@ -79,11 +78,11 @@ def _with_code(function: FunctionType, code: Any) -> Any:
     return converted
 
 
-def _entering(target: Any) -> Any:
+def _entering(target: Callable[..., object]) -> Callable[..., object]:
     """For a callable with nothing to rewrite: what it reaches is converted once it is traced."""
 
     @functools.wraps(target, updated=("__dict__",) if type(target) is FunctionType else ())
-    def entering(*args: Any, **kwargs: Any) -> Any:
+    def entering(*args: object, **kwargs: object) -> object:
         if "tensorflow" in modules and not modules["tensorflow"].executing_eagerly():
             return staging().enter(target, args, kwargs)
         return target(*args, **kwargs)
@@ -95,17 +94,16 @@ def do_not_convert(target: Target) -> Target:
     """Leaves a function, and the functions that it calls, as they are written."""
 
     @functools.wraps(target)
-    def unconverted(*args: Any, **kwargs: Any) -> Any:
+    def unconverted(*args: object, **kwargs: object) -> object:
         if (staged := current.staged) is None:
             return target(*args, **kwargs)
         return staged.unconverted(target, args, kwargs)
 
-    unconverted.autocf_opted_out = unconverted  # type: ignore[attr-defined]
-    unconverted.autograph_info__ = None  # type: ignore[attr-defined]
-    return unconverted  # type: ignore[return-value]
+    vars(unconverted).update(autocf_opted_out=unconverted, autograph_info__=None)
+    return cast(Target, unconverted)
 
 
-def to_source(target: Callable[..., Any] | str, *, passes: Passes = None) -> str:
+def to_source(target: Callable[..., object] | str, *, passes: Passes = None) -> str:
     """The converted Python of a function or class, or of a module's text, with the import that it needs."""
     if isinstance(target, str):
         return convert_text(target, passes=passes)
@@ -125,7 +123,7 @@ def source_of(target: Any) -> str:
     if type(target) is not FunctionType:
         raise TypeError(f"expected a function, a class or source text, not {type(target).__name__}")
     node, _, source, _ = find_definition(target)
-    if target.__code__.co_name == "<lambda>":
+    if isinstance(node, ast.Lambda):
         return f"def lambda_({ast.unparse(node.args)}):\n    return {ast.unparse(node.body)}\n"
     return _at_margin("\n".join(source.split("\n")[target.__code__.co_firstlineno - 1 : node.end_lineno]) + "\n")
 

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
     options = parser.parse_args(arguments)
     try:
-        status = _COMMANDS[options.command].run(options)
+        status: int = _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except (UsageError, PassError) as error:
         parser.exit(2, printable(f"autocf {options.command}: error: {error}\n"))

@@ -72,14 +72,12 @@ def imports_unseen_names(source: str) -> bool:
 
 def selectable_names(source: str) -> set[str]:
     """The names by which `only` can pick a part of this module."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return set().union(*(_names_of(*found) for found in _outermost_functions(ast.parse(source).body, ())))
+    return set().union(*(_names_of(*found) for found in _outermost_functions(nodes.parse(source).body, ())))
 
 
 def tree_of(source: str, filename: str) -> str:
     with frontend.within_limits(Location(filename, 1)):
-        return astunparse.dump(gast.parse(source)) + "\n"
+        return f"{astunparse.dump(gast.parse(source))}\n"
 
 
 def _names_of(definition: FunctionNode, path: tuple[str, ...]) -> set[str]:
@@ -117,7 +115,7 @@ def _convert(module: ast.Module, source: str, passes: Passes, only: Collection[s
         unit = plan.run(Unit(tree, path[-1] if path else None, Names(taken), runtime))
         if isinstance(definition, ast.Lambda):
             changed |= unit.changed and _splice_lambda(lines, definition, unit)
-        elif unit.changed or not (built_in or unit.native):
+        elif unit.changed or not (built_in or unit.obstacle):
             _splice(lines, definition, unit.tree)
             changed = True
     if changed and not imported:
@@ -138,7 +136,7 @@ def _outermost_functions(
 
 
 def _decides(function: ast.Lambda) -> bool:
-    """Whether it takes the truth of a value. Most lambdas outside functions are sort keys, and better left alone."""
+    """Whether the lambda takes the truth of a value. Others, such as sort keys, stay as they are."""
     return any(
         isinstance(node, (ast.IfExp, ast.BoolOp, ast.Not)) or len(getattr(node, "ops", ())) > 1
         for node in ast.walk(function.body)
@@ -170,6 +168,7 @@ def _before(lines: list[str], statement: gast.AST) -> str:
 
 
 def _splice(lines: list[str], original: gast.AST, rewritten: gast.AST) -> None:
+    """Replaces the lines of a function's body. Its header stays, and its docstring if that has lines of its own."""
     start = int(nodes.has_docstring(original) and len(original.body) > 1)
     start *= not _before(lines, original.body[start]).strip()
     before, first = _before(lines, original.body[start]), first_line(original.body[start])
@@ -183,7 +182,7 @@ def _splice(lines: list[str], original: gast.AST, rewritten: gast.AST) -> None:
 
 
 def _add_import(lines: list[str], module: ast.Module, alias: str) -> None:
-    """Below the licence, the docstring and the imports from `__future__`."""
+    """Imports the runtime below the licence, the docstring and the imports from `__future__`."""
     count = int(nodes.has_docstring(module))
     while getattr(module.body[count], "module", None) == "__future__":
         count += 1

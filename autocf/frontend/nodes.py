@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 
 import gast
@@ -14,6 +15,13 @@ COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 _LEAVES = (gast.expr_context, gast.operator, gast.cmpop, gast.boolop, gast.unaryop)
 _BLOCK_FIELDS = ("body", "orelse", "finalbody")
 _GIVE_NUMBERS = {"len", "abs", "int", "float"}
+
+
+def parse(source: str, filename: str = "<text>") -> ast.Module:
+    """Python's own tree. It gives no warnings: the interpreter gives those when it runs the user's code."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source, filename)
 
 
 def name(identifier: str, context: gast.AST = LOAD) -> gast.AST:
@@ -69,7 +77,7 @@ def last_name(node: gast.AST) -> str | None:
 
 
 def may_be_container(node: gast.AST) -> bool:
-    """Python's own operators on a list, tuple or dict would misread what staging keeps in it."""
+    """Whether the expression may give a list, tuple or dict. Their operators would misread a staged item."""
     if type(node) is gast.BinOp:
         sides = [may_be_container(node.left), may_be_container(node.right)]
         return any(sides) if type(node.op) is gast.Mult else type(node.op) in (gast.Add, gast.BitOr) and all(sides)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import re
-import warnings
 from collections.abc import Callable
 
 import nbformat
 
+from autocf.frontend import nodes
 from autocf.frontend.module import runtime_alias
 
 # IPython's own syntax: `%magic`, `!command`, `name = !command`, `?name` and `name?`.
@@ -82,9 +81,7 @@ def _without_magics(source: str, filename: str) -> tuple[str, dict[str, str]]:
     lines, magics = source.split("\n"), dict[str, str]()
     while True:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                ast.parse("\n".join(lines), filename)
+            nodes.parse("\n".join(lines), filename)
             return "\n".join(lines), magics
         except SyntaxError as error:
             first = last = min(error.lineno or 1, len(lines)) - 1

@@ -18,7 +18,8 @@ _WIDTH = 120
 
 
 def first_line(statement: gast.AST) -> int:
-    return min([statement.lineno, *(each.lineno for each in getattr(statement, "decorator_list", ()))])
+    """A definition starts at its first decorator."""
+    return int(min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ()))))
 
 
 def _verbatim(text: str) -> gast.AST:
@@ -27,6 +28,7 @@ def _verbatim(text: str) -> gast.AST:
 
 
 def _tests_signal(test: gast.AST) -> bool:
+    """Whether it has the shape of `exit_ := cf.if_(...)`, whose long call should be wrapped."""
     return type(test) is gast.NamedExpr and type(test.value) is gast.Call
 
 

@@ -45,16 +45,19 @@ class Function:
 
     node: gast.AST
     class_name: str | None
-    # Made by a pass out of an expression. It runs inside its maker's body, and needs none of its own.
+    # True if a pass made it out of an expression. It runs inside another function's `cf.run`, and needs none itself.
     helper: bool = False
+    # The classes of the nodes in its own scope, so that a pass can skip a function that has none of its kind.
     kinds: set[type] = field(default_factory=set)
     parameters: set[str] = field(default_factory=set)
     locals: set[str] = field(default_factory=set)
     globals: set[str] = field(default_factory=set)
     nonlocals: set[str] = field(default_factory=set)
-    # The names that inner scopes share; those whose scope may outlive the statement; the assigned parameters in those.
+    # The variables that inner scopes use.
     captured: set[str] = field(default_factory=set)
+    # Those of them whose inner scope may outlive the statement that makes it.
     escaping: set[str] = field(default_factory=set)
+    # Those of the escaping variables that are parameters, and are assigned.
     lasting_parameters: set[str] = field(default_factory=set)
     calls_itself: bool = False
     calls_super: bool = False
@@ -79,7 +82,7 @@ class Unit:
     runtime: str
     functions: list[Function] = field(default_factory=list)
     # Why the outermost function must stay as it is, if it must.
-    native: str | None = None
+    obstacle: str | None = None
 
     @property
     def changed(self) -> bool:

@@ -22,10 +22,10 @@ def column(line: str, offset: int) -> int:
 
 def unparse(node: gast.AST, lines: Sequence[str]) -> str:
     """`lines` is the source that the tree came from. No literal in the result holds a line break."""
-    return _SourceUnparser(lines).visit(node)
+    return str(_SourceUnparser(lines).visit(node))
 
 
-class _SourceUnparser(_Unparser):
+class _SourceUnparser(_Unparser):  # type: ignore[misc]  # `gast` has no type hints.
     def __init__(self, lines: Sequence[str] = ()) -> None:
         super().__init__()
         # Empty inside an f-string, where quotes are scarce and older parsers give no true positions.

@@ -63,7 +63,12 @@ class Comparer:
 
     def _arrays(self, eager: Any, staged: Any, path: str) -> Iterator[Difference]:
         want, got = _array(eager), _array(staged)
-        if tf.is_tensor(eager) and tf.is_tensor(staged) and eager.dtype != staged.dtype or _sort(want) != _sort(got):
+        if (
+            tf.is_tensor(eager)
+            and tf.is_tensor(staged)
+            and eager.dtype != staged.dtype
+            or _category(want) != _category(got)
+        ):
             yield Difference(f"dtype of {path}", _dtype(eager), _dtype(staged))
             return
         if want.shape != got.shape:
@@ -84,12 +89,12 @@ class Comparer:
             yield Difference(path + where, str(want[index]), str(got[index]))
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     is_dense = tf.is_tensor(value) and hasattr(value, "numpy") and not isinstance(value, tf.RaggedTensor)
     return is_dense or isinstance(value, (*_NUMBERS, str, bytes))
 
 
-def _array(value: Any) -> Any:
+def _array(value: object) -> np.ndarray:
     content = value.numpy() if hasattr(value, "numpy") else value
     content = content.encode() if isinstance(content, str) else content
     # An array of bytes would drop their trailing zeros.
@@ -97,23 +102,23 @@ def _array(value: Any) -> Any:
     return np.char.encode(array).astype(object) if array.dtype.kind == "U" else array
 
 
-def _sort(array: Any) -> str:
+def _category(array: np.ndarray) -> str:
     return "bool" if array.dtype.kind == "b" else "text" if array.dtype.kind in "OS" else "number"
 
 
-def _dtype(value: Any) -> str:
+def _dtype(value: object) -> str:
     return getattr(getattr(value, "dtype", None), "name", type(value).__name__)
 
 
-def _stacked(item: Any) -> Any:
+def _stacked(item: object) -> object:
     return list(item) if isinstance(item, tuple) else item
 
 
-def _family(value: Any) -> type:
+def _family(value: object) -> type:
     return next((kind for kind in (Mapping, list, tuple) if isinstance(value, kind)), type(value))
 
 
-def _parts(value: Any) -> dict[str, Any] | None:
+def _parts(value: object) -> dict[str, object] | None:
     """By the text that leads from the value to each."""
     if isinstance(value, Mapping):
         return {f"[{key!r}]": item for key, item in value.items()}
@@ -140,8 +145,8 @@ def _raised(error: BaseException) -> str:
     return f"raises {type(error).__name__}" + f": {message:.200}" * bool(message)
 
 
-def show(value: Any) -> str:
-    def plain(leaf: Any) -> Any:
+def show(value: object) -> str:
+    def plain(leaf: object) -> object:
         return _Shown(np.array2string(_array(leaf), threshold=8, separator=", ")) if _is_array(leaf) else leaf
 
     try:

@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autocf.errors import Location
 from autocf.inspection.listings import tree_of
@@ -18,6 +18,7 @@ from autocf.staging.trace import is_users
 
 # First line and column, last line and column. Python 3.10 gives no columns.
 Span = tuple[int, int | None, int, int | None]
+Tracer = Callable[[FrameType, str, object], "Tracer | None"]
 _HAS_COLUMNS = sys.version_info >= (3, 11)
 
 
@@ -48,15 +49,16 @@ class Coverage:
         finally:
             sys.settrace(earlier)
 
-    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _enter(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         if not is_users(frame) or self._is_foreign(frame.f_code.co_filename):
-            return self._on_library_call(frame)
+            self._on_library_call(frame)
+            return None
         if frame.f_trace is not None:
             # A generator that resumes goes on from its last span.
             return frame.f_trace
         steps, spans, last = self._steps[frame.f_code.co_filename], _spans(frame.f_code), None
 
-        def step(frame: FrameType, event: str, argument: Any) -> Any:
+        def step(frame: FrameType, event: str, argument: object) -> Tracer | None:
             nonlocal last
             if event == ("opcode" if _HAS_COLUMNS else "line"):
                 span = spans[frame.f_lasti // 2] if _HAS_COLUMNS else (frame.f_lineno, None, frame.f_lineno, None)
@@ -97,20 +99,20 @@ def _spans(code: CodeType) -> list[Span | None]:
     return _positions(code, code.co_firstlineno) if _HAS_COLUMNS else []
 
 
-def _entries(steps: collections.Counter[tuple[Span | None, Span]], *nodes: Any) -> int:
+def _entries(steps: collections.Counter[tuple[Span | None, Span]], *nodes: ast.stmt | ast.expr) -> int:
     """How often Python began to run these nodes."""
-    start, end = (nodes[0].lineno, nodes[0].col_offset), (nodes[-1].end_lineno, nodes[-1].end_col_offset)
+    start, end = (nodes[0].lineno, nodes[0].col_offset), (nodes[-1].end_lineno or 0, nodes[-1].end_col_offset or 0)
 
     def is_inside(span: Span | None) -> bool:
         if span is None or span[1] is None:
             return span is not None and start[0] <= span[0] <= end[0]
-        return start <= span[:2] and span[2:] <= end  # type: ignore[operator]
+        return start <= (span[0], span[1]) and (span[2], span[3] or 0) <= end
 
     first = next((span for _, span in steps if is_inside(span)), None)
     return first and sum(n for (last, span), n in steps.items() if span == first and not is_inside(last)) or 0
 
 
-def _untaken(node: Any, entries: Any) -> Iterator[tuple[int, str]]:
+def _untaken(node: ast.AST, entries: Callable[..., int]) -> Iterator[tuple[int, str]]:
     if isinstance(node, (ast.If, ast.IfExp)) and (tests := entries(node.test)):
         body, orelse = (node.body, node.orelse) if isinstance(node, ast.If) else ([node.body], [node.orelse])
         if not _HAS_COLUMNS and body[0].lineno == node.test.end_lineno:

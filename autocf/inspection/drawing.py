@@ -11,7 +11,6 @@ import textwrap
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from importlib import resources
-from typing import Any
 
 import pygraphviz
 
@@ -66,19 +65,19 @@ class _Chart:
         self.graph.node_attr.update(margin="0.1,0.04")
         self.graph.edge_attr.update(arrowsize=0.6, fontname=_FONT, fontsize=11)
 
-    def node(self, graph: Any, role: str, label: str, **style: Any) -> str:
+    def node(self, graph: pygraphviz.AGraph, role: str, label: str, **style: object) -> str:
         graph.add_node(name := f"n{next(self.numbers)}", label=label, **{"class": role}, **style)
         return name
 
-    def cluster(self, graph: Any, role: str, title: str) -> Any:
+    def cluster(self, graph: pygraphviz.AGraph, role: str, title: str) -> pygraphviz.AGraph:
         name = f"cluster{next(self.numbers)}"
         return graph.add_subgraph(name=name, label=title, labeljust="l", style="rounded", margin=10, **{"class": role})
 
-    def link(self, ends: Ends, node: str, **style: Any) -> None:
+    def link(self, ends: Ends, node: str, **style: object) -> None:
         for end, label in ends:
             self.graph.add_edge(end, node, label=label and f" {label} ", **style)
 
-    def region(self, graph: Any, region: Region, ends: Ends, depth: int) -> Ends:
+    def region(self, graph: pygraphviz.AGraph, region: Region, ends: Ends, depth: int) -> Ends:
         steps = list(_steps(region.operations))
         for number, step in enumerate(steps):
             if len(self.graph) >= _MOST_BOXES or depth > _DEEPEST:
@@ -92,11 +91,11 @@ class _Chart:
                 ends = self._box(graph, "work", _label(self._line(step[0].location), *_kinds(step)), ends)
         return ends
 
-    def _box(self, graph: Any, role: str, label: str, ends: Ends) -> Ends:
+    def _box(self, graph: pygraphviz.AGraph, role: str, label: str, ends: Ends) -> Ends:
         self.link(ends, node := self.node(graph, role, label))
         return [(node, "")]
 
-    def _loop(self, graph: Any, step: list[Operation], ends: Ends, depth: int) -> Ends:
+    def _loop(self, graph: pygraphviz.AGraph, step: list[Operation], ends: Ends, depth: int) -> Ends:
         loop = step[-1]
         is_compiled = loop.location is not None and loop.location in self.compiled
         inner = self.cluster(graph, "xla" if is_compiled else "loop", "loop, under XLA" if is_compiled else "loop")
@@ -105,7 +104,7 @@ class _Chart:
         self.link(head, foot[0][0], dir="back", weight=0, style="dashed")
         return foot
 
-    def _branch(self, graph: Any, step: list[Operation], region: Region, ends: Ends, depth: int) -> Ends:
+    def _branch(self, graph: pygraphviz.AGraph, step: list[Operation], region: Region, ends: Ends, depth: int) -> Ends:
         branch = step[-1]
         role = re.sub(r"_\d+$", "", branch.name.rpartition("/")[2])
         names: Sequence[str] = [f"case {number}" for number in range(len(branch.regions))]

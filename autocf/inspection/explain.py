@@ -6,18 +6,19 @@ import dataclasses
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
 from autocf import frontend, optimize
+from autocf.api.function import Function
 from autocf.errors import AutocfError, Location
 from autocf.inspection import SUFFIXES, drawing, page, text
-from autocf.inspection.cautions import Caution, cautions_of
+from autocf.inspection.cautions import cautions_of
+from autocf.inspection.findings import Findings
 from autocf.inspection.gradients import gradient_cautions
 from autocf.inspection.listings import Listing, listings_of, traced_earlier, untraced
 from autocf.inspection.recorder import Recorder
-from autocf.inspection.sites import Site, Verdict, file_name
+from autocf.inspection.sites import Site, file_name
 from autocf.inspection.subject import Subject, describe_call
 from autocf.optimize.planning import Decision
 from autocf.passes import split
@@ -28,7 +29,7 @@ from autocf.run.executable import program_of
 
 
 @dataclasses.dataclass(repr=False, eq=False)
-class Explanation:
+class Explanation(Findings):
     """What staging and the optimiser did to a function. `str()` gives it as text; a notebook shows it as HTML.
 
     Attributes:
@@ -40,23 +41,7 @@ class Explanation:
         program: the graph as it was traced, or None if it has no form as a `Program`.
     """
 
-    call: str
-    location: Location | None
-    listings: list[Listing]
-    sites: list[Site]
-    passes: dict[str, int]
-    decisions: list[Decision]
-    why_no_xla: str
-    cautions: list[Caution]
-    program: Program | None
-    concrete: Any
-
-    @property
-    def summary(self) -> str:
-        lines = {(site.location, site.construct, site.verdict) for site in self.sites}
-        counts = {verdict: sum(line[2] is verdict for line in lines) for verdict in Verdict}
-        words = (f"{n} {'left to Python' if x is Verdict.PYTHON else x}" for x, n in counts.items() if n)
-        return ", ".join(words) or "no branches or loops"
+    concrete: tf.types.experimental.ConcreteFunction
 
     def __str__(self) -> str:
         return text.render(self)
@@ -64,11 +49,11 @@ class Explanation:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return page.for_notebook(page.fragment(self), str(self))
+        return page.for_notebook(page.fragment(self, self._drawing()), str(self))
 
     def html(self) -> str:
         """A whole page, which needs no network and follows the reader's light or dark theme."""
-        return page.document(self)
+        return page.document(self.call, page.fragment(self, self._drawing()))
 
     def svg(self) -> str:
         """The traced graph as a flow chart, with a box for each line and a frame for each branch and loop."""
@@ -77,9 +62,14 @@ class Explanation:
         compiled = {each.location for each in self.decisions if each.compiled}
         return drawing.draw(self.call, self.program.body, self.location, compiled)
 
+    def _drawing(self) -> str:
+        return self.svg() if self.program else ""
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the view that the name's ending picks: `.html`, `.svg` or `.txt`."""
-        views = dict(zip(SUFFIXES, (self.html, self.svg, lambda: f"{self}\n"), strict=True))
+        views: dict[str, Callable[[], str]] = dict(
+            zip(SUFFIXES, (self.html, self.svg, lambda: f"{self}\n"), strict=True)
+        )
         if (view := views.get(Path(path).suffix.lower())) is None:
             raise ValueError(f"the name must end in {', '.join(SUFFIXES)}, and {os.fspath(path)!r} does not")
         Path(path).write_text(view(), encoding="utf-8")
@@ -93,7 +83,7 @@ class Explanation:
         writer.close()
 
 
-def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+def explain(function: Callable[..., object], /, *args: object, **kwargs: object) -> Explanation:
     """Traces a function, and says what became of each branch and loop. The graph is not run.
 
     Args:
@@ -137,14 +127,14 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
 
 
 @deep_stack()
-def traced_program(concrete: Any) -> Program | None:
+def traced_program(concrete: tf.types.experimental.ConcreteFunction) -> Program | None:
     try:
         return program_of(concrete, None)
     except AutocfError:
         return None
 
 
-def _why_no_xla(staged: Any, program: Program | None) -> str:
+def _why_no_xla(staged: Function, program: Program | None) -> str:
     """For a function with no loop, of which the plan says nothing if it is left to the executor."""
     if program is None:
         return "the graph has no form as a program"
@@ -160,12 +150,12 @@ def _why_no_xla(staged: Any, program: Program | None) -> str:
     return "no loop is left, and XLA would not pay for the rest"
 
 
-def _may_compile(staged: Any) -> bool:
+def _may_compile(staged: Function) -> bool:
     query = split(staged.passes, frontend.DATABASE, optimize.DATABASE)[1]
     return "xla" in optimize.DATABASE.select(query).names()
 
 
-def _example(leaf: Any) -> Any:
+def _example(leaf: object) -> object:
     """A tensor that leads to the trace made for the spec."""
     if isinstance(leaf, tf.TensorSpec):
         return tf.zeros([1 if size is None else size for size in leaf.shape] if leaf.shape.rank else [], leaf.dtype)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.inspection.cautions import Caution
@@ -16,7 +18,7 @@ _NO_GRADIENT = {"StopGradient", "ZerosLike", "OnesLike"}
 
 
 @deep_stack()
-def gradient_cautions(concrete: Any, entered: Collection[Location]) -> list[Caution]:
+def gradient_cautions(concrete: tf.types.experimental.ConcreteFunction, entered: Collection[Location]) -> list[Caution]:
     """`entered` holds the loops that make a trip on every input."""
     reader, inputs = _PaddingReader(), concrete.graph.inputs
     partly = _partly_used(reader.region(concrete.graph, list(map(value_like, inputs))), entered, reader.padding)
@@ -33,7 +35,7 @@ class _PaddingReader(Reader):
         super().__init__()
         self.padding: list[Value] = []
 
-    def _node(self, node: Any, inputs: list[Value], operations: list[Operation]) -> Sequence[Value]:
+    def _node(self, node: tf.Operation, inputs: list[Value], operations: list[Operation]) -> Sequence[Value]:
         if not re.search(r"(^|/)padding(_\d+)?$", node.name):
             return super()._node(node, inputs, operations)
         self.padding += (outputs := list(map(value_like, node.outputs)))

@@ -5,15 +5,14 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from autocf.errors import AutocfError, Location
 from autocf.frontend.module import convert_text
 from autocf.frontend.printing import first_line
 from autocf.inspection.sites import Site, Verdict, file_name
+from autocf.loader.finding import parsed
 
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
 _STATEMENTS = {ast.If: "if", ast.While: "while", ast.For: "for"}
@@ -43,17 +42,7 @@ class Listing:
 
 
 def tree_of(file: str) -> ast.Module:
-    return _parsed("".join(linecache.getlines(file)))
-
-
-@functools.lru_cache(maxsize=16)
-def _parsed(source: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError):
-        return ast.Module([], [])
+    return parsed("".join(linecache.getlines(file)))[0]
 
 
 def names_in(file: str) -> frozenset[str]:
@@ -76,7 +65,9 @@ def _encloses(outer: Listing, inner: Listing) -> bool:
 
 
 def _listing(location: Location) -> Listing | None:
-    around = [node for node in _statements(location.file) if first_line(node) <= location.line <= node.end_lineno]
+    around = [
+        node for node in _statements(location.file) if first_line(node) <= location.line <= (node.end_lineno or 0)
+    ]
     # A lambda outside any function is shown with its statement.
     candidates = [node for node in around if isinstance(node, FUNCTIONS)] or around
     if not candidates:
@@ -88,7 +79,7 @@ def _listing(location: Location) -> Listing | None:
     return Listing(getattr(node, "name", "lambda"), Location(location.file, first_line(node)), source)
 
 
-def _statements(file: str) -> Iterator[Any]:
+def _statements(file: str) -> Iterator[ast.stmt]:
     return (node for node in ast.walk(tree_of(file)) if isinstance(node, ast.stmt))
 
 
@@ -97,7 +88,7 @@ def untraced(listing: Listing, sites: Iterable[Site]) -> Iterator[Site]:
     heard = {site.location.line for site in sites if listing.holds(site.location)}
     for node in _statements(listing.start.file):
         location = Location(listing.start.file, node.lineno)
-        if type(node) in _STATEMENTS and listing.holds(location):
+        if isinstance(node, (ast.If, ast.While, ast.For)) and listing.holds(location):
             header = node.iter if isinstance(node, ast.For) else node.test
             if heard.isdisjoint(range(node.lineno, (header.end_lineno or node.lineno) + 1)):
                 why = "this trace did not reach it" + ("" if isinstance(node, ast.If) else ", or it made no trip")

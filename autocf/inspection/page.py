@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import pygments
@@ -13,11 +13,9 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from autocf.inspection import text
+from autocf.inspection.findings import Findings
 from autocf.inspection.listings import Listing
 from autocf.inspection.sites import Verdict, short
-
-if TYPE_CHECKING:
-    from autocf.inspection.explain import Explanation
 
 
 class Row(NamedTuple):
@@ -36,8 +34,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["with_code"] = _with_code
 
 
-def fragment(report: Explanation) -> str:
-    drawing = report.svg() if report.program else ""
+def fragment(report: Findings, drawing: str) -> str:
     width = re.search(r'width="(\d+)', drawing)
     return _TEMPLATES.get_template("report.html").render(
         report=report,
@@ -50,8 +47,8 @@ def fragment(report: Explanation) -> str:
     )
 
 
-def document(report: Explanation) -> str:
-    return _TEMPLATES.get_template("page.html").render(title=report.call, body=Markup(fragment(report)))
+def document(title: str, body: str) -> str:
+    return _TEMPLATES.get_template("page.html").render(title=title, body=Markup(body))
 
 
 def for_notebook(rich: str, plain: str) -> str:
@@ -65,7 +62,7 @@ def conversion(source: str, converted: str, first_line: int) -> str:
     )
 
 
-def _pair(listing: Listing, report: Explanation) -> tuple[str, list[Row], list[Row]]:
+def _pair(listing: Listing, report: Findings) -> tuple[str, list[Row], list[Row]]:
     # Of several verdicts on one line, the first in `Verdict` colours it.
     sites = sorted(report.sites, key=lambda site: list(Verdict).index(site.verdict), reverse=True)
     verdicts = {site.location.line: site.verdict for site in sites if listing.holds(site.location)}

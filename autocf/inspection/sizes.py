@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
 
 import tensorflow as tf
 
@@ -69,7 +68,7 @@ class _Origins:
     def __init__(self, assumed: dict[Origin, Hashable] | None = None) -> None:
         self.known: dict[Origin, Hashable] = dict(assumed or {})
 
-    def of(self, tensor: Any, axis: int, depth: int = _DEEPEST) -> Hashable:
+    def of(self, tensor: tf.Tensor, axis: int, depth: int = _DEEPEST) -> Hashable:
         if (size := tensor.shape[axis]) is not None:
             return "static", size
         key = id(tensor), axis
@@ -79,12 +78,12 @@ class _Origins:
         return self.known[key]
 
 
-def _sources(tensor: Any, axis: int) -> list[tuple[Any, int]]:
+def _sources(tensor: tf.Tensor, axis: int) -> list[tuple[tf.Tensor, int]]:
     """Dimensions such that, if all are equal, this one equals them."""
     op, rank = tensor.op, tensor.shape.rank
     if op.type == "Placeholder":
         return [(outer, axis) for outer, inner in getattr(op.graph, "captures", ()) if inner is tensor]
-    if "_grappler_do_not_remove" in op.node_def.attr:  # One of lowering's shields, which passes its input on.
+    if "_grappler_do_not_remove" in op.node_def.attr:  # An optimization barrier, which passes its input on.
         return [(op.inputs[0], axis)]
     if any(each.shape.rank is None for each in op.inputs):
         return []

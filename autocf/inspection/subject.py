@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import tensorflow as tf
@@ -13,16 +13,17 @@ import tensorflow as tf
 from autocf.api.function import function as staged_function
 from autocf.errors import Location
 from autocf.loader import is_library
+from autocf.tf_private.substitution import MethodTarget
 
 
 class Subject:
     """`eager` is the user's own Python. `staged` is a new `autocf.function` of it, so the user's keeps its traces."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: object) -> None:
         if isinstance(target, type) or not callable(target):
             raise TypeError(f"expected a function, a method or a callable object, not {target!r:.60}")
         options = {}
-        python = target
+        python: Callable[..., object] = target
         if isinstance(target, tf.types.experimental.PolymorphicFunction):
             python = _rebound(target.python_function)
             options = {
@@ -34,20 +35,21 @@ class Subject:
         self.staged: Any = staged_function(python, **options)
         self.eager = _unconverted(python)
         entry = _entry(self.eager)
-        code = getattr(entry, "__code__", None)
         self.name: str = getattr(entry, "__qualname__", type(entry).__name__).rpartition("<locals>.")[2]
-        self.location = Location(code.co_filename, code.co_firstlineno) if code and not is_library(entry) else None
+        self.location: Location | None = None
+        if isinstance(entry, FunctionType) and not is_library(entry):
+            self.location = Location(entry.__code__.co_filename, entry.__code__.co_firstlineno)
 
 
-def _rebound(function: Any) -> Any:
+def _rebound(function: Callable[..., object]) -> Callable[..., object]:
     """TensorFlow binds a method to a stand-in for its instance."""
     method = getattr(function, "__wrapped__", None)
-    if isinstance(method, MethodType) and type(method.__self__).__name__ == "TfMethodTarget":
-        return MethodType(method.__func__, method.__self__.target)  # type: ignore[attr-defined]
+    if isinstance(method, MethodType) and isinstance(method.__self__, MethodTarget):
+        return MethodType(method.__func__, method.__self__.target)
     return function
 
 
-def _unconverted(function: Any) -> Callable[..., Any]:
+def _unconverted(function: Callable[..., object]) -> Callable[..., object]:
     if isinstance(function, MethodType):
         return MethodType(_unconverted(function.__func__), function.__self__)
     if isinstance(function, functools.partial):
@@ -57,21 +59,22 @@ def _unconverted(function: Any) -> Callable[..., Any]:
     return getattr(function, "autocf_original", function) if is_converted else function
 
 
-def _entry(function: Any) -> Any:
+def _entry(function: Any) -> Callable[..., object]:
     """The function whose source the user thinks of."""
     if isinstance(function, functools.partial):
         return _entry(function.func)
     if not inspect.isroutine(function) and not hasattr(function, "__wrapped__"):
         function = getattr(function, "call", function.__call__)
-    return inspect.unwrap(getattr(function, "__func__", function))
+    entry: Callable[..., object] = inspect.unwrap(getattr(function, "__func__", function))
+    return entry
 
 
-def describe_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+def describe_call(name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
     parts = [*map(_describe, args), *(f"{key}={_describe(value)}" for key, value in kwargs.items())]
     return f"{name}({', '.join(parts)})"
 
 
-def _describe(value: Any) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, (list, tuple)):
         return f"[{', '.join([*map(_describe, value[:4]), *['...'] * (len(value) > 4)])}]"
     if isinstance(value, dict):

@@ -5,18 +5,15 @@ from __future__ import annotations
 import itertools
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from autocf.errors.printable import printable
+from autocf.inspection.findings import Findings
 from autocf.inspection.sites import Site, file_name, short
-
-if TYPE_CHECKING:
-    from autocf.inspection.explain import Explanation
 
 _WIDTH = 100
 
 
-def render(report: Explanation) -> str:
+def render(report: Findings) -> str:
     lines = [f"{report.call}: {report.summary}"]
     for title, sites in itertools.groupby(report.sites, lambda site: _title(site, report)):
         lines += ["", title, *(line for site in sites for line in _site(site))]
@@ -26,15 +23,15 @@ def render(report: Explanation) -> str:
     return printable("\n".join(lines))
 
 
-def _title(site: Site, report: Explanation) -> str:
+def _title(site: Site, report: Findings) -> str:
     return next((x.title for x in report.listings if x.holds(site.location)), file_name(site.location.file))
 
 
-def passes_in_words(report: Explanation) -> str:
+def passes_in_words(report: Findings) -> str:
     return ", ".join(f"{name} ({n})" if n > 1 else name for name, n in report.passes.items()) or "none fired"
 
 
-def plan_in_words(report: Explanation) -> list[str]:
+def plan_in_words(report: Findings) -> list[str]:
     rows = (
         (f"{short(each.location, report.location)}: " if each.location else "")
         + f"the {each.what} {'is compiled' if each.compiled else 'stays on the executor'}: {each.reason}"

@@ -37,7 +37,7 @@ class Verification:
 
     name: str
     location: Location | None
-    examples: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
+    examples: list[tuple[object, ...]] = dataclasses.field(default_factory=list)
     difference: Difference | None = None
     untaken: list[Untaken] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -74,13 +74,13 @@ class _Run(NamedTuple):
 
     value: Any
     failed: bool
-    state: list[Any]
+    state: list[object]
 
 
 def verify(
-    function: Callable[..., Any],
+    function: Callable[..., object],
     /,
-    *examples: Any,
+    *examples: object,
     gradients: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
@@ -120,10 +120,10 @@ class _Verifier:
         self.report = Verification(subject.name, subject.location)
         self.recorder, self.variables = Recorder(subject.location), Variables()
         self.coverage = Coverage(subject.location, self.variables.notice)
-        self.concrete: Any = None
+        self.concrete: tf.types.experimental.ConcreteFunction | None = None
         self.failures: list[BaseException] = []
 
-    def run(self, examples: list[tuple[Any, ...]]) -> Verification:
+    def run(self, examples: list[tuple[object, ...]]) -> Verification:
         report = self.report
         for example in examples:
             report.examples.append(arguments := self._arguments(example, len(report.examples) + 1))
@@ -141,7 +141,7 @@ class _Verifier:
         report.notes = list(dict.fromkeys(report.notes))
         return report
 
-    def _arguments(self, example: tuple[Any, ...], number: int) -> tuple[Any, ...]:
+    def _arguments(self, example: tuple[object, ...], number: int) -> tuple[object, ...]:
         """As the graph will see them."""
         with contextlib.suppress(ValueError):  # Some callables have no signature.
             try:
@@ -162,7 +162,7 @@ class _Verifier:
             for n, value in enumerate(example)
         )
 
-    def _differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:
+    def _differences(self, arguments: tuple[object, ...]) -> Iterator[Difference]:
         failed_trace = self._trace(arguments)
         eager = _attempt(self._eagerly, arguments, self.variables)
         staged = failed_trace or _attempt(self.subject.staged, arguments, self.variables)
@@ -175,7 +175,7 @@ class _Verifier:
         if self.gradients:
             yield from self._gradient_differences(arguments)
 
-    def _trace(self, arguments: tuple[Any, ...]) -> _Run | None:
+    def _trace(self, arguments: tuple[object, ...]) -> _Run | None:
         """Notes the variables that the graph uses. Gives the failure, if there is no graph."""
         try:
             with self.recorder.listening(), _functions_run_eagerly(False):
@@ -188,12 +188,12 @@ class _Verifier:
         self.variables.add([*given, *self.concrete.variables])
         return None
 
-    def _eagerly(self, *arguments: Any) -> Any:
+    def _eagerly(self, *arguments: object) -> object:
         with _functions_run_eagerly(True), self.coverage.watching(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Even though the `tf.config.experimental_run_functions_eagerly`")
             return self.subject.eager(*arguments)
 
-    def _gradient_differences(self, arguments: tuple[Any, ...]) -> Iterator[Difference]:
+    def _gradient_differences(self, arguments: tuple[object, ...]) -> Iterator[Difference]:
         variables = self.variables.all()
         sources = {
             f"argument {n + 1}" + f", tensor {k + 1}" * tf.nest.is_nested(value): leaf
@@ -227,7 +227,7 @@ class _Verifier:
         return caution.kind == "trace-time" or (not self.report and caution.kind in ("random", "rounding"))
 
 
-def _attempt(call: Callable[..., Any], arguments: tuple[Any, ...], variables: Variables) -> _Run:
+def _attempt(call: Callable[..., object], arguments: tuple[object, ...], variables: Variables) -> _Run:
     try:
         with _functions_run_eagerly(False):
             value = call(*_copy(arguments))
@@ -242,14 +242,14 @@ def _attempt(call: Callable[..., Any], arguments: tuple[Any, ...], variables: Va
     return _Run(value, failed, state)
 
 
-def _read(leaf: Any) -> Any:
+def _read(leaf: Any) -> object:
     is_variable = isinstance(leaf, tf.Variable) or hasattr(leaf, "assign") and tf.is_tensor(leaf)
     return tf.constant(leaf.numpy()) if is_variable else leaf
 
 
-def _copy(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _copy(arguments: tuple[object, ...]) -> tuple[object, ...]:
     """Each run may change the lists and dicts that it is given."""
-    return tf.nest.map_structure(lambda leaf: leaf, arguments)
+    return tuple(tf.nest.map_structure(lambda leaf: leaf, arguments))
 
 
 @contextlib.contextmanager
@@ -262,8 +262,8 @@ def _functions_run_eagerly(eagerly: bool) -> Iterator[None]:
         tf.config.run_functions_eagerly(earlier)
 
 
-def _with_gradients(call: Callable[..., Any], sources: list[Any]) -> Callable[..., list[Any]]:
-    def gradients(*arguments: Any) -> list[Any]:
+def _with_gradients(call: Callable[..., object], sources: list[tf.Tensor]) -> Callable[..., list[tf.Tensor]]:
+    def gradients(*arguments: object) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             tape.watch(sources)
             leaves = tf.nest.flatten(call(*arguments), expand_composites=True)
@@ -278,18 +278,18 @@ def _with_gradients(call: Callable[..., Any], sources: list[Any]) -> Callable[..
                         weights = 1 + np.sin(np.arange(position, position + size)) / 2
                         total += tf.reduce_sum(tf.cast(tf.reshape(numbers, [-1]), tf.float64) * weights)
                     position += size
-        return tape.gradient(total, sources)
+        return list(tape.gradient(total, sources))
 
     return gradients
 
 
-def _is_numeric(leaf: Any) -> bool:
+def _is_numeric(leaf: object) -> bool:
     if isinstance(leaf, (tf.Tensor, tf.Variable)):
         return bool(leaf.dtype != tf.string)
     return isinstance(leaf, (int, float, complex, np.ndarray, np.generic)) and np.asarray(leaf).dtype.kind not in "OSU"
 
 
-def _is_inexact(value: Any) -> bool:
+def _is_inexact(value: tf.Tensor | tf.Variable) -> bool:
     return bool(value.dtype.is_floating or value.dtype.is_complex)
 
 

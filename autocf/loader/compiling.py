@@ -7,7 +7,7 @@ import re
 import sys
 import weakref
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gast
 
@@ -32,7 +32,7 @@ class Conversion(NamedTuple):
 
 _UNCHANGED = Conversion(None)
 # By identity: equal code objects may come from different files.
-_cache: dict[int, dict[Any, Conversion]] = {}
+_cache: dict[int, dict[tuple[int, Query | None], Conversion]] = {}
 
 
 def conversion_of(function: FunctionType, passes: Passes = None) -> Conversion:
@@ -50,8 +50,8 @@ def conversion_of(function: FunctionType, passes: Passes = None) -> Conversion:
     return known[key]
 
 
-def _uses_runtime(code: CodeType, names: dict[str, Any]) -> bool:
-    """Inner functions count: a branch function that was converted again would lose its signal."""
+def _uses_runtime(code: CodeType, names: dict[str, object]) -> bool:
+    """Whether the code is converted already. Inner functions count: a branch function must not be converted twice."""
     if any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names))):
         return True
     return any(_uses_runtime(inner, names) for inner in code.co_consts if isinstance(inner, CodeType))
@@ -66,8 +66,8 @@ def _convert(function: FunctionType, passes: Passes) -> CodeType | None:
         definition = find_definition(function)
         tree = nodes.as_definition(gast.ast_to_gast(definition.node))
         unit = plan.run(Unit(tree, definition.class_name, Names(definition.names), EMBEDDED))
-        if unit.native:
-            raise NOT_CONVERTIBLE(f"{original.co_name} cannot be converted, because {unit.native}", location)
+        if unit.obstacle:
+            raise NOT_CONVERTIBLE(f"{original.co_name} cannot be converted, because {unit.obstacle}", location)
         return _compile(original, unit, definition) if unit.changed or plan.names() != frontend.BUILT_IN else None
 
 
@@ -83,16 +83,17 @@ def _compile(original: CodeType, unit: Unit, definition: Definition) -> CodeType
         inner = qualified.rpartition(FACTORY)[2]
         return own_name + re.sub(r"\.<locals>\.(\w+)(?=\.<locals>)", lambda m: m[0] * (m[1] in definition.names), inner)
 
-    def embed(constant: Any, owner: str) -> Any:
-        """Tracebacks, pdb and `logging` name a branch function after `owner`, the user's function around it."""
+    def embed_constant(constant: object, owner: str) -> object:
         if isinstance(constant, str):
             return runtime if constant == EMBEDDED else rename(constant) if FACTORY in constant else constant
-        if not isinstance(constant, CodeType):
-            return constant
-        name = constant.co_name
+        return embed(constant, owner) if isinstance(constant, CodeType) else constant
+
+    def embed(code: CodeType, owner: str) -> CodeType:
+        """Tracebacks, pdb and `logging` name a branch function after `owner`, the user's function around it."""
+        name = code.co_name
         if name == FACTORY or (name.isidentifier() and name not in definition.names):
             name = owner
-        code = constant.replace(co_name=name, co_consts=tuple(embed(inner, name) for inner in constant.co_consts))
+        code = code.replace(co_name=name, co_consts=tuple(embed_constant(each, name) for each in code.co_consts))
         if sys.version_info >= (3, 11):
             return code.replace(co_qualname=rename(code.co_qualname))
         return code

@@ -4,18 +4,24 @@ from __future__ import annotations
 import __future__
 
 import ast
+import bisect
 import copy
 import functools
 import linecache
 import symtable
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import gast
 
 from autocf.errors import Location
 from autocf.errors.source import NO_SOURCE
+from autocf.frontend import nodes
+from autocf.frontend.nodes import FunctionNode
+from autocf.frontend.printing import first_line
 from autocf.frontend.unit import Names
 
 FACTORY = "<factory>"
@@ -23,7 +29,7 @@ _COMPARED = "co_code co_exceptiontable co_names co_varnames co_argcount co_kwonl
 
 
 class Definition(NamedTuple):
-    node: Any
+    node: FunctionNode
     class_name: str | None
     source: str
     names: frozenset[str]
@@ -35,7 +41,7 @@ def find_definition(function: FunctionType) -> Definition:
     source = _source_of(code.co_filename, function.__globals__)
     if not source:
         raise NO_SOURCE(f"Python has kept no source for {code.co_name}", location)
-    module, names = _parsed(source)
+    module, names = parsed(source)
     for node, class_name in _candidates(module, code, None):
         for unit in _compilation_units(source, module, node):
             if _same(code, compile_like(code, node, class_name, _prelude(unit))):
@@ -43,7 +49,7 @@ def find_definition(function: FunctionType) -> Definition:
     raise NO_SOURCE(f"the source of {code.co_name} has changed since it was loaded", location)
 
 
-def compile_like(model: CodeType, node: Any, class_name: str | None, prelude: str = "") -> CodeType:
+def compile_like(model: CodeType, node: gast.AST, class_name: str | None, prelude: str = "") -> CodeType:
     """Compiles a definition with the file, free variables and private names of the model. Nothing is run."""
     inner = copy.copy(node)
     inner.args = copy.copy(node.args)
@@ -54,19 +60,20 @@ def compile_like(model: CodeType, node: Any, class_name: str | None, prelude: st
         # Under its own name it would hide a global of that name from its body.
         inner.name, inner.decorator_list, inner.type_params, inner.lineno = FACTORY, [], [], model.co_firstlineno
     outer = "class _" if class_name else "def _()"
-    shell: Any = ast.parse(f"{outer}:\n def _({', '.join(model.co_freevars)}): pass\n{prelude}")
+    shell: gast.AST = ast.parse(f"{outer}:\n def _({', '.join(model.co_freevars)}): pass\n{prelude}")
     factory = shell.body[0].body[0]
     shell.body[0].name, factory.name, factory.body = class_name or "_", FACTORY, [inner]
     flags = model.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SyntaxWarning)
-        code = compile(shell, model.co_filename, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(shell, model.co_filename, "exec", flags, dont_inherit=True)
+    # The definition's code lies inside that of the module, the class or outer function, and the factory.
     for _ in range(3):
         code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
     return code
 
 
-def _compilation_units(source: str, module: ast.Module, node: Any) -> Iterator[str]:
+def _compilation_units(source: str, module: ast.Module, node: FunctionNode) -> Iterator[str]:
     """A file is compiled whole, but a notebook's cell one statement at a time."""
     yield source
     yield next(ast.unparse(each) for each in module.body if node in ast.walk(each))
@@ -85,7 +92,7 @@ def _prelude(unit: str) -> str:
     return "\n".join(imports + [symbol.get_name() for symbol in symbols if symbol.get_name() == "super"])
 
 
-def _source_of(filename: str, module_globals: dict[str, Any]) -> str:
+def _source_of(filename: str, module_globals: dict[str, object]) -> str:
     if filename == "<string>" and sys.argv[:1] == ["-c"]:
         return sys.orig_argv[-len(sys.argv)].removeprefix("-c")
     linecache.checkcache(filename)
@@ -93,25 +100,32 @@ def _source_of(filename: str, module_globals: dict[str, Any]) -> str:
 
 
 @functools.lru_cache(maxsize=16)
-def _parsed(source: str) -> tuple[ast.Module, frozenset[str]]:
+def parsed(source: str) -> tuple[ast.Module, frozenset[str]]:
+    """A file's tree and the words in it. Both are empty if the file no longer parses."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source), Names.in_source(source)
+        return nodes.parse(source), Names.in_source(source)
     except (SyntaxError, ValueError):
         return ast.Module([], []), frozenset()
 
 
-def _candidates(parent: Any, code: CodeType, class_name: str | None) -> Iterator[tuple[Any, str | None]]:
+def _candidates(parent: ast.AST, code: CodeType, class_name: str | None) -> Iterator[tuple[FunctionNode, str | None]]:
+    """The definitions with the code's name and first line, each with the class that mangles its private names."""
     line = code.co_firstlineno
-    for node in ast.iter_child_nodes(parent):
-        first = min([getattr(node, "lineno", 0), *(each.lineno for each in getattr(node, "decorator_list", ()))])
+    for node in _children_near(parent, line):
+        first = first_line(node) if hasattr(node, "lineno") else 0
         if first <= line <= getattr(node, "end_lineno", line):
-            owner = parent.name if isinstance(parent, ast.ClassDef) and node in parent.body else class_name
-            is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
-            if is_function and first == line and getattr(node, "name", "<lambda>") == code.co_name:
+            owner = parent.name if isinstance(parent, ast.ClassDef) and isinstance(node, ast.stmt) else class_name
+            if isinstance(node, FunctionNode) and first == line and getattr(node, "name", "<lambda>") == code.co_name:
                 yield node, owner
             yield from _candidates(node, code, owner)
+
+
+def _children_near(parent: ast.AST, line: int) -> Iterable[ast.AST]:
+    """A module's statements are bisected, or finding each of its functions would take quadratic time."""
+    if not isinstance(parent, ast.Module):
+        return ast.iter_child_nodes(parent)
+    start = bisect.bisect_left(parent.body, line, key=lambda statement: statement.end_lineno or 0)
+    return parent.body[start : bisect.bisect_right(parent.body, line, key=first_line)]
 
 
 def _same(live: CodeType, fresh: CodeType) -> bool:
@@ -125,7 +139,7 @@ def _same(live: CodeType, fresh: CodeType) -> bool:
     )
 
 
-def _same_constant(live: Any, fresh: Any) -> bool:
+def _same_constant(live: object, fresh: object) -> bool:
     if isinstance(live, CodeType) and isinstance(fresh, CodeType):
         return _same(live, fresh)
     is_qualified_name = isinstance(fresh, str) and FACTORY in fresh

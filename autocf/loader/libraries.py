@@ -6,7 +6,6 @@ import functools
 import sys
 import sysconfig
 from types import FunctionType, ModuleType
-from typing import Any
 
 _LIBRARIES = {
     *"autocf tensorflow keras tf_keras tensorflow_probability tensorflow_datasets tensorboard numpy scipy".split(),
@@ -44,7 +43,7 @@ def is_library(thing: FunctionType | ModuleType | type) -> bool:
     return is_library_module(thing.__name__ if isinstance(thing, ModuleType) else thing.__module__)
 
 
-def is_opted_out(function: Any) -> bool:
+def is_opted_out(function: object) -> bool:
     """Whether `do_not_convert`, ours or AutoGraph's, made this wrapper."""
     return type(function) is FunctionType and (
         function.__dict__.get("autocf_opted_out") is function

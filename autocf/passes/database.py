@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
-from autocf.passes.plan import Plan, Rounds, Rules, Step
+from autocf.passes.plan import Pass, Plan, Rounds, Rules, Step
 from autocf.passes.query import NAME, PassError, Passes, Query
 
 OPTIONAL = "optimize"
 
-Item = TypeVar("Item", bound="Callable[..., Any] | Database")
+Item = TypeVar("Item", bound="Pass | Database")
 
 
 @dataclass
 class Entry:
     name: str
-    item: Callable[..., Any] | Database
+    item: Pass | Database
     tags: set[str]
     default: bool
     role: str
@@ -232,7 +232,7 @@ class Sweep(Database):
     rewritten subject. A rule takes those arguments and returns a replacement, or None to pass.
     """
 
-    def __init__(self, name: str, walk: Callable[[Any, Callable[..., Any]], Any]) -> None:
+    def __init__(self, name: str, walk: Pass) -> None:
         super().__init__(name)
         self.walk = walk
 

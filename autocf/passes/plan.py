@@ -6,9 +6,14 @@ import collections
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar, cast
 
 from autocf.errors import AutocfError
+
+# What the passes rewrite: a syntax tree, or a program.
+Subject = TypeVar("Subject")
+# A pass takes a subject. A node rule takes whatever the walk of its sweep hands it.
+Pass = Callable[..., object]
 
 
 class PassFailed(RuntimeError):
@@ -40,7 +45,7 @@ class Plan:
     name: str
     steps: tuple[Plan, ...]
 
-    def run(self, subject: Any, report: Report | None = None) -> Any:
+    def run(self, subject: Subject, report: Report | None = None) -> Subject:
         """The rewritten subject: the same object if no pass replaced it."""
         return self._apply(subject, Report() if report is None else report)
 
@@ -48,7 +53,7 @@ class Plan:
         """The passes that will run."""
         return [name for step in self.steps for name in step.names()]
 
-    def _apply(self, subject: Any, report: Report) -> Any:
+    def _apply(self, subject: Subject, report: Report) -> Subject:
         for step in self.steps:
             subject = step._apply(subject, report)
         return subject
@@ -58,12 +63,12 @@ class Plan:
 class Step(Plan):
     """One pass, or one node rule."""
 
-    function: Callable[..., Any]
+    function: Pass
 
     def names(self) -> list[str]:
         return [self.name]
 
-    def attempt(self, report: Report, *arguments: Any) -> Any:
+    def attempt(self, report: Report, *arguments: object) -> object:
         start = time.perf_counter()
         try:
             return self.function(*arguments)
@@ -74,12 +79,12 @@ class Step(Plan):
         finally:
             report.seconds[self.name] += time.perf_counter() - start
 
-    def _apply(self, subject: Any, report: Report) -> Any:
+    def _apply(self, subject: Subject, report: Report) -> Subject:
         result = self.attempt(report, subject)
         if result is None or result is subject:
             return subject
         report.fired[self.name] += 1
-        return result
+        return cast(Subject, result)
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ class Rounds(Plan):
     def names(self) -> list[str]:
         return super().names() + self.cleanup.names() + self.final.names()
 
-    def _apply(self, subject: Any, report: Report) -> Any:
+    def _apply(self, subject: Subject, report: Report) -> Subject:
         for _ in range(self.max_rounds):
             before = subject
             for step in self.steps:
@@ -111,12 +116,12 @@ class Rounds(Plan):
 class Rules(Plan):
     """Offers each node to its rules in one walk; the first that answers replaces the node."""
 
-    walk: Callable[[Any, Callable[..., Any]], Any]
+    walk: Pass
 
-    def _apply(self, subject: Any, report: Report) -> Any:
+    def _apply(self, subject: Subject, report: Report) -> Subject:
         rules = [step for step in self.steps if isinstance(step, Step)]
 
-        def first_answer(*node: Any) -> Any:
+        def first_answer(*node: object) -> object:
             for rule in rules:
                 if (answer := rule.attempt(report, *node)) is not None:
                     report.fired[rule.name] += 1

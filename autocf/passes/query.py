@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+
+from autocf.passes.plan import Pass
 
 NAME = re.compile(r"\w[\w-]*")
 _TERM = re.compile(rf"[\s,]*(?:([-+&@]?)({NAME.pattern})(\()?|(\))|$)")
@@ -33,7 +34,7 @@ class Query:
     exclude: frozenset[str] = frozenset()
     subqueries: tuple[tuple[str, Query], ...] = ()
     stop_after: str | None = None
-    extra: tuple[Callable[[Any], Any], ...] = ()
+    extra: tuple[Pass, ...] = ()
 
     @classmethod
     def of(cls, passes: Passes) -> Query:
@@ -87,7 +88,7 @@ class Query:
         )
 
 
-Passes = Query | str | Callable[[Any], Any] | Iterable[Any] | None
+Passes = Query | str | Pass | Iterable[Query | str | Pass | None] | None
 
 
 def _terms(text: str) -> Iterator[re.Match[str]]:

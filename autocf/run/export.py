@@ -23,9 +23,9 @@ def xla_function(concrete: Any, passes: Passes = None, shapes: Shapes = ()) -> A
     with deep_stack():
         program = optimize.DATABASE.select(passes).run(program_of(concrete, True, shapes))
         builder = Builder()
-        compiled, *rest = program.operations or [None]
-        if compiled is None:
+        if not program.operations:
             return as_function(program.body.returning([*program.body.outputs, constant(0, tf.int32)]), {}, True)
+        compiled, *rest = program.operations
         if rest:
             raise NOT_COMPILABLE(f"{rest[0].kind} cannot be compiled with the rest", rest[0].location)
         room = [constant(compiled["room"][0], tf.int32)] if "room" in compiled.attributes else []

@@ -18,6 +18,7 @@ def bindings(unit: Unit) -> None:
 
 
 def _mark_in_closures(statement: gast.AST, unsure: Bound) -> None:
+    """Marks the reads of `unsure` variables inside the functions and lambdas that the statement makes."""
     for closure in (node for node in gast.walk(statement) if type(node) in (*FUNCTIONS, gast.Lambda)):
         for part in closure.body if type(closure.body) is list else [closure.body]:
             for node in gast.walk(part):
@@ -63,9 +64,9 @@ class _Walk:
             # Few other managers swallow an exception; a read after one that did fails as a NameError.
             swallows = type(manager) is gast.Call and last_name(manager.func) == "suppress"
             return bound - node.effects.deletes if swallows else ended
-        return self.guarded(node, bound) if kind is gast.Try else bound
+        return self.try_statement(node, bound) if kind is gast.Try else bound
 
-    def guarded(self, node: gast.AST, bound: Bound) -> Bound:
+    def try_statement(self, node: gast.AST, bound: Bound) -> Bound:
         ended = self.block(node.orelse, self.block(node.body, bound))
         bound -= node.effects.deletes
         for handler in node.handlers:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import gast
 
+from autocf.frontend.analysis.scopes import Facts
 from autocf.frontend.unit import Function, Unit
 
 Live = frozenset[str]
@@ -38,7 +39,7 @@ class _Walk:
         return live
 
     def statement(self, node: gast.AST, after: Live, targets: Targets) -> Live:
-        facts = node.facts
+        facts: Facts = node.facts
         match type(node):
             case gast.Break:
                 return targets.on_break
@@ -61,7 +62,7 @@ class _Walk:
                 return inside - facts.binds
             case gast.Try:
                 self.mark(node, after, targets)
-                return self.guarded(node, after, targets)
+                return self.try_statement(node, after, targets)
         return after - facts.binds
 
     def loop(self, node: gast.AST, after: Live, targets: Targets) -> Live:
@@ -72,13 +73,13 @@ class _Walk:
                 node.reads_at_head = reads - {node.target.id}
             else:
                 node.reads_at_head = reads | node.facts.reads
-        head = self.block(node.orelse, after, targets) | after | node.reads_at_head | targets.on_return
+        head: Live = self.block(node.orelse, after, targets) | after | node.reads_at_head | targets.on_return
         if self.marking:
             self.mark(node, head, targets)
             self.block(node.body, head, targets._replace(on_break=after, on_continue=head))
-        return head - node.facts.binds
+        return head.difference(node.facts.binds)
 
-    def guarded(self, node: gast.AST, after: Live, targets: Targets) -> Live:
+    def try_statement(self, node: gast.AST, after: Live, targets: Targets) -> Live:
         if node.finalbody:
             final = self.block(node.finalbody, after.union(*targets), targets)
             after, targets = final, Targets(*[final] * 4)
@@ -87,11 +88,11 @@ class _Walk:
             caught |= self.block(handler.body, after, targets) - {handler.name and handler.name.id}
         ended = self.block(node.orelse, after, targets)
         if self.marking:
-            # Staging joins the ways out of the body before a handler or `finally` runs.
+            # Staging joins all exits of the body before a handler or `finally` runs.
             node.dead -= caught | ended
         return self.block(node.body, ended, targets._replace(on_raise=caught))
 
     def mark(self, node: gast.AST, after: Live, targets: Targets) -> None:
         if self.marking:
-            live = after.union(targets.on_raise, *(getattr(targets, f"on_{way}") for way in node.effects.exits))
+            live = after.union(targets.on_raise, *(getattr(targets, f"on_{kind}") for kind in node.effects.exits))
             node.dead = (node.effects.writes & self.function.locals) - self.function.captured - live

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import gast
 
 from autocf.frontend import nodes
@@ -15,7 +17,7 @@ _SEES_FRAMES = {"_getframe", "currentframe"}
 
 def survey(unit: Unit) -> None:
     """Lists the functions whose statements can move: not async, with no `except*`, `eval` or `locals()`."""
-    unit.native = _survey_function(unit, unit.tree, unit.class_name)
+    unit.obstacle = _survey_function(unit, unit.tree, unit.class_name)
 
 
 def _survey_function(unit: Unit, node: gast.AST, class_name: str | None) -> str | None:
@@ -87,7 +89,8 @@ def _yields(node: gast.AST) -> bool:
     return type(node) in (gast.Yield, gast.YieldFrom) or any(map(_yields, nodes.children(node)))
 
 
-_OBSTACLES = {
+# For each kind of node, why one of them keeps its function as it is written.
+_OBSTACLES: dict[type, Callable[[gast.AST], str | None]] = {
     gast.Call: _inspects_frame,
     gast.Try: _outlives_closing,
     gast.TryStar: lambda statement: f"the `try` on line {statement.lineno} has an `except*`",

@@ -54,6 +54,7 @@ class _Rewriter:
         node.body[start:] = [nodes.placed(definition, node), nodes.placed(gast.Return(result), node)]
 
     def declare(self, names: set[str], all_declared: bool = False) -> list[gast.AST]:
+        """The `global` and `nonlocal` statements that let an inner function assign these names."""
         if all_declared or self.function.helper:
             names = names | self.function.globals | self.function.nonlocals
         groups = (gast.Global, names & self.function.globals), (gast.Nonlocal, names - self.function.globals)
@@ -82,6 +83,7 @@ class _Rewriter:
         return result or [gast.Pass()]
 
     def share_with_thunks(self, node: gast.AST) -> None:
+        """A thunk that holds a `:=` assigns the function's variable, so it needs `nonlocal` too."""
         if hasattr(node, "shares"):
             for inner in node.body:
                 self.share_with_thunks(inner)
@@ -92,7 +94,7 @@ class _Rewriter:
 
 
 class _Statement:
-    """One compound statement on its way to definitions and a call."""
+    """Rewrites one compound statement as the definitions of its branch functions and a call of the runtime."""
 
     def __init__(self, rewriter: _Rewriter, node: gast.AST) -> None:
         self.rewriter, self.node, self.unit = rewriter, node, rewriter.unit

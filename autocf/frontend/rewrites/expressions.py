@@ -27,6 +27,7 @@ def expressions(unit: Unit) -> None:
 
 
 def _mark_tail_calls(block: list[gast.AST], name: str) -> None:
+    """Marks each `return name(...)` that no `try` or `with` encloses."""
     for statement in block:
         results = [statement.value] if type(statement) is gast.Return else []
         for result in results:
@@ -60,7 +61,7 @@ def _needs_staging(attribute: gast.AST) -> bool:
 
 
 def _may_walk_operand(update: gast.AST) -> bool:
-    """Whether it may extend a container by an iterator that exists already."""
+    """Whether this `+=` or `|=` may extend a container by an iterator that exists already."""
     is_new = type(update.value) in (gast.BinOp, gast.List, gast.Tuple, gast.JoinedStr)
     return type(update.op) in (gast.Add, gast.BitOr) and not is_new and nodes.may_be_container(update.value)
 
@@ -94,7 +95,7 @@ class _Rewriter:
         self.unit, self.function = unit, function
         self.hoisted: list[gast.AST] = []
         self.changes = 0
-        # Inside `print`, `raise` or the message of an `assert`.
+        # True inside `print`, `raise` or the message of an `assert`, where text may be formatted at run time.
         self.showing = False
 
     def operator(self, name: str, model: gast.AST, *arguments: gast.AST) -> gast.AST:
@@ -107,8 +108,8 @@ class _Rewriter:
     def yields(self, *parts: gast.AST) -> bool:
         return self.function.is_generator and any(_effects(part).yields for part in parts if part)
 
-    def later(self, node: gast.AST, visit: Callable[[gast.AST], gast.AST] | None = None) -> gast.AST:
-        """The expression as a function of no arguments."""
+    def thunk(self, node: gast.AST, visit: Callable[[gast.AST], gast.AST] | None = None) -> gast.AST:
+        """The expression as a thunk: a lambda, or a hoisted `def` if it assigns or yields."""
         effects = self.effects(node)
         value = (visit or self.visit)(node)
         if not effects.writes and not effects.yields:
@@ -124,22 +125,22 @@ class _Rewriter:
         match type(node):
             case gast.If:
                 lazy = getattr(node, "is_elif", False)
-                node.test = self.later(node.test, self.truth) if lazy else self.truth(node.test)
+                node.test = self.thunk(node.test, self.truth) if lazy else self.truth(node.test)
                 if following := nodes.elif_of(node):
                     following.is_elif = True
             case gast.While:
-                node.test = self.later(node.test, self.truth)
+                node.test = self.thunk(node.test, self.truth)
             case gast.With:
                 _mark_probes(node.items, node.body)
                 nodes.replace_children(node, self.visit)
             case gast.Try:
                 _mark_probes([handler.type for handler in node.handlers], node.body)
                 for handler in node.handlers:
-                    handler.type = handler.type and self.later(handler.type)
+                    handler.type = handler.type and self.thunk(handler.type)
             case gast.Assert if not self.yields(node.msg):
                 test = self.truth(node.test)
                 self.showing = True
-                message = [self.later(node.msg)] if node.msg else []
+                message = [self.thunk(node.msg)] if node.msg else []
                 node.test, node.msg = self.operator("check", node, test, *message), None
             case gast.Assign:
                 self.assignment(node)
@@ -202,13 +203,13 @@ class _Rewriter:
         if self.yields(*rest):
             return nodes.replace_children(node, self.visit)
         names, visit = (("both", "either"), self.truth) if tested else (("and_", "or_"), self.visit)
-        operands = [visit(first), *(self.later(operand, visit) for operand in rest)]
+        operands = [visit(first), *(self.thunk(operand, visit) for operand in rest)]
         return self.operator(names[type(node.op) is gast.Or], node, *operands)
 
     def visit_IfExp(self, node: gast.AST) -> gast.AST:
         if self.yields(node.body, node.orelse):
             return nodes.replace_children(node, self.visit)
-        return self.operator("if_exp", node, self.truth(node.test), self.later(node.body), self.later(node.orelse))
+        return self.operator("if_exp", node, self.truth(node.test), self.thunk(node.body), self.thunk(node.orelse))
 
     def visit_UnaryOp(self, node: gast.AST) -> gast.AST:
         if type(node.op) is gast.Not:
@@ -267,6 +268,7 @@ class _Rewriter:
         self.showing = was_showing
         if self.showing and (formats or callee in ("str", "repr")):
             node.args[:] = [x if type(x) is gast.Starred else self.operator("shown", x, x) for x in node.args]
+        # `zip(*rows)` can be staged without knowing how many rows there are, so `spread` is told its callee.
         if type(node.func) is gast.Name and node.func.id == "zip" and list(map(type, node.args)) == [gast.Starred]:
             node.args[0].value.args.append(nodes.name("zip"))
         if own:
@@ -362,7 +364,7 @@ class _Rewriter:
             node.body = self.operator("run", node, nodes.thunk(body)) if self.changes > before else body
         return node
 
-    # Those that the comprehension pass left suspend, and stay as they are.
+    # The comprehension pass has rewritten all but the asynchronous ones, which stay as they are.
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_Constant
 
 

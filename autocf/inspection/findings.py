@@ -1,0 +1,34 @@
+"""What `explain` found, apart from how it is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from autocf.errors import Location
+from autocf.inspection.cautions import Caution
+from autocf.inspection.listings import Listing
+from autocf.inspection.sites import Site, Verdict
+from autocf.optimize.planning import Decision
+from autocf.program import Program
+
+
+@dataclass(repr=False, eq=False)
+class Findings:
+    """`Explanation`, which adds the views, describes the fields."""
+
+    call: str
+    location: Location | None
+    listings: list[Listing]
+    sites: list[Site]
+    passes: dict[str, int]
+    decisions: list[Decision]
+    why_no_xla: str
+    cautions: list[Caution]
+    program: Program | None
+
+    @property
+    def summary(self) -> str:
+        lines = {(site.location, site.construct, site.verdict) for site in self.sites}
+        counts = {verdict: sum(line[2] is verdict for line in lines) for verdict in Verdict}
+        words = (f"{n} {'left to Python' if x is Verdict.PYTHON else x}" for x, n in counts.items() if n)
+        return ", ".join(words) or "no branches or loops"
