@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENVIRONMENT := .venv/installed
+DEMO_ENVIRONMENT := .venv/installed-for-demo
+# Compiling all of TensorFlow takes pip minutes. Python compiles only what is imported, once.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
 .PHONY: test test-all demo lint docs notebooks check-gpu check-tpu test-frontend
 
@@ -10,7 +13,7 @@ test: $(ENVIRONMENT)
 test-all: $(ENVIRONMENT)
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
-demo: $(ENVIRONMENT)
+demo: $(DEMO_ENVIRONMENT)
 	$(BIN)/python examples/demo.py
 
 lint: $(ENVIRONMENT)
@@ -37,7 +40,13 @@ test-frontend:
 	.venv-$(VERSION)/bin/python -m pip install --quiet gast astunparse pytest ipython
 	.venv-$(VERSION)/bin/python -m pytest -q tests/frontend
 
-$(ENVIRONMENT): pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(ENVIRONMENT): pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	touch $@ $(DEMO_ENVIRONMENT)
+
+$(DEMO_ENVIRONMENT): pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[tensorflow]'
 	touch $@

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from autocf.api.convert import to_source as to_source
     from autocf.api.function import function as function
     from autocf.api.hints import hint as hint
+    from autocf.api.switch import convert_model as convert_model
+    from autocf.api.switch import disable as disable
+    from autocf.api.switch import enable as enable
     from autocf.api.trace import trace_function as trace_function
     from autocf.inspection.explain import Explanation as Explanation
     from autocf.inspection.explain import explain as explain
@@ -34,6 +37,9 @@ _HOMES = {
     "to_source": "autocf.api.convert",
     "hint": "autocf.api.hints",
     "function": "autocf.api.function",
+    "enable": "autocf.api.switch",
+    "disable": "autocf.api.switch",
+    "convert_model": "autocf.api.switch",
     "trace_function": "autocf.api.trace",
     "explain": "autocf.inspection.explain",
     "Explanation": "autocf.inspection.explain",
@@ -46,7 +52,7 @@ _HOMES = {
     "set_auto_xla": "autocf.run",
     "Program": "autocf.program",
 }
-_WITHOUT_TENSORFLOW = "autocf.api.convert", "autocf.api.hints", "autocf.loader"
+_WITHOUT_TENSORFLOW = "autocf.api.convert", "autocf.api.hints", "autocf.api.switch", "autocf.loader"
 NEEDS_TENSORFLOW = "this needs TensorFlow, which is not installed: pip install tensorflow, or tensorflow-cpu"
 
 __all__ = ["AutocfError", *_HOMES]

@@ -4,9 +4,12 @@ import inspect
 import timeit
 from collections.abc import Callable
 
-import tensorflow as tf
-
 import autocf
+from autocf.inspection.quiet import start_tensorflow
+
+start_tensorflow()  # Without the lines that it logs as it starts.
+
+import tensorflow as tf  # noqa: E402
 
 
 def longest_collatz_chain(limit: tf.Tensor) -> tuple[tf.Tensor, int]:

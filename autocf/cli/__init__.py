@@ -11,12 +11,12 @@ import sys
 from collections.abc import Sequence
 
 import autocf
-from autocf.cli import check, convert, explain, passes
+from autocf.cli import check, convert, explain, passes, run
 from autocf.cli.terminal import Failure, UsageError, complain
 from autocf.errors.printable import printable
 from autocf.passes import PassError
 
-_COMMANDS = {"convert": convert, "check": check, "explain": explain, "passes": passes}
+_COMMANDS = {"run": run, "convert": convert, "check": check, "explain": explain, "passes": passes}
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

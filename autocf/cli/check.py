@@ -8,13 +8,13 @@ from autocf.cli import calls
 from autocf.errors.printable import printable
 from autocf.inspection.quiet import without_stderr
 
-EXAMPLES = """\
+EXAMPLES = f"""\
 examples:
   autocf check model.py:decode --target tpu                       a function with an input_signature
   autocf check model.py:decode 'float32[8,64]' int32 beam=4       two tensors and a Python value
-  autocf check model.py:decoder.step 'int32[8]' --target gpu      a method of an object in the file
 
-The file is run as an import would run it. The function is traced and compiled, and not run.
+{calls.HELP}
+The function is traced and compiled, and not run.
 
 exit status: 0 nothing stops the function; 1 something does, or it fails; 2 wrong arguments
 """

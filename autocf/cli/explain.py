@@ -8,16 +8,15 @@ from pathlib import Path
 import autocf
 from autocf.cli import calls
 from autocf.cli.terminal import Failure, UsageError
-from autocf.inspection import SUFFIXES
+from autocf.inspection import NEEDS_GRAPHVIZ, SUFFIXES, can_draw
 
-EXAMPLES = """\
+EXAMPLES = f"""\
 examples:
-  autocf explain model.py:collatz 'int32[]'                  a tensor is written as its type
-  autocf explain model.py:decode 'float32[?,8]' limit=20     ? is an unknown size; other values are Python's
-  autocf explain model.py:model.step 'float32[4]'            a method of an object in the file
+  autocf explain model.py:decode 'float32[?,8]' limit=20     a tensor and a Python value
   autocf explain model.py:decode -o report.html              no arguments, if it has an input signature
 
-The file is run as an import would run it. The function is traced, and not run.
+{calls.HELP}
+The function is traced, and not run.
 
 exit status: 0 done; 1 the function is refused or fails; 2 wrong arguments
 """
@@ -33,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.output and options.output.suffix.lower() not in SUFFIXES:
         raise UsageError(f"the name after -o must end in {', '.join(SUFFIXES)}")
+    if options.output and options.output.suffix.lower() == ".svg" and not can_draw():
+        raise UsageError(NEEDS_GRAPHVIZ)
     with calls.loaded_call(options) as (function, args, kwargs):
         report = autocf.explain(function, *args, **kwargs)
     try:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from autocf import frontend, optimize
 from autocf.api.function import Function
 from autocf.errors import AutocfError, Location
-from autocf.inspection import SUFFIXES, drawing, page, text
+from autocf.inspection import NEEDS_GRAPHVIZ, SUFFIXES, can_draw, page, templating, text
 from autocf.inspection.cautions import cautions_of
 from autocf.inspection.findings import Findings
 from autocf.inspection.gradients import gradient_cautions
@@ -53,17 +53,21 @@ class Explanation(Findings):
 
     def html(self) -> str:
         """A whole page, which needs no network and follows the reader's light or dark theme."""
-        return page.document(self.call, page.fragment(self, self._drawing()))
+        return templating.document(self.call, page.fragment(self, self._drawing()))
 
     def svg(self) -> str:
         """The traced graph as a flow chart, with a box for each line and a frame for each branch and loop."""
         if self.program is None:
             raise ValueError("this graph has no form as a program, so it cannot be drawn")
+        if not can_draw():
+            raise ModuleNotFoundError(NEEDS_GRAPHVIZ, name="pygraphviz")
+        from autocf.inspection.drawing import draw
+
         compiled = {each.location for each in self.decisions if each.compiled}
-        return drawing.draw(self.call, self.program.body, self.location, compiled)
+        return draw(self.call, self.program.body, self.location, compiled)
 
     def _drawing(self) -> str:
-        return self.svg() if self.program else ""
+        return self.svg() if self.program and can_draw() else ""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the view that the name's ending picks: `.html`, `.svg` or `.txt`."""

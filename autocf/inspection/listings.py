@@ -76,7 +76,12 @@ def _listing(location: Location) -> Listing | None:
     lines = linecache.getlines(location.file)[first_line(node) - 1 : node.end_lineno]
     margin = lines[0][: len(lines[0]) - len(lines[0].lstrip())]
     source = "".join(line.removeprefix(margin).rstrip("\n") + "\n" for line in lines)
-    return Listing(getattr(node, "name", "lambda"), Location(location.file, first_line(node)), source)
+    classes = [
+        each.name for each in sorted(around, key=first_line) if isinstance(each, ast.ClassDef) and each is not node
+    ]
+    return Listing(
+        ".".join([*classes, getattr(node, "name", "lambda")]), Location(location.file, first_line(node)), source
+    )
 
 
 def _statements(file: str) -> Iterator[ast.stmt]:

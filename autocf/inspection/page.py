@@ -1,4 +1,4 @@
-"""A report as HTML that needs no script and no network. The templates escape all that they are given."""
+"""A report as HTML."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import jinja2
 import pygments
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from autocf.inspection import text
+from autocf.inspection import NEEDS_GRAPHVIZ, text
 from autocf.inspection.findings import Findings
 from autocf.inspection.listings import Listing
 from autocf.inspection.sites import Verdict, short
+from autocf.inspection.templating import render
 
 
 class Row(NamedTuple):
@@ -24,42 +24,28 @@ class Row(NamedTuple):
     verdict: Verdict | None
 
 
-def _with_code(words: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r'<span class="mono">\1</span>', str(escape(words))))
-
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-)
-_TEMPLATES.filters["with_code"] = _with_code
-
-
 def fragment(report: Findings, drawing: str) -> str:
     width = re.search(r'width="(\d+)', drawing)
-    return _TEMPLATES.get_template("report.html").render(
+    return render(
+        "report.html",
         report=report,
         short=short,
         passes=text.passes_in_words(report),
         plan=text.plan_in_words(report),
         listings=[_pair(listing, report) for listing in report.listings],
         drawing=Markup(drawing),
+        needs_graphviz=NEEDS_GRAPHVIZ,
         width=width and width[1],
     )
 
 
-def document(title: str, body: str) -> str:
-    return _TEMPLATES.get_template("page.html").render(title=title, body=Markup(body))
-
-
 def for_notebook(rich: str, plain: str) -> str:
     """Jupyter strips style sheets and drawings from a notebook that is not yet trusted. Then the plain text shows."""
-    return _TEMPLATES.get_template("notebook.html").render(rich=Markup(rich), plain=plain)
+    return render("notebook.html", rich=Markup(rich), plain=plain)
 
 
 def conversion(source: str, converted: str, first_line: int) -> str:
-    return _TEMPLATES.get_template("conversion.html").render(
-        source=_rows(source, first_line, {}), converted=_rows(converted, None, {})
-    )
+    return render("conversion.html", source=_rows(source, first_line, {}), converted=_rows(converted, None, {}))
 
 
 def _pair(listing: Listing, report: Findings) -> tuple[str, list[Row], list[Row]]:

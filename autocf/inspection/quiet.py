@@ -17,3 +17,12 @@ def without_stderr() -> Iterator[None]:
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow and lets it look for devices. From then on it logs only fatal errors, by default."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    with without_stderr():
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()

@@ -10,30 +10,38 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.api.function import Function
 from autocf.api.function import function as staged_function
 from autocf.errors import Location
 from autocf.loader import is_library
-from autocf.tf_private.substitution import MethodTarget
+from autocf.tf_private import GraphFunction
+from autocf.tf_private.substitution import MethodTarget, uses_autograph
 
 
 class Subject:
-    """`eager` is the user's own Python. `staged` is a new `autocf.function` of it, so the user's keeps its traces."""
+    """A function under inspection.
+
+    Attributes:
+        python: the function without its `tf.function` or `autocf.function`.
+        eager: the same without `autocf.convert` either.
+        staged: a new `autocf.function` of it, so that the user's own keeps its traces.
+    """
 
     def __init__(self, target: object) -> None:
         if isinstance(target, type) or not callable(target):
             raise TypeError(f"expected a function, a method or a callable object, not {target!r:.60}")
         options = {}
         python: Callable[..., object] = target
-        if isinstance(target, tf.types.experimental.PolymorphicFunction):
+        if isinstance(target, GraphFunction):
             python = _rebound(target.python_function)
             options = {
                 "input_signature": target.input_signature,
                 "jit_compile": getattr(target, "jit_compile", getattr(target, "_jit_compile", None)),
-                "autograph": getattr(target, "converts", True),
+                "autograph": target.converts if isinstance(target, Function) else uses_autograph(target),
                 "passes": getattr(target, "passes", None),
             }
         self.staged: Any = staged_function(python, **options)
-        self.eager = _unconverted(python)
+        self.python, self.eager = python, _unconverted(python)
         entry = _entry(self.eager)
         self.name: str = getattr(entry, "__qualname__", type(entry).__name__).rpartition("<locals>.")[2]
         self.location: Location | None = None

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
-import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -19,6 +17,7 @@ from autocf.inspection.comparing import Comparer, Difference, show
 from autocf.inspection.coverage import Coverage, Untaken
 from autocf.inspection.explain import traced_program
 from autocf.inspection.recorder import Recorder
+from autocf.inspection.running import Run, attempt, copied, differences, functions_run_eagerly, variable_name
 from autocf.inspection.sites import short
 from autocf.inspection.subject import Subject
 from autocf.inspection.variables import Variables
@@ -67,14 +66,6 @@ class Mismatch(AssertionError):
     def __init__(self, report: Verification) -> None:
         super().__init__(report)
         self.report = report
-
-
-class _Run(NamedTuple):
-    """A result or an exception, and what the variables held afterwards."""
-
-    value: Any
-    failed: bool
-    state: list[object]
 
 
 def verify(
@@ -164,33 +155,29 @@ class _Verifier:
 
     def _differences(self, arguments: tuple[object, ...]) -> Iterator[Difference]:
         failed_trace = self._trace(arguments)
-        eager = _attempt(self._eagerly, arguments, self.variables)
-        staged = failed_trace or _attempt(self.subject.staged, arguments, self.variables)
-        yield from self.comparer.outcomes(eager.value, staged.value, (eager.failed, staged.failed))
+        eager = attempt(self._eagerly, arguments, self.variables)
+        staged = failed_trace or attempt(self.subject.staged, arguments, self.variables)
+        yield from differences(eager, staged, self.comparer, self.variables)
         if eager.failed:
             self.failures.append(eager.value)
-            return
-        for variable, want, got in zip(self.variables.all(), eager.state, staged.state, strict=True):
-            yield from self.comparer.values(want, got, _name(variable))
-        if self.gradients:
+        elif self.gradients:
             yield from self._gradient_differences(arguments)
 
-    def _trace(self, arguments: tuple[object, ...]) -> _Run | None:
+    def _trace(self, arguments: tuple[object, ...]) -> Run | None:
         """Notes the variables that the graph uses. Gives the failure, if there is no graph."""
         try:
-            with self.recorder.listening(), _functions_run_eagerly(False):
-                self.concrete = self.subject.staged.get_concrete_function(*_copy(arguments))
+            with self.recorder.listening(), functions_run_eagerly(False):
+                self.concrete = self.subject.staged.get_concrete_function(*copied(arguments))
         except AutocfError:
             raise
         except Exception as error:
-            return _Run(error, True, [])
+            return Run(error, True, [])
         given = (leaf for leaf in tf.nest.flatten(arguments) if isinstance(leaf, tf.Variable))
         self.variables.add([*given, *self.concrete.variables])
         return None
 
     def _eagerly(self, *arguments: object) -> object:
-        with _functions_run_eagerly(True), self.coverage.watching(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Even though the `tf.config.experimental_run_functions_eagerly`")
+        with functions_run_eagerly(True), self.coverage.watching():
             return self.subject.eager(*arguments)
 
     def _gradient_differences(self, arguments: tuple[object, ...]) -> Iterator[Difference]:
@@ -201,12 +188,15 @@ class _Verifier:
             for k, leaf in enumerate(tf.nest.flatten(value))
             if isinstance(leaf, tf.Tensor) and _is_inexact(leaf)
         }
-        named = [*sources.items(), *((_name(each), each) for each in variables if each.trainable and _is_inexact(each))]
+        named = [
+            *sources.items(),
+            *((variable_name(each), each) for each in variables if each.trainable and _is_inexact(each)),
+        ]
         if not named:
             self.report.notes.append("no float argument or trainable variable has a gradient to compare")
             return
         eager, staged = (
-            _attempt(_with_gradients(call, [source for _, source in named]), arguments, self.variables)
+            attempt(_with_gradients(call, [source for _, source in named]), arguments, self.variables)
             for call in (self._eagerly, self.subject.staged)
         )
         if eager.failed or staged.failed:
@@ -225,41 +215,6 @@ class _Verifier:
 
     def _matters(self, caution: Caution) -> bool:
         return caution.kind == "trace-time" or (not self.report and caution.kind in ("random", "rounding"))
-
-
-def _attempt(call: Callable[..., object], arguments: tuple[object, ...], variables: Variables) -> _Run:
-    try:
-        with _functions_run_eagerly(False):
-            value = call(*_copy(arguments))
-        # A returned variable is about to be set back.
-        value, failed = tf.nest.map_structure(_read, value), False
-    except AutocfError:
-        raise
-    except Exception as error:
-        value, failed = error, True
-    finally:
-        state = variables.restore()
-    return _Run(value, failed, state)
-
-
-def _read(leaf: Any) -> object:
-    is_variable = isinstance(leaf, tf.Variable) or hasattr(leaf, "assign") and tf.is_tensor(leaf)
-    return tf.constant(leaf.numpy()) if is_variable else leaf
-
-
-def _copy(arguments: tuple[object, ...]) -> tuple[object, ...]:
-    """Each run may change the lists and dicts that it is given."""
-    return tuple(tf.nest.map_structure(lambda leaf: leaf, arguments))
-
-
-@contextlib.contextmanager
-def _functions_run_eagerly(eagerly: bool) -> Iterator[None]:
-    earlier = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(eagerly)
-    try:
-        yield
-    finally:
-        tf.config.run_functions_eagerly(earlier)
 
 
 def _with_gradients(call: Callable[..., object], sources: list[tf.Tensor]) -> Callable[..., list[tf.Tensor]]:
@@ -291,7 +246,3 @@ def _is_numeric(leaf: object) -> bool:
 
 def _is_inexact(value: tf.Tensor | tf.Variable) -> bool:
     return bool(value.dtype.is_floating or value.dtype.is_complex)
-
-
-def _name(variable: tf.Variable) -> str:
-    return f"variable {variable.name.removesuffix(':0')!r}"

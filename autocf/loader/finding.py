@@ -5,8 +5,10 @@ import __future__
 
 import ast
 import bisect
+import contextlib
 import copy
 import functools
+import inspect
 import linecache
 import symtable
 import sys
@@ -38,7 +40,7 @@ class Definition(NamedTuple):
 def find_definition(function: FunctionType) -> Definition:
     code = function.__code__
     location = Location(code.co_filename, code.co_firstlineno)
-    source = _source_of(code.co_filename, function.__globals__)
+    source = _source_of(function)
     if not source:
         raise NO_SOURCE(f"Python has kept no source for {code.co_name}", location)
     module, names = parsed(source)
@@ -92,11 +94,18 @@ def _prelude(unit: str) -> str:
     return "\n".join(imports + [symbol.get_name() for symbol in symbols if symbol.get_name() == "super"])
 
 
-def _source_of(filename: str, module_globals: dict[str, object]) -> str:
+def _source_of(function: FunctionType) -> str:
+    """All the text of the file, cell or prompt in which the function was defined."""
+    filename = function.__code__.co_filename
     if filename == "<string>" and sys.argv[:1] == ["-c"]:
         return sys.orig_argv[-len(sys.argv)].removeprefix("-c")
     linecache.checkcache(filename)
-    return "".join(linecache.getlines(filename, module_globals))
+    lines = linecache.getlines(filename, function.__globals__)
+    if not lines and filename.startswith("<"):
+        # Newer Pythons keep what was typed at the prompt where only `inspect` looks.
+        with contextlib.suppress(OSError):
+            lines = inspect.findsource(function)[0]
+    return "".join(lines)
 
 
 @functools.lru_cache(maxsize=16)

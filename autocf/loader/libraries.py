@@ -12,6 +12,7 @@ _LIBRARIES = {
     *"pandas matplotlib jax jaxlib optree tree wrapt absl attr attrs google.protobuf ml_dtypes six".split(),
     *"typing_extensions IPython ipykernel pytest _pytest hypothesis".split(),
 }
+KERAS_PACKAGES = "keras", "tf_keras"
 _STANDARD = sysconfig.get_path("stdlib")
 
 

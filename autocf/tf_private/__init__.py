@@ -1,20 +1,10 @@
-"""Every use of TensorFlow's private API, each with a test. That API is known only for the versions that were tried."""
+"""Every use of TensorFlow's private API, each with a test. A newer TensorFlow is first checked for what is used."""
 
 import tensorflow as tf
 
-OLDEST, NEWEST = (2, 20), (2, 22)
+from autocf.tf_private.versions import require_supported
 
-
-def require_known(version: str) -> None:
-    if not OLDEST <= tuple(map(int, version.split(".")[:2])) <= NEWEST:
-        oldest, newest = (f"{major}.{minor}" for major, minor in (OLDEST, NEWEST))
-        raise ImportError(
-            f"autocf works with TensorFlow {oldest} to {newest}, and {version} is installed: "
-            f"pip install 'tensorflow=={newest}.*', or tensorflow-cpu"
-        )
-
-
-require_known(tf.__version__)
+require_supported(tf.__version__)
 
 CompositeTensor = tf.__internal__.CompositeTensor
 GraphFunction = tf.__internal__.function.Function

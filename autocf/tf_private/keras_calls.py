@@ -33,6 +33,11 @@ def coming_masks(frames: Iterable[FrameType]) -> list[Any] | None:
     return []
 
 
+def layers_of(model: tf.Module) -> list[tf.Module]:
+    """A layer or model, and all that are nested in it."""
+    return list(model._flatten_layers())
+
+
 def loss_lists(model: Any) -> list[list[Any]]:
     """The lists that `add_loss` appends to, in a model and all its layers."""
     return [losses for layer in model._flatten_layers() for losses in own_loss_lists(layer)]

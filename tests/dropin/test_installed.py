@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from autocf import tf_private
+from autocf.tf_private import substitution, versions
 from tests.dropin.comparing import ROOT, python
 
 USER = """
@@ -63,6 +63,7 @@ def test_the_command_and_the_decorator(source, tmp_path):
     (tmp_path / "user.py").write_text(USER)
     assert (site / "autocf" / "py.typed").exists()
     assert python("user.py", cwd=tmp_path, PYTHONPATH=str(site)) == f"{site / 'autocf' / '__init__.py'} [2, 3]\n"
+    assert "[pytest11]" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
     assert "if_exp" in python(site / "bin" / "autocf", "convert", "user.py", cwd=tmp_path, PYTHONPATH=str(site))
 
 
@@ -73,12 +74,13 @@ def test_decorators_keep_the_signature(tmp_path):
     assert "Success" in python("-m", "mypy", *options, tmp_path / "typed.py")
 
 
-def test_the_range_of_versions_is_the_one_that_is_declared():
-    declared = set(
-        re.findall(r'"tensorflow(?:-cpu)?>=(\d+)\.(\d+),<(\d+)\.(\d+)"', (ROOT / "pyproject.toml").read_text())
-    )
-    assert declared == {tuple(map(str, (*tf_private.OLDEST, tf_private.NEWEST[0], tf_private.NEWEST[1] + 1)))}
-    tf_private.require_known("2.22.0-rc1")
-    for version in ("2.9.1", "2.19.1", "2.23.0", "3.0.0"):
-        with pytest.raises(ImportError, match=f"2.20 to 2.22, and {version} is installed"):
-            tf_private.require_known(version)
+def test_no_newer_tensorflow_is_blocked_unless_it_lacks_something(monkeypatch):
+    declared = set(re.findall(r'"tensorflow(?:-cpu)?>=([^"]+)"', (ROOT / "pyproject.toml").read_text()))
+    assert declared == {"{}.{}".format(*versions.OLDEST)}
+    for version in ("2.22.0-rc1", "2.23.0", "3.0.0"):
+        versions.require_supported(version)
+    with pytest.raises(ImportError, match="2.20 or later, and 2.9.1 is installed"):
+        versions.require_supported("2.9.1")
+    monkeypatch.delattr(substitution.tf_method_target, "TfMethodTarget")
+    with pytest.raises(ImportError, match=r"2.23.0 lacks tensorflow[\w.]+TfMethodTarget, which autocf uses"):
+        versions.require_supported("2.23.0")

@@ -35,6 +35,27 @@ def quotes_inside_fields(log):
     if log:
         return f"{"\n".join(["a", "b"])!r:>{log(9)}} {f"{f"{log("x")}"}"}"
 """
+if sys.version_info >= (3, 14):
+    SOURCES["python_3_14"] = """
+def template_strings(log):
+    width = 4
+    if log:
+        made = t"{log(1) or 2!r:>{width}} and {[x for x in (1, 2) if x]=} {log(0) if width else 5}"
+        return made.strings, [(x.value, x.expression, x.conversion, x.format_spec) for x in made.interpolations]
+
+def lazy_annotations(log):
+    if log:
+        def inner(x: log(later) or 1) -> later:
+            return x or 0
+        later = int
+    return inner.__annotations__
+
+def handlers_without_brackets(log):
+    try:
+        log({}[1])
+    except ValueError, KeyError:
+        return log(2)
+"""
 CASES = [(file, name) for file, text in SOURCES.items() for name in re.findall(r"(?m)^def (\w+)\(log\)", text)]
 converted_text = functools.cache(autocf.to_source)
 

@@ -1,7 +1,10 @@
 """`autocf explain`."""
 
+import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import autocf
@@ -95,3 +98,126 @@ def test_a_missing_tensorflow_is_named(explain, monkeypatch):
     assert "pip install tensorflow" in explain("clip", "float32")[2]
     with pytest.raises(ModuleNotFoundError, match="pip install tensorflow"):
         autocf.verify(abs, 1)
+
+
+NETS = """\
+import keras
+import tensorflow as tf
+
+from ..limits import LIMIT
+
+
+class Halve(keras.layers.Layer):
+    def __init__(self, limit=LIMIT):
+        super().__init__()
+        self.limit = limit
+
+    def call(self, x):
+        while tf.reduce_max(x) > self.limit:
+            x = x / 2
+        return x
+
+
+class Sized:
+    def __init__(self, options):
+        self.size = options["size"]
+
+    def fits(self, x):
+        return x if x < self.size else -x
+
+    @staticmethod
+    def sign(x):
+        return 1 if x > 0 else -1
+
+
+def first(batch, /, *, scale=1):
+    return batch["x"][0] if tf.size(batch["x"]) else scale
+
+
+def build():
+    return keras.Sequential([keras.layers.Dense(2), Halve()])
+"""
+
+
+@pytest.fixture(params=["package", "namespace"])
+def package(request, tmp_path):
+    (tmp_path / "shop/parts").mkdir(parents=True)
+    (tmp_path / "shop/limits.py").write_text("import tensorflow\nLIMIT = 1.0\n")
+    (tmp_path / "shop/parts/nets.py").write_text(NETS)
+    for folder in ("shop", "shop/parts") * (request.param == "package"):
+        (tmp_path / folder / "__init__.py").write_text("import tensorflow\n")
+    np.save(tmp_path / "my x.npy", np.ones((2, 3), "float32"))
+    np.savez(tmp_path / "batch.npz", x=np.arange(3), y=np.ones(2, "float32"))
+    yield
+    for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize(
+    ("place", "words", "shown"),
+    [
+        ("shop/parts/nets.py", ["Halve", "my x.npy"], "Halve.call(float32[2, 3]): 1 staged\n\nHalve.call, in nets.py"),
+        ("shop.parts.nets", ["Halve(4.0).call", "batch.npz:y"], "Halve.call(float32[2])"),
+        ("shop.parts.nets", ["build()", "float32[?,3]"], "Halve.call, in nets.py\n    13  while"),
+        ("shop/parts/nets.py", ["Sized({'size': 2}).fits", "int32[]"], "Sized.fits(int32[])"),
+        ("shop.parts.nets", ["Sized.sign", "x=tf.int64"], "Sized.sign(int64[])"),
+        ("shop.parts.nets", ["first", "batch.npz"], "first({'x': int64[3], 'y': float32[2]}"),
+        ("shop.parts.nets", ["first", "{'x': int32[?], 'y?': [batch.npz:y, 'a.npy']}"], "'y?': [float32[2], 'a.npy']}"),
+    ],
+)
+def test_what_people_have(explain, package, place, words, shown):
+    status, out, err = explain(*words, file=place)
+    assert status == 0 and shown in out, err
+
+
+def test_a_class_that_needs_arguments_says_how_to_give_them(explain, package):
+    status, _, err = explain("Sized.fits", "int32", file="shop.parts.nets")
+    assert status == 2 and "missing a required argument: 'options'; write its arguments after the name" in err
+
+
+MISTAKES = {
+    "shop.parts.nest:first": "there is no file or module shop.parts.nest",
+    "shop.parts.nets": "name a file or module and a function",
+    "shop.parts.nets:frist int32": "did you mean 'first'?",
+    "shop/parts/nets.py:first": "missing a required argument: 'batch'",
+    "shop.parts.nets:first int32 size=1": "unexpected keyword argument 'size'",
+    "shop.parts.nets:first flaot32[3]": "did you mean float32?",
+    "shop.parts.nets:first [int32[-1]]": "neither a tensor's type",
+    "shop.parts.nets:first gone.npy": "gone.npy: No such file",
+    "shop.parts.nets:first batch.npz:z": "has no array 'z'; it holds x, y",
+    "shop.parts.nets:first text.npy": "text.npy is not a NumPy file",
+}
+
+
+def test_mistakes_are_reported_before_tensorflow_is_imported(package, tmp_path, monkeypatch):
+    (tmp_path / "text.npy").write_text("1, 2, 3")
+    monkeypatch.setenv("PYTHONPATH", str(Path(autocf.__file__).parents[1]))
+    script = f"""
+import sys
+from autocf.cli import main
+for words in {list(MISTAKES)}:
+    try:
+        main(["check", *words.split()])
+    except SystemExit as stop:
+        print(stop.code, "tensorflow" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "2 False\n" * len(MISTAKES), done.stderr
+    assert all(message in line for message, line in zip(MISTAKES.values(), done.stderr.splitlines(), strict=True))
+
+
+def test_without_graphviz_only_the_drawing_is_missing(explain, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    status, _, err = explain("clip", "float32", "-o", "graph.svg")
+    assert status == 2 and "pip install pygraphviz" in err
+    assert explain("clip", "float32", "-o", "report.html")[0] == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "pip install pygraphviz" in page and "tf.reduce_max(x) &gt; limit" in page
+
+
+def test_source_cannot_control_the_terminal(explain, tmp_path):
+    (tmp_path / "loud.py").write_text(
+        "def f(x):\n    if x > 0:  # \033[2J\n        return x.numpy()  # \a\n    return x\n"
+    )
+    assert r"# \x1b[2J" in explain("f", "-1", file="loud.py")[1]
+    assert r"# \x07" in explain("f", "int32", file="loud.py")[2]

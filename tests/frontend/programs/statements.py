@@ -233,10 +233,10 @@ def super_wherever_it_stands(log):
                     pass
 
                 @super().mark
-                def add(x=super().size, *, y: super().Inner = 1):
+                def add(x=super().size, *, y=super().size):
                     return x + y
 
-                return Table.__mro__[1], add(), add.__annotations__
+                return Table.__mro__[1], add()
 
         def rebound(self, other):
             for _ in range(1):

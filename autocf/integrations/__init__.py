@@ -1,0 +1,1 @@
+"""What autocf knows of Keras, `tf.distribute` and `tf.data`."""
