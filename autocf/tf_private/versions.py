@@ -41,7 +41,7 @@ def _names_used(module: ast.Module) -> Iterator[str]:
     for node in ast.walk(module):
         path = ""
         while isinstance(node, ast.Attribute):
-            node, path = node.value, f".{node.attr}{path}"
+            path, node = f".{node.attr}{path}", node.value
         if isinstance(node, ast.Name) and node.id in imported:
             yield imported[node.id] + path
 
