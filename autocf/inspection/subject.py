@@ -15,7 +15,7 @@ from autocf.api.function import function as staged_function
 from autocf.errors import Location
 from autocf.loader import is_library
 from autocf.tf_private import GraphFunction
-from autocf.tf_private.substitution import MethodTarget, uses_autograph
+from autocf.tf_private.substitution import python_of, uses_autograph
 
 
 class Subject:
@@ -33,7 +33,7 @@ class Subject:
         options = {}
         python: Callable[..., object] = target
         if isinstance(target, GraphFunction):
-            python = _rebound(target.python_function)
+            python = python_of(target)
             options = {
                 "input_signature": target.input_signature,
                 "jit_compile": getattr(target, "jit_compile", getattr(target, "_jit_compile", None)),
@@ -47,14 +47,6 @@ class Subject:
         self.location: Location | None = None
         if isinstance(entry, FunctionType) and not is_library(entry):
             self.location = Location(entry.__code__.co_filename, entry.__code__.co_firstlineno)
-
-
-def _rebound(function: Callable[..., object]) -> Callable[..., object]:
-    """TensorFlow binds a method to a stand-in for its instance."""
-    method = getattr(function, "__wrapped__", None)
-    if isinstance(method, MethodType) and isinstance(method.__self__, MethodTarget):
-        return MethodType(method.__func__, method.__self__.target)
-    return function
 
 
 def _unconverted(function: Callable[..., object]) -> Callable[..., object]:
@@ -74,7 +66,7 @@ def _entry(function: Any) -> Callable[..., object]:
     if not inspect.isroutine(function) and not hasattr(function, "__wrapped__"):
         function = getattr(function, "call", function.__call__)
     entry: Callable[..., object] = inspect.unwrap(getattr(function, "__func__", function))
-    return entry
+    return _entry(entry) if isinstance(entry, MethodType) else entry
 
 
 def describe_call(name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> str:

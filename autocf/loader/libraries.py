@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import sysconfig
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 
 _LIBRARIES = {
     *"autocf tensorflow keras tf_keras tensorflow_probability tensorflow_datasets tensorboard numpy scipy".split(),
@@ -35,12 +35,15 @@ def is_library_module(name: object) -> bool:
     return parts[0] in sys.stdlib_module_names and (file is None or file.startswith((_STANDARD, sys.base_prefix)))
 
 
+def is_autographs(code: CodeType) -> bool:
+    """Whether AutoGraph generated it. Such code runs in the globals of the user's module."""
+    return "__autograph_generated_file" in code.co_filename
+
+
 def is_library(thing: FunctionType | ModuleType | type) -> bool:
     if type(thing) is FunctionType:
-        if "__autograph_generated_file" in thing.__code__.co_filename:
-            return True
         # `functools.wraps` copies `__module__`, but not the globals.
-        return is_library_module(thing.__globals__.get("__name__"))
+        return is_autographs(thing.__code__) or is_library_module(thing.__globals__.get("__name__"))
     return is_library_module(thing.__name__ if isinstance(thing, ModuleType) else thing.__module__)
 
 

@@ -8,6 +8,7 @@ import inspect
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from types import CellType, CodeType, FrameType, FunctionType
 
@@ -16,9 +17,11 @@ import tensorflow as tf
 from autocf.errors import Location
 from autocf.inspection.comparing import Comparer, Difference, show
 from autocf.inspection.running import Run, attempt, differences, functions_run_eagerly
+from autocf.inspection.sites import short
 from autocf.inspection.subject import Subject
 from autocf.inspection.variables import Variables
 from autocf.loader import is_library_module
+from autocf.loader.libraries import is_autographs
 from autocf.survey.isolation import Stopped
 from autocf.survey.recording import Call, Entry, Recording, TfFunction, definition_line
 from autocf.survey.report import Comparison, Today
@@ -27,6 +30,8 @@ from autocf.tf_private import substitution
 # For one eager run, and for all the calls of one function.
 _SECONDS = 10
 _CALLS_PER_HELPER = 4
+# Adam turns the rounding of a gradient that should be zero into a whole step, so a small difference proves nothing.
+_STRICTLY, _LOOSELY = Comparer(), Comparer(rtol=5e-2, atol=5e-3)
 # The stateful operations that a second run may repeat: they only read, check or print, or change a variable.
 _REPEATABLE = re.compile(
     r"If|While|Case|StatefulPartitionedCall|Assert|CheckNumerics.*|PrintV2|HashTableV2|LookupTable(Find|Size)V2"
@@ -62,8 +67,9 @@ class Comparing:
                 return comparison
             if time.monotonic() - start > _SECONDS or not call.can_run:
                 break
-        if stale := next((each for each in found if each.verdict is Today.STALE), None):
-            return stale
+        for verdict in (Today.STALE, Today.CLOSE):
+            if first := next((each for each in found if each.verdict is verdict), None):
+                return first
         if agreed := sum(each.verdict is Today.AGREES for each in found):
             return Comparison(Today.AGREES, f"on {agreed} of the program's own calls")
         return found[0] if found else Comparison(Today.UNCHECKED, "its arguments could not be kept")
@@ -75,7 +81,8 @@ class Comparing:
                 concrete = graph.get_concrete_function(*call.args, **call.kwargs)
         except Exception as error:
             if call.has_raised:
-                return Comparison(Today.FAILS, f"tracing raises {describe_error(error)}")
+                at = f", at {short(line, self.entry.location)}," if (line := users_line(error)) else ""
+                return Comparison(Today.FAILS, f"tracing{at} raises {describe_error(error)}")
             self.is_spent = True
             raise Stopped(f"now that the program has ended, tracing raises {describe_error(error)}") from None
         if not call.can_run:
@@ -98,8 +105,11 @@ class Comparing:
         if self._difference(eager, self._run(functools.partial(self._eagerly, call, False), call)):
             self.is_random = True
             raise Stopped("eager's answer changes from call to call, by Python state or draws that no graph repeats")
-        if difference := self._difference(eager, self._run(graph, call)):
+        by_graph = self._run(graph, call)
+        if difference := self._difference(eager, by_graph, _LOOSELY):
             return _shown(Today.DIFFERS, f"its graph and eager differ in {difference.what}", call, difference)
+        if difference := self._difference(eager, by_graph):
+            return _shown(Today.CLOSE, f"they differ a little in {difference.what}, as rounding may", call, difference)
         if call.model is None and (difference := self._difference(eager, self._run(call.function, call))):
             detail = (
                 f"its graph holds a Python value that has changed since, so a call now differs in {difference.what}"
@@ -110,8 +120,8 @@ class Comparing:
     def _run(self, function: Callable[..., object], call: Call) -> Run:
         return attempt(lambda args, kwargs: function(*args, **kwargs), (call.args, call.kwargs), self._variables)
 
-    def _difference(self, eager: Run, other: Run) -> Difference | None:
-        return next(differences(eager, other, Comparer(), self._variables), None)
+    def _difference(self, eager: Run, other: Run, comparer: Comparer = _STRICTLY) -> Difference | None:
+        return next(differences(eager, other, comparer, self._variables), None)
 
     def _eagerly(self, call: Call, notes_helpers: bool, /, *args: object, **kwargs: object) -> object:
         if call.function.input_signature:
@@ -126,7 +136,7 @@ class Comparing:
         def on_call(frame: FrameType, event: str, argument: object) -> None:
             if time.monotonic() > deadline:
                 raise Stopped(f"an eager run takes more than {_SECONDS} s")
-            if is_library_module(frame.f_globals.get("__name__")):
+            if not _is_users(frame):
                 self._variables.notice(frame)
             elif notes_helpers:
                 with contextlib.suppress(TypeError, ValueError, KeyError):  # Its arguments cannot be kept.
@@ -176,4 +186,16 @@ def describe_error(error: BaseException) -> str:
     """AutoGraph and Keras put a traceback into the message, so the first cause is the one that says what is wrong."""
     while error.__context__ is not None and isinstance(error, type(error.__context__)):
         error = error.__context__
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]:.300}"
+    sentence = re.split(r"\n|(?<=\w\.) (?=[A-Z])", str(error).strip())[0]
+    return f"{type(error).__name__}: {sentence:.300}"
+
+
+def users_line(error: BaseException) -> Location | None:
+    """The innermost line of the user's in a traceback."""
+    steps = traceback.walk_tb(error.__traceback__)
+    own = (Location(frame.f_code.co_filename, line) for frame, line in steps if _is_users(frame))
+    return [None, *own][-1]
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not is_library_module(frame.f_globals.get("__name__")) and not is_autographs(frame.f_code)

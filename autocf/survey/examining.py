@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -11,9 +10,8 @@ import tensorflow as tf
 from autocf.api.convert import convert
 from autocf.api.function import function
 from autocf.api.switch import convert_model
-from autocf.errors import CATALOGUE, AutocfError, Location
-from autocf.loader import is_library_module
-from autocf.survey.comparing import Comparing, describe_error
+from autocf.errors import CATALOGUE, AutocfError
+from autocf.survey.comparing import Comparing, describe_error, users_line
 from autocf.survey.isolation import Stopped, isolated
 from autocf.survey.recording import Call, Entry, Recording
 from autocf.survey.report import Comparison, Finding, Obstacle, Staging, Today
@@ -114,12 +112,6 @@ def _obstacle(error: BaseException) -> Obstacle:
     if isinstance(cause, AutocfError):
         words = str(cause).partition(f" [{cause.name}]")[0].removeprefix(f"{cause.location}: ")
         return Obstacle(Staging.REFUSED, cause.location, words, cause.name, CATALOGUE[cause.name].remedy)
-    lines = [
-        Location(frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not is_library_module(frame.f_globals.get("__name__"))
-    ]
-    location = lines[-1] if lines else None
     if isinstance(error, Stopped):
-        return Obstacle(Staging.UNCHECKED, location, str(error))
-    return Obstacle(Staging.FAILED, location, describe_error(error))
+        return Obstacle(Staging.UNCHECKED, users_line(error), str(error))
+    return Obstacle(Staging.FAILED, users_line(error), describe_error(error))

@@ -23,6 +23,7 @@ class Today(str, enum.Enum):
     DIFFERS = "differs"
     STALE = "stale"
     FAILS = "fails"
+    CLOSE = "close"
     AGREES = "agrees"
     UNCHECKED = "not checked"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MethodType
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -15,8 +16,6 @@ from tensorflow.python.framework import op_def_registry
 
 # TensorFlow's own decorator, whatever `tf.function` is now.
 tf_function = polymorphic_function.function
-# What a `tf.function` binds a method to, in place of the instance.
-MethodTarget = tf_method_target.TfMethodTarget
 
 
 @contextlib.contextmanager
@@ -50,6 +49,16 @@ def watch_functions(observe: Callable[[Function, Sequence[object], Mapping[str, 
 
     for name in ("__call__", "_get_concrete_function_garbage_collected"):
         setattr(Function, name, watched(getattr(Function, name)))
+
+
+def python_of(function: Function) -> Callable[..., object]:
+    """Its `python_function`, but a method is bound to its instance and not to TensorFlow's weak stand-in for that."""
+    python: Callable[..., object] = function.python_function
+    # The first trace replaces `__wrapped__` by AutoGraph's version.
+    method = getattr(python, "__original_wrapped__", None)
+    if isinstance(method, MethodType) and isinstance(method.__self__, tf_method_target.TfMethodTarget):
+        return MethodType(method.__func__, method.__self__.target)
+    return python
 
 
 def copy_of(function: Function, python_function: Callable[..., object]) -> Function:

@@ -139,6 +139,17 @@ def scaled(x):
     return x * scale
 
 
+@tf.function
+def nearly(x):
+    return x + 0.001 * tf.executing_eagerly()
+
+
+class Local(tf.Module):
+    @tf.function(input_signature=[tf.TensorSpec([None])])
+    def __call__(self, xs):
+        return xs * 2
+
+
 def first(x):
     if x > 0:
         return next(SOURCE) + x
@@ -158,9 +169,10 @@ def refused(x):
 
 SOURCE = itertools.repeat(1.0)
 one = tf.constant(1.0)
-for function in (noisy, compressing, spawning, saving, drawing, scaled, refused):
+for function in (noisy, compressing, spawning, saving, drawing, scaled, nearly, refused):
     function(one)
 reading()
+Local()([1, 2])
 weight.assign(7.0)
 scale = 3.0
 atexit.register(packed.close)
@@ -202,7 +214,9 @@ def test_the_survey_names_a_wrong_answer_and_its_line(survey):
 def test_the_survey_judges_each_function(survey):
     verdicts = {name: (each["autograph"]["verdict"], each["autocf"]) for name, each in survey[2].items()}
     assert verdicts["Sequential.predict"] == ("fails", "staged")
-    assert verdicts["noisy"] == verdicts["inner"] == ("agrees", "staged")
+    assert "at model.py:10," in survey[2]["Sequential.predict"]["autograph"]["detail"]
+    assert verdicts["noisy"] == verdicts["inner"] == verdicts["Local.__call__"] == ("agrees", "staged")
+    assert verdicts["nearly"] == ("close", "staged")
     assert verdicts["scaled"] == ("stale", "staged")
     assert {verdicts[name] for name in ("saving", "reading", "drawing")} == {("not checked", "staged")}
     assert verdicts["spawning"] == verdicts["compressing"] == ("not checked", "not checked")

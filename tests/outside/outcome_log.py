@@ -1,0 +1,18 @@
+"""A pytest plugin that logs each outcome as it comes, so that a run which is cut short still counts."""
+
+import os
+
+
+def pytest_configure():
+    # Tests that were written for absl's own runner read its flags.
+    from absl import flags
+
+    flags.FLAGS.mark_as_parsed()
+
+
+def pytest_runtest_logreport(report):
+    if report.failed or (report.passed and report.when == "call"):
+        crash = getattr(report.longrepr, "reprcrash", None)
+        failure = " ".join(str(crash.message if crash else report.longrepr).split())[:300] if report.failed else ""
+        with open(os.environ["OUTCOME_LOG"], "a", encoding="utf-8") as log:
+            print(report.nodeid, failure, sep="\t", file=log)
