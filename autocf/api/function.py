@@ -14,6 +14,7 @@ from autocf.api.exhausted import exhausted
 from autocf.api.staged import Parameters, Result, Staged
 from autocf.errors.raised import restore
 from autocf.passes import Passes, Query, split
+from autocf.progress import progress
 from autocf.run import Dispatcher, Executable, xla_function, young_collections_only
 from autocf.tf_private import execution
 
@@ -32,7 +33,8 @@ class Function(execution.Polymorphic):
 
         def traced(*args: Any, **kwargs: Any) -> Any:
             tf.compat.v1.get_default_graph().autocf_compiles_whole = whole
-            return (convert(function, passes=passes) if converts else function)(*args, **kwargs)
+            with progress(f"tracing {tf.compat.v1.get_default_graph().name}"):
+                return (convert(function, passes=passes) if converts else function)(*args, **kwargs)
 
         return traced
 

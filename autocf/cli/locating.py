@@ -97,7 +97,7 @@ def locate(text: str) -> Target:
     except SyntaxError:
         expression = ast.Constant(None)
     if not place or not _first_name(expression):
-        raise UsageError(f"name a file or module and a function in it, as in model.py:decode, not {text!r}")
+        raise UsageError(f"name a file and a function, as in model.py:decode or package.model:decode, not {text!r}")
     if os.path.isfile(place):
         return Target(place, *_importable_name(Path(place)), Path(place), expression)
     if place.endswith(".py") or not all(part.isidentifier() for part in place.split(".")):

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.passes import Database, Passes
+from autocf.progress import progress
 from autocf.run.arguments import NoKey, gather, with_tensors
 from autocf.run.executable import Executable
 from autocf.run.garbage import young_collections_only
@@ -62,6 +63,8 @@ class Dispatcher:
             self._remember(
                 self._known, key, run if is_in_order else functools.partial(_reordered, run, order), _MOST_KEYS
             )
+            with progress(f"compiling and running {concrete.graph.name}"):  # XLA compiles in the first run.
+                return run(inputs)
         return run(inputs)
 
     def executable(self, concrete: Any, inputs: Sequence[Any]) -> Executable:
@@ -75,9 +78,9 @@ class Dispatcher:
         key = concrete, Database.revision, jit_compile, shapes
         with self._lock:
             if key not in self._executables:
-                self._remember(
-                    self._executables, key, Executable(concrete, self.passes, jit_compile, shapes), _MOST_EXECUTABLES
-                )
+                with progress(f"compiling {concrete.graph.name}"):
+                    executable = Executable(concrete, self.passes, jit_compile, shapes)
+                self._remember(self._executables, key, executable, _MOST_EXECUTABLES)
             return self._executables[key]
 
     def _remember(self, cache: dict[Any, Any], key: Any, value: Any, most: int) -> None:

@@ -101,6 +101,7 @@ class Recording:
             if (entry := self._entry_of[function]) and entry.wants(attempt.has_traced or attempt.has_raised):
                 subject = Subject(function)
                 model = None if subject.location or _is_layer(subject) else _origin().model
+                args = args if args or kwargs else function.input_signature or ()
                 entry.add(Call(function, subject, tuple(args), dict(kwargs), model, attempt.has_raised))
 
     def _new_entry(self, function: TfFunction) -> Entry | None:

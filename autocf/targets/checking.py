@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import inspect
 import json
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import tensorflow as tf
 from autocf.errors import AutocfError, Location
 from autocf.errors.base import CATALOGUE
 from autocf.errors.program import NOT_COMPILABLE
+from autocf.inspection.subject import Subject
 from autocf.program.depth import deep_stack
 from autocf.targets import pjrt
 from autocf.targets.module import GUESSED_SIZE, Module, Traced, as_function
@@ -68,7 +68,8 @@ def check_call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[s
     if target not in TARGETS:
         raise ValueError(f"target must be one of {', '.join(TARGETS)}, not {target!r}")
     staged = as_function(function)
-    verdict, start = Verdict(getattr(staged, "__name__", "the function"), target), _start_of(staged.python_function)
+    subject = Subject(staged)
+    verdict, start = Verdict(subject.name, target), subject.location
     try:
         traced = Traced(staged, args, kwargs)
         with deep_stack():
@@ -97,12 +98,6 @@ def _located(refusal: AutocfError, start: Location | None) -> AutocfError:
     if refusal.location or refusal.name not in CATALOGUE:
         return refusal
     return CATALOGUE[refusal.name](str(refusal).partition(f" [{refusal.name}]")[0], start)
-
-
-def _start_of(function: Any) -> Location | None:
-    function = inspect.unwrap(function)
-    code = getattr(getattr(function, "call", function), "__code__", None)
-    return Location(code.co_filename, code.co_firstlineno) if code else None
 
 
 def _compile(module: Module, verdict: Verdict) -> None:

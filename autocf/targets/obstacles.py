@@ -68,7 +68,7 @@ def _in_region(region: Region, around: Location | None, target: str) -> Iterator
         elif kind in operators.CHECKS or kind in operators.CONTAINERS:
             continue
         elif tf.string in dtypes and "PyFunc" not in kind:
-            yield Obstacle(STRINGS, f"{kind} works on strings, and XLA has none", location, True)
+            yield Obstacle(STRINGS, "this line works on strings, and XLA has none", location, True)
         elif not _is_call(operation) and not compilers.has_xla_kernel(kind, operation.attributes):
             yield Obstacle(HOST_WORK, f"XLA has no {kind} for {_names(dtypes)}", location, True)
         elif target == "tpu" and tf.complex128 in dtypes:
@@ -111,5 +111,5 @@ def _dynamic_shapes(region: Region, around: Location | None) -> Iterator[Obstacl
         gives, takes = (any(x.has_unknown_size for x in values) for values in (operation.outputs, operation.uses))
         if gives and not takes and not inner and operation.kind not in operators.CONTAINERS:
             causes = {"While": "a tensor changes its shape in this loop", "If": "the branches give different shapes"}
-            cause = causes.get(operation.kind, f"the size that {operation.kind} gives is known only at run time")
+            cause = causes.get(operation.kind, "this line gives a size that is known only at run time")
             yield Obstacle(DYNAMIC_SHAPE, cause, location, None)

@@ -170,6 +170,13 @@ def test_what_people_have(explain, package, place, words, shown):
     assert status == 0 and shown in out, err
 
 
+def test_check_names_the_class_and_the_line(explain, capsys):
+    Path("crop.py").write_text("class Crop:\n    def __call__(self, x, n):\n        y = x + 1\n        return y[:n]\n")
+    assert cli.main(["check", "crop.py:Crop", "float32[4]", "int32"]) == 0
+    out = capsys.readouterr().out
+    assert "crop.py:4: this line gives a size" in out and "\nCrop.__call__ has no obstacle" in out
+
+
 def test_a_class_that_needs_arguments_says_how_to_give_them(explain, package):
     status, _, err = explain("Sized.fits", "int32", file="shop.parts.nets")
     assert status == 2 and "missing a required argument: 'options'; write its arguments after the name" in err
@@ -177,7 +184,7 @@ def test_a_class_that_needs_arguments_says_how_to_give_them(explain, package):
 
 MISTAKES = {
     "shop.parts.nest:first": "there is no file or module shop.parts.nest",
-    "shop.parts.nets": "name a file or module and a function",
+    "shop.parts.nets": "name a file and a function",
     "shop.parts.nets:frist int32": "did you mean 'first'?",
     "shop/parts/nets.py:first": "missing a required argument: 'batch'",
     "shop.parts.nets:first int32 size=1": "unexpected keyword argument 'size'",

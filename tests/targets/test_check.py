@@ -178,7 +178,7 @@ def file(tmp_path, monkeypatch):
 def test_command(file, capsys):
     assert main(["check", f"{file}:say", "float32[2,3]"]) == 0
     assert main(["check", f"{file}:say", "int32", "target=True", "--target", "tpu"]) == 1
-    assert "speech.py:3: AsString works on strings" in capsys.readouterr().out
+    assert "speech.py:3: this line works on strings" in capsys.readouterr().out
     assert main(["check", f"{file}:say", "bool"]) == 1
     assert "line 3, in say" in capsys.readouterr().err
 
