@@ -6,6 +6,7 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+os.environ.setdefault("AUTOCF_VERIFY", "1")
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 

@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from autocf import optimize  # Imports TensorFlow.
+    from autocf import backends  # Imports TensorFlow.
 
-    databases = frontend.DATABASE, optimize.DATABASE
+    databases = frontend.DATABASE, backends.DATABASE
     queries = split(options.passes, *databases)
     print("\n\n".join(database.describe(query) for database, query in zip(databases, queries, strict=True)))
     return 0

@@ -15,5 +15,6 @@ PROGRAM_VERSION = Refusal("program-version", "trace the function again, or load 
 NOT_COMPILABLE = Refusal(
     "not-compilable", "leave out `jit_compile=True`, so that autocf compiles just the regions that XLA can take."
 )
+XLA_DEVICE = Refusal("xla-device", "call it on a CPU or GPU, or give each list a bound and draw no random numbers.")
 NO_PROGRAM = Refusal("no-program", "use `autocf.function`, without `jit_compile=True`.")
 NO_CODE = Refusal("no-code", "build the dataset, or call the compiled function, outside the program.")

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.api.function import Function
+from autocf.backends import BACKENDS, Decision
 from autocf.errors import AutocfError, Location
 from autocf.inspection import NEEDS_GRAPHVIZ, SUFFIXES, can_draw, page, templating, text
 from autocf.inspection.cautions import cautions_of
@@ -20,11 +21,9 @@ from autocf.inspection.listings import Listing, listings_of, traced_earlier, unt
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import Site, file_name
 from autocf.inspection.subject import Subject, describe_call
-from autocf.optimize.planning import Decision
 from autocf.passes import split
-from autocf.program import Program, Trait, traits
+from autocf.program import Program
 from autocf.program.depth import deep_stack
-from autocf.program.traits import why_foreign
 from autocf.run.executable import program_of
 
 
@@ -144,8 +143,7 @@ def _why_no_xla(staged: Function, program: Program | None) -> str:
         return "the graph has no form as a program"
     if program.jit_compile is False:
         return "jit_compile=False" if staged.jit_compile is False else "automatic XLA is off"
-    operations = list(program.body.walk())
-    if foreign := next(filter(None, map(why_foreign, (x for x in operations if not traits(x) & Trait.CHECKS))), None):
+    if foreign := BACKENDS["xla"].obstacle(program.body):
         return foreign
     if not all(value.is_static for value in program.inputs):
         return "no loop is left, and a shape is known only at run time"

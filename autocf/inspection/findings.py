@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from autocf.backends import Decision
 from autocf.errors import Location
 from autocf.inspection.cautions import Caution
 from autocf.inspection.listings import Listing
 from autocf.inspection.sites import Site, Verdict
-from autocf.optimize.planning import Decision
 from autocf.program import Program
 
 

@@ -1,26 +1,16 @@
-"""The passes on a `Program`, and the plan of what XLA compiles. A direct call runs `DATABASE` once for each trace."""
+"""The passes that hold for every back end. A direct call runs `DATABASE` once for each trace.
+
+Importing `autocf.backends` adds the passes that choose a back end and prepare the program for it.
+"""
 
 from __future__ import annotations
 
-from autocf.optimize import (
-    batching,
-    branches,
-    containers,
-    exactness,
-    folding,
-    hoisting,
-    in_place,
-    indexing,
-    loop_state,
-    planning,
-    selects,
-    tapes,
-)
+from autocf.optimize import batching, branches, element_types, folding, hoisting, indexing, loop_state, tapes
 from autocf.passes import OPTIONAL, FixedPoint, Sequence, Sweep
-from autocf.program import Builder, Operation, Program, prune, rewrite
+from autocf.program import Program, prune, rewrite
 from autocf.program.rewriting import Rule
 
-__all__ = ["BUILT_IN", "DATABASE", "TIDYING", "everywhere"]
+__all__ = ["DATABASE", "TIDYING", "everywhere"]
 
 # TensorFlow does the work of these too. If no others fire, the traced graph runs as it is.
 TIDYING = {"nodes", "known-shapes", "constants", "identities", "common-subexpressions", "dead-code"}
@@ -29,15 +19,6 @@ TIDYING = {"nodes", "known-shapes", "constants", "identities", "common-subexpres
 def everywhere(program: Program, rule: Rule) -> Program:
     """The walk of a `Sweep` over programs."""
     return program.with_body(rewrite(program.body, rule))
-
-
-def _inside_xla(program: Program, rule: Rule) -> Program:
-    def swept(builder: Builder, operation: Operation) -> folding.Answer:
-        if operation.kind != "Compiled" or (region := rewrite(operation.regions[0], rule)) is operation.regions[0]:
-            return None
-        return builder.add(operation.but(regions=[prune(region)]))
-
-    return everywhere(program, swept)
 
 
 def _pruned(program: Program) -> Program:
@@ -64,24 +45,13 @@ _NODES.register("common-subexpressions", folding.common_subexpressions)
 
 _SIMPLIFY = FixedPoint("simplify")
 _SIMPLIFY.register("nodes", _NODES)
-_SIMPLIFY.register("element-types", containers.element_types)
+_SIMPLIFY.register("element-types", element_types.element_types)
 _SIMPLIFY.register("dead-code", _pruned, role="cleanup")
 
 _LOOPS = Sweep("loops", everywhere)
 _LOOPS.register("batching", batching.batched)
 
-_KERNELS = Sweep("kernels", _inside_xla)
-_KERNELS.register("selects", selects.selects)
-
 DATABASE = Sequence("optimizer")
 DATABASE.register("simplify", _SIMPLIFY, OPTIONAL)
 DATABASE.register("loops", _LOOPS, OPTIONAL)
 DATABASE.register("simplify-batches", _SIMPLIFY, OPTIONAL)
-DATABASE.register("exact-constants", exactness.exact_constants)
-DATABASE.register("whole", planning.whole)
-DATABASE.register("xla", planning.automatic, OPTIONAL)
-DATABASE.register("kernels", _KERNELS, OPTIONAL)
-DATABASE.register("in-place", in_place.reads_before_writes, OPTIONAL)
-DATABASE.register("switches", branches.switches, OPTIONAL)
-
-BUILT_IN = frozenset(DATABASE.names())

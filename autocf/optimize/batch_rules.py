@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -27,7 +26,7 @@ def apply(builder: Builder, step: Operation, inputs: list[Value], varies: Sequen
     return RULES[step.kind](builder, step, inputs, varies)
 
 
-def _length(batch: tf.Tensor) -> Any:
+def _length(batch: tf.Tensor) -> tf.Tensor | int:
     return tf.shape(batch)[0] if batch.shape[0] is None else batch.shape[0]
 
 
@@ -45,7 +44,7 @@ def _all_batched(builder: Builder, inputs: list[Value], varies: Sequence[bool]) 
 
 
 def _next_axis(axis: Value) -> Value:
-    return constant(np.where(axis.constant < 0, axis.constant, axis.constant + 1), axis.dtype)
+    return constant(np.where(axis.array < 0, axis.array, axis.array + 1), axis.dtype)
 
 
 def _elementwise(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
@@ -76,7 +75,7 @@ def _reshape(builder: Builder, step: Operation, inputs: list[Value], varies: Seq
 
 
 def _transpose(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
-    order = inputs[1].constant % len(inputs[1].constant) + 1
+    order = inputs[1].array % len(inputs[1].array) + 1
     return builder.like(step, [inputs[0], constant([0, *order], inputs[1].dtype)])[0]
 
 
@@ -89,7 +88,7 @@ def _pack(builder: Builder, step: Operation, inputs: list[Value], varies: Sequen
 def _slice(builder: Builder, step: Operation, inputs: list[Value], varies: Sequence[bool]) -> Value:
     for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis"):
         step = step.noting(f"{name}_mask", i=step[f"{name}_mask"] << 1 | (name in ("begin", "end")))
-    bounds = [constant([first, *x.constant], x.dtype) for first, x in zip((0, 0, 1), inputs[1:], strict=True)]
+    bounds = [constant([first, *x.array], x.dtype) for first, x in zip((0, 0, 1), inputs[1:], strict=True)]
     return builder.like(step, [inputs[0], *bounds])[0]
 
 

@@ -7,11 +7,11 @@ import collections
 import tensorflow as tf
 
 from autocf.optimize import batch_rules
-from autocf.optimize.counting import Counted, counted
+from autocf.optimize.branches import if_converted, is_plain_if
 from autocf.optimize.folding import Answer
 from autocf.optimize.indexing import known_row, offset_from
-from autocf.optimize.selects import can_select, selected
 from autocf.program import Builder, Operation, Region, Value, operators, prune, rewrite, traits
+from autocf.program.counting import Counted, counted
 from autocf.program.traits import UNSAFE
 
 # No tensor of the batch may have more elements than this; or, in a loop of unknown length, than a few times its input.
@@ -49,11 +49,13 @@ def batched(builder: Builder, loop: Operation) -> Answer:
 
 
 def _pure_branch(builder: Builder, operation: Operation) -> Answer:
-    if not can_select(operation) or traits(operation) & UNSAFE:
+    if not is_plain_if(operation) or traits(operation) & UNSAFE:
+        return None
+    if not all(x.is_static and x.dtype not in (tf.variant, tf.resource) for x in operation.outputs):
         return None
     inner = [step for region in operation.regions for step in region.operations]
     is_cheap = all(step.kind in batch_rules.RULES and step.kind not in operators.PRODUCTS for step in inner)
-    return selected(builder, operation) if is_cheap else None
+    return if_converted(builder, operation) if is_cheap else None
 
 
 class _Batch:

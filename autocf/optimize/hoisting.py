@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from autocf.optimize.counting import counted
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Trait, traits
+from autocf.program.counting import counted, may_wait_for
 from autocf.program.traits import EFFECT, UNSAFE
 
 
@@ -15,8 +15,8 @@ def invariants(builder: Builder, loop: Operation) -> Answer:
     if loop.kind != "While":
         return None
     count, barred = counted(loop), UNSAFE
-    if count and not traits(loop) & Trait.WRITES:
-        # A loop with no count may be waiting for another thread to write the variable.
+    variables = [value for value in loop.uses if value.dtype == tf.resource]
+    if not traits(loop) & Trait.WRITES and not any(may_wait_for(loop, variable) for variable in variables):
         barred &= ~Trait.READS
     starts = bool(count and count.exact and count.trips)
     test = _hoisted(builder, loop.regions[0], barred, False)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from autocf.optimize.counting import Counted, counted
 from autocf.optimize.folding import Answer, dimension_read_by
 from autocf.program import Builder, Operation, Value, rewrite
+from autocf.program.counting import Counted, counted
 
 
 def indices_in_range(builder: Builder, loop: Operation) -> Answer:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from autocf.optimize.counting import counted, counters
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Value, constant, rewrite
+from autocf.program.counting import counted, counters
 
 
 def unchanged_state(builder: Builder, loop: Operation) -> Answer:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from autocf.optimize.containers import grows
-from autocf.optimize.counting import counted, counters, linear_terms
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Value, rewrite
+from autocf.program.aliasing import grows
+from autocf.program.counting import counted, counters, linear_terms
 
 
 def recorded_counters(builder: Builder, loop: Operation) -> Answer:

@@ -1,4 +1,4 @@
-"""A traced graph in flat form, and the tools that every pass shares.
+"""The IR: values, operations and regions, their types and effects, and the tools that every pass shares.
 
 `traits` and `find` are the walk that looks inside regions. `rewrite` is the replacement in dependency order.
 """

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.program.ir import Operation, Region, Value, meet_shapes
+from autocf.program.ir import AttrValue, Operation, Region, Value
 from autocf.program.reading import Reader, value_like
+from autocf.program.types import meet_shapes
 from autocf.tf_private import execution
 
 # Shape functions read constants up to this size. Larger ones are not worth copying into a scratch graph.
@@ -28,7 +29,7 @@ class Builder:
         self.outer = outer
         self.operations: list[Operation] = []
         self.producers: dict[Value, Operation] = outer.producers if outer else {}
-        self.notes: dict[Any, Any] = {}
+        self.notes: dict[Hashable, Any] = {}
 
     def add(self, operation: Operation) -> tuple[Value, ...]:
         self.operations.append(operation)
@@ -40,15 +41,19 @@ class Builder:
         producer = self.producers.get(value)
         return producer if producer and producer.kind in kinds else None
 
-    def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Adds what `function` does to tensors that stand for the values among its arguments.
+    def call(self, function: Callable[..., object], *arguments: object, **options: object) -> Value:
+        """Adds what `function` does to tensors that stand for the values among its arguments, and gives its result.
 
-        The other arguments must be hashable. Gives a value, or a list of them if the function gives a sequence.
+        The other arguments must be hashable.
         """
-        kinds: Any = tuple(_Type(x) if isinstance(x, Value) else (type(x), x) for x in arguments)
-        region, is_single = _traced(function, kinds, tuple(options.items()))
-        outputs = self.inline(region, [x for x in arguments if isinstance(x, Value)])
-        return outputs[0] if is_single else outputs
+        (result,) = self.call_all(function, *arguments, **options)
+        return result
+
+    def call_all(self, function: Callable[..., object], *arguments: object, **options: object) -> list[Value]:
+        """As `call`, for a function that gives a sequence of tensors or only has an effect."""
+        kinds = tuple(_Type(x) if isinstance(x, Value) else (type(x), x) for x in arguments)
+        region = _traced(function, kinds, tuple(options.items()))
+        return self.inline(region, [x for x in arguments if isinstance(x, Value)])
 
     def inline(self, region: Region, arguments: Sequence[Value] = ()) -> list[Value]:
         """Adds a copy of the region's operations, and gives its outputs."""
@@ -97,7 +102,7 @@ def refines(new: Value, old: Value) -> bool:
     return new.dtype == old.dtype and same_constant and meet_shapes(old.shape, new.shape) == new.shape
 
 
-def _attributes_for(operation: Operation, inputs: Sequence[Value]) -> Mapping[str, Any]:
+def _attributes_for(operation: Operation, inputs: Sequence[Value]) -> Mapping[str, AttrValue]:
     """Attributes such as `T` follow the dtypes of the inputs."""
     if all(new.dtype == old.dtype for new, old in zip(inputs, operation.inputs, strict=True)):
         return operation.attributes
@@ -106,24 +111,24 @@ def _attributes_for(operation: Operation, inputs: Sequence[Value]) -> Mapping[st
         count = count_of(argument, attributes)
         dtypes = [value.dtype.as_datatype_enum for value in inputs[position : position + count]]
         if argument.type_attr:
-            attributes[argument.type_attr] = tf.compat.v1.AttrValue(type=dtypes[0])
+            attributes[argument.type_attr] = AttrValue(type=dtypes[0])
         elif argument.type_list_attr:
-            attributes[argument.type_list_attr] = tf.compat.v1.AttrValue(list={"type": dtypes})
+            attributes[argument.type_list_attr] = AttrValue(list={"type": dtypes})
         position += count
     return attributes
 
 
-def count_of(argument: Any, attributes: Mapping[str, Any]) -> int:
+def count_of(argument: execution.ArgDef, attributes: Mapping[str, AttrValue]) -> int:
     """How many tensors an input or output of an operation stands for."""
     if argument.number_attr:
-        return attributes[argument.number_attr].i
+        return int(attributes[argument.number_attr].i)
     return len(attributes[argument.type_list_attr].list.type) if argument.type_list_attr else 1
 
 
 class _Keyed:
     """Equal to another with the same key, so that it can carry more than the key into a cached function."""
 
-    key: Any
+    key: Hashable
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -140,10 +145,10 @@ class _Signature(_Keyed):
 class _Type(_Keyed):
     def __init__(self, value: Value) -> None:
         telling = value.constant is not None and value.constant.size <= _TELLING_SIZE
-        self.key = value.dtype, value.shape, value if telling else None
+        self.key = self._parts = value.dtype, value.shape, value if telling else None
 
-    def tensor(self) -> Any:
-        dtype, shape, known = self.key
+    def tensor(self) -> tf.Tensor:
+        dtype, shape, known = self._parts
         return tf.constant(known.constant, dtype, shape) if known else tf.compat.v1.placeholder(dtype, shape)
 
 
@@ -156,11 +161,14 @@ def _inferred(operation: _Signature, inputs: tuple[_Type, ...]) -> list[Value]:
 
 
 @functools.lru_cache(2048)
-def _traced(function: Callable[..., Any], arguments: tuple[Any, ...], options: Any) -> tuple[Region, bool]:
+def _traced(
+    function: Callable[..., tf.Tensor],
+    arguments: tuple[_Type | tuple[type, object], ...],
+    options: tuple[tuple[str, object], ...],
+) -> Region:
     with execution.scratch_graph() as graph:
         given = [x.tensor() if isinstance(x, _Type) else x[1] for x in arguments]
         result = function(*given, **dict(options))
-        is_single = tf.is_tensor(result)
-        graph.outputs = [result] if is_single else [] if isinstance(result, tf.Operation) else list(result)
+        graph.outputs = [result] if tf.is_tensor(result) else [] if isinstance(result, tf.Operation) else list(result)
         graph.inputs = [x for x, kind in zip(given, arguments, strict=True) if isinstance(kind, _Type)]
-    return Reader(keeps_origins=False).region(graph, [value_like(tensor) for tensor in graph.inputs]), is_single
+    return Reader(keeps_origins=False).region(graph, [value_like(tensor) for tensor in graph.inputs])

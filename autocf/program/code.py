@@ -6,8 +6,7 @@ import builtins
 import inspect
 import keyword
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -30,7 +29,7 @@ _FORMS = {
 }
 
 
-def as_code(name: str, body: Region, parameters: Mapping[str, Any], result: Any) -> str:
+def as_code(name: str, body: Region, parameters: Mapping[str, object], result: object) -> str:
     for word in (name, *parameters):
         if not word.isidentifier() or keyword.iskeyword(word) or word == "tf":
             raise ValueError(f"{word!r} cannot be a name in the code")
@@ -133,7 +132,7 @@ class _Coder:
         self.names.define(operation.outputs, "result")
         yield from ("", f"{self.listed(operation.outputs)} = {call}" if operation.outputs else call)
 
-    def structure(self, result: Any, outputs: Iterator[Value]) -> str:
+    def structure(self, result: object, outputs: Iterator[Value]) -> str:
         """Named tuples and other containers of the user's come back as tuples and dicts."""
         if result is None:
             return "None"
@@ -166,7 +165,7 @@ def _is_number(value: Value) -> bool:
     return value.shape == () and value.dtype in (tf.int32, tf.int64, tf.float32, tf.float64)
 
 
-def _literal(value: Any) -> str:
+def _literal(value: object) -> str:
     if isinstance(value, (np.ndarray, np.generic)):
         return _literal(value.tolist())
     if isinstance(value, list):
@@ -180,5 +179,5 @@ def _literal(value: Any) -> str:
     return repr(value)
 
 
-def _indented(lines: Any) -> list[str]:
+def _indented(lines: Iterable[str]) -> list[str]:
     return [line and f"    {line}" for line in lines]

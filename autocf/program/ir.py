@@ -9,7 +9,8 @@ Five kinds of operation hold regions:
     Xla       inputs: none              regions: one, which XLA compiles
     Compiled  inputs: all that it uses  regions: one for XLA, which takes the inputs and also gives a status
 
-Every other kind is the TensorFlow operation of that name.
+Every other kind is the TensorFlow operation of that name. Pickled programs name these classes and their fields, so a
+field may be added, with a default, but never renamed.
 """
 
 from __future__ import annotations
@@ -17,36 +18,41 @@ from __future__ import annotations
 import math
 import re
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 import tensorflow as tf
 
 from autocf.errors import Location
+from autocf.program.types import Shape, TensorType, join_shapes
 
-Shape = tuple[int | None, ...] | None
+AttrValue: TypeAlias = tf.compat.v1.AttrValue
+Array = npt.NDArray[Any]
 
 _LIBRARY = re.compile(r"[/\\](site-packages|dist-packages|lib[/\\]python[\d.]*|autocf[/\\]\w+)[/\\]|^<frozen")
 # Equal constants up to this size are one value, so that passes can compare them by identity.
 _SHARED_SIZE = 64
-_SHARED: weakref.WeakValueDictionary[Any, Value] = weakref.WeakValueDictionary()
+_SHARED: weakref.WeakValueDictionary[Hashable, Value] = weakref.WeakValueDictionary()
 
 
 @dataclass(eq=False, repr=False)
 class Value:
-    """A tensor: a constant, an input of a region, or an output of an operation.
+    """A tensor, container or handle: a constant, an input of a region, or an output of an operation.
 
     Attributes:
         element: for a list or a variable's handle, a value with the type of what it holds.
+        device: for a handle, the device of its resource, if that is not the default one.
     """
 
     dtype: tf.DType
     shape: Shape
-    constant: Any = None
+    constant: Array | None = None
     element: Value | None = None
+    device: str = ""
 
     @property
     def is_static(self) -> bool:
@@ -65,19 +71,24 @@ class Value:
     def size(self) -> int | None:
         return math.prod(self.dimensions) if self.is_static else None
 
+    @property
+    def array(self) -> Array:
+        """The content of a value that is known to be a constant."""
+        assert self.constant is not None
+        return self.constant
+
     def is_all(self, scalar: object) -> bool:
         return self.constant is not None and bool((self.constant == scalar).all())
 
     def like(self) -> Value:
         """A new value of the same type."""
-        return Value(self.dtype, self.shape, element=self.element)
+        return Value(self.dtype, self.shape, element=self.element, device=self.device)
 
     def __repr__(self) -> str:
-        dimensions = "..." if self.shape is None else ",".join("?" if n is None else str(n) for n in self.shape)
-        return f"{self.dtype.name}[{dimensions}]"
+        return str(TensorType(self.dtype, self.shape))
 
 
-def constant(content: Any, dtype: tf.DType) -> Value:
+def constant(content: object, dtype: tf.DType) -> Value:
     array = np.asarray(content, dtype.as_numpy_dtype)
     value = Value(dtype, array.shape, array)
     if array.size > _SHARED_SIZE:
@@ -86,24 +97,10 @@ def constant(content: Any, dtype: tf.DType) -> Value:
     return _SHARED.setdefault(key, value)
 
 
-def join_shapes(a: Shape, b: Shape) -> Shape:
-    """The most that is known of a tensor that has one of the two shapes."""
-    if a is None or b is None or len(a) != len(b):
-        return None
-    return tuple(m if m == n else None for m, n in zip(a, b, strict=True))
-
-
-def meet_shapes(a: Shape, b: Shape) -> Shape:
-    """What is known of a tensor that has both shapes. Where they disagree, the first wins."""
-    if a is None or b is None or len(a) != len(b):
-        return b if a is None else a
-    return tuple(n if m is None else m for m, n in zip(a, b, strict=True))
-
-
 class _Cached:
     """Keeps answers about itself in its `__dict__`, and leaves them out of pickles."""
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {part.name: getattr(self, part.name) for part in fields(self) if part.name != "origin"}  # type: ignore[arg-type]
 
 
@@ -121,12 +118,12 @@ class Operation(_Cached):
     kind: str
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, AttrValue] = field(default_factory=dict)
     regions: tuple[Region, ...] = ()
     name: str = ""
     device: str = ""
     pinned: bool = False
-    origin: Any = None
+    origin: tf.Operation | None = None
     original: Region | None = None
 
     def __getitem__(self, name: str) -> Any:
@@ -139,7 +136,7 @@ class Operation(_Cached):
         return (*self.inputs, *(value for region in self.regions for value in region.captures))
 
     @cached_property
-    def settings(self) -> tuple[Any, ...]:
+    def settings(self) -> Hashable:
         """All but its inputs that decides what it computes, hashable."""
         attributes = sorted((name, value.SerializeToString()) for name, value in self.attributes.items())
         return self.kind, self.device, *attributes
@@ -150,9 +147,9 @@ class Operation(_Cached):
         frames = reversed(self.origin.traceback or ()) if self.origin else ()
         return next((Location(x.filename, x.lineno) for x in frames if not _LIBRARY.search(x.filename)), None)
 
-    def noting(self, name: str, **value: Any) -> Operation:
+    def noting(self, name: str, **value: object) -> Operation:
         """With one more attribute, given as a field of `AttrValue`."""
-        return self.but(attributes={**self.attributes, name: tf.compat.v1.AttrValue(**value)})
+        return self.but(attributes={**self.attributes, name: AttrValue(**value)})
 
     def but(self, **changes: Any) -> Operation:
         changes.update({name: tuple(x) for name, x in changes.items() if isinstance(x, list)})
@@ -206,7 +203,7 @@ def branching(kind: str, selector: Value, branches: Sequence[Region], name: str 
     return Operation(kind, (selector,), tuple(outputs), regions=tuple(branches), name=name)
 
 
-def decode(attribute: Any) -> Any:
+def decode(attribute: AttrValue) -> Any:
     """The Python value of an `AttrValue`."""
     kind = attribute.WhichOneof("value")
     if kind != "list":
@@ -219,4 +216,8 @@ def _decode(kind: str, item: Any) -> Any:
         return tf.as_dtype(item)
     if kind == "shape":
         return None if item.unknown_rank else tf.TensorShape(item).as_list()
-    return tf.make_ndarray(item) if kind == "tensor" else item
+    if kind != "tensor":
+        return item
+    sizes = [dimension.size for dimension in item.tensor_shape.dim]
+    # `tf.make_ndarray` fails on an empty tensor that still carries a fill value, as `tf.zeros([0], tf.string)` does.
+    return np.empty(sizes, tf.as_dtype(item.dtype).as_numpy_dtype) if 0 in sizes else tf.make_ndarray(item)

@@ -1,18 +1,14 @@
-"""What is known of TensorFlow's operations. One that is not listed may fail, and stays out of XLA.
-
-An operation is listed only if XLA computes what TensorFlow's own kernel does, on every input that passes its check
-in `optimize.checks`. tests/optimize/test_operators.py compares the two.
-"""
+"""What is known of TensorFlow's operations. One that is not listed may fail."""
 
 from __future__ import annotations
 
 
-def _names(text: str) -> frozenset[str]:
+def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # Each element of the result follows from the same element of the inputs, which broadcast.
-ELEMENTWISE = _names("""
+ELEMENTWISE = names("""
     Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Identity Invert IsFinite
     IsInf IsNan LeakyRelu Lgamma Log Log1p LogicalNot Neg OnesLike Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid
     Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square StopGradient Tan Tanh ZerosLike
@@ -23,28 +19,23 @@ ELEMENTWISE = _names("""
     SoftsignGrad TanhGrad
     Digamma Erfinv PopulationCount PreventGradient Xlog1py Angle Complex ComplexAbs Conj Imag Real
 """)
-# On complex numbers, XLA's forms of the other elementwise operations part from the kernels.
-COMPLEX = _names("""
-    Add AddN AddV2 Angle Complex ComplexAbs Conj Cos Equal Exp Identity Imag Mul Neg NotEqual OnesLike Real RealDiv
-    SelectV2 Sin Snapshot Square StopGradient Sub ZerosLike
-""")
-TRANSFORMS = _names("FFT FFT2D IFFT IFFT2D")
-REDUCTIONS = _names("All Any ArgMax ArgMin Max Mean Min Prod Sum")
-PRODUCTS = _names("BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
-CONVOLUTIONS = _names("AvgPool Conv2D DepthwiseConv2dNative MaxPool")
-DIVISIONS = _names("Div FloorDiv FloorMod Mod TruncateDiv TruncateMod")
-SCATTERS = _names("TensorScatterAdd TensorScatterSub TensorScatterUpdate")
+TRANSFORMS = names("FFT FFT2D IFFT IFFT2D")
+REDUCTIONS = names("All Any ArgMax ArgMin Max Mean Min Prod Sum")
+PRODUCTS = names("BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum MatMul")
+CONVOLUTIONS = names("AvgPool Conv2D DepthwiseConv2dNative MaxPool")
+DIVISIONS = names("Div FloorDiv FloorMod Mod TruncateDiv TruncateMod")
+SCATTERS = names("TensorScatterAdd TensorScatterSub TensorScatterUpdate")
 
-# Whether these fail follows from the shapes, and from the inputs at these positions, which XLA needs as constants.
+# Whether these fail follows from the shapes, and from the inputs at these positions, which give sizes or axes.
 STRUCTURAL: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(ELEMENTWISE | PRODUCTS | CONVOLUTIONS | TRANSFORMS, ()),
     **dict.fromkeys(REDUCTIONS, (1,)),
-    **dict.fromkeys(_names("BiasAdd BiasAddGrad Bitcast IdentityN L2Loss LogSoftmax Pack Rank Select Shape"), ()),
-    **dict.fromkeys(_names("Cross Diag DiagPart ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),
-    **dict.fromkeys(_names("BroadcastTo Cumprod Cumsum ExpandDims OneHot Pad PadV2 Reshape ReverseV2 Tile"), (1,)),
-    **dict.fromkeys(_names("MirrorPad TopKV2 Transpose"), (1,)),
-    **dict.fromkeys(_names("MatrixBandPart Roll SplitV"), (1, 2)),
-    **dict.fromkeys(_names("Fill Split"), (0,)),
+    **dict.fromkeys(names("BiasAdd BiasAddGrad Bitcast IdentityN L2Loss LogSoftmax Pack Rank Select Shape"), ()),
+    **dict.fromkeys(names("Cross Diag DiagPart ShapeN Size Softmax SoftmaxCrossEntropyWithLogits Squeeze Unpack"), ()),
+    **dict.fromkeys(names("BroadcastTo Cumprod Cumsum ExpandDims OneHot Pad PadV2 Reshape ReverseV2 Tile"), (1,)),
+    **dict.fromkeys(names("MirrorPad TopKV2 Transpose"), (1,)),
+    **dict.fromkeys(names("MatrixBandPart Roll SplitV"), (1, 2)),
+    **dict.fromkeys(names("Fill Split"), (0,)),
     "ConcatV2": (-1,),
     "MatrixDiagPartV3": (1,),
     "MatrixDiagV3": (1, 2, 3),
@@ -56,7 +47,7 @@ STRUCTURAL: dict[str, tuple[int, ...]] = {
 }
 # These can also fail on the values in their other inputs.
 CHECKED: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(SCATTERS | _names("Assert CheckNumerics EnsureShape GatherNd ResourceGather"), ()),
+    **dict.fromkeys(SCATTERS | names("Assert CheckNumerics EnsureShape GatherNd ResourceGather"), ()),
     "GatherV2": (2,),
     "ScatterNd": (2,),
     "Slice": (2,),
@@ -65,25 +56,20 @@ CHECKED: dict[str, tuple[int, ...]] = {
     "StridedSliceGrad": (0, 3),
     "UnsortedSegmentSum": (2,),
 }
-# XLA gets these right on a tensor that it has padded. tests/optimize/test_lengths.py tries them.
-IGNORE_PADDING = (ELEMENTWISE - {"OnesLike"}) | REDUCTIONS | _names("Assert MatMul Rank Shape ShapeN Size")
-IGNORE_PADDING |= _names("""
-    ConcatV2 Cumprod Cumsum ExpandDims GatherV2 LogSoftmax OneHot Pack Pad Reshape Softmax Squeeze StridedSlice
-    Tile TopKV2 Transpose Where XlaDynamicSlice
-""")
-# `optimize.buffers` takes these out before XLA sees them.
-CONTAINERS = _names("""
+# The operations of the list and optional types.
+CONTAINERS = names("""
     EmptyTensorList TensorListElementShape TensorListFromTensor TensorListGetItem TensorListLength TensorListPopBack
     TensorListPushBack TensorListReserve TensorListResize TensorListSetItem TensorListStack
     OptionalFromValue OptionalGetValue OptionalNone
 """)
 
-VARIABLE_READS = _names("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
-VARIABLE_WRITES = _names("AssignAddVariableOp AssignSubVariableOp AssignVariableOp RngReadAndSkip")
-CHECKS = _names("Assert CheckNumerics CheckNumericsV2")
+VARIABLE_READS = names("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
+VARIABLE_WRITES = names("AssignAddVariableOp AssignSubVariableOp AssignVariableOp RngReadAndSkip")
+CHECKS = names("Assert CheckNumerics CheckNumericsV2")
 # Of those that TensorFlow calls stateful, these may go if nothing reads them.
-DRAWS = _names("""
+DRAWS = names("""
     Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 RandomShuffle
     RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal
 """)
 RANDOM_WORDS = "Random", "Rng", "Multinomial", "TruncatedNormal", "StatefulUniform", "StatefulStandardNormal"
+LISTED = frozenset({*STRUCTURAL, *CHECKED, *CONTAINERS, *VARIABLE_READS, *VARIABLE_WRITES})

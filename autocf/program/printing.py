@@ -6,11 +6,11 @@ import collections
 import keyword
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from autocf.program.aliasing import AliasSets
 from autocf.program.ir import Operation, Region, Value, decode
 from autocf.tf_private import execution
 
@@ -37,7 +37,7 @@ class Names:
         self.of.update((value, self.fresh(hint)) for value in values)
         return [self.of[value] for value in values]
 
-    def define_parameters(self, values: Sequence[Value], parameters: Mapping[str, Any]) -> dict[str, list[Value]]:
+    def define_parameters(self, values: Sequence[Value], parameters: Mapping[str, object]) -> dict[str, list[Value]]:
         """Names the inputs after their keywords, and says which belong to each."""
         self._taken.update(parameters)
         rest, groups = list(values), {}
@@ -52,12 +52,21 @@ class Names:
         return groups
 
 
+class _TypedNames(Names):
+    def __init__(self, body: Region) -> None:
+        super().__init__()
+        self._alias_sets = AliasSets(body)
+
+    def typed(self, values: Sequence[Value]) -> str:
+        return ", ".join(f"{self.of[value]}: {self._alias_sets.type_of(value)}" for value in values)
+
+
 def implied_attributes(kind: str) -> set[str]:
     """Those that follow from the inputs."""
     return {name for x in execution.op_def(kind).input_arg for name in (x.type_attr, x.number_attr, x.type_list_attr)}
 
 
-def stated_attributes(operation: Operation) -> dict[str, Any]:
+def stated_attributes(operation: Operation) -> dict[str, object]:
     """Those that follow neither from the inputs nor from a default, as Python values."""
     if operation.regions:
         return {}
@@ -70,37 +79,33 @@ def stated_attributes(operation: Operation) -> dict[str, Any]:
     }
 
 
-def listing(name: str, body: Region, parameters: Mapping[str, Any], constants: Sequence[Value]) -> str:
-    names = Names()
+def listing(name: str, body: Region, parameters: Mapping[str, object], constants: Sequence[Value]) -> str:
+    names = _TypedNames(body)
     names.define_parameters(body.inputs, parameters)
-    lines = [f"program {name}({_typed(body.inputs, names)}):"]
+    lines = [f"program {name}({names.typed(body.inputs)}):"]
     for value in constants:
         names.of[value] = names.fresh("c")
-        text = " ".join(np.array2string(value.constant, separator=", ", threshold=8).split())
-        lines.append(f"  {_typed([value], names)} = {text}")
+        text = " ".join(np.array2string(value.array, separator=", ", threshold=8).split())
+        lines.append(f"  {names.typed([value])} = {text}")
     return "\n".join([*lines, *_lines(body, names, "  ", "return")])
 
 
-def _lines(region: Region, names: Names, indent: str, ending: str) -> Iterator[str]:
+def _lines(region: Region, names: _TypedNames, indent: str, ending: str) -> Iterator[str]:
     for operation in region.operations:
         arguments = [names.of[value] for value in operation.inputs]
         arguments += [f"{key}={_brief(value)}" for key, value in stated_attributes(operation).items()]
         names.define(operation.outputs, operation.kind)
-        targets = f"{_typed(operation.outputs, names)} = " if operation.outputs else ""
+        targets = f"{names.typed(operation.outputs)} = " if operation.outputs else ""
         yield f"{indent}{targets}{operation.kind}({', '.join(arguments)})"
         labels = _REGION_NAMES.get(operation.kind) or [f"case {i}" for i in range(len(operation.regions))]
         for label, inner in zip(labels, operation.regions, strict=False):
             names.define(inner.inputs, "state")
-            yield f"{indent}  {label}({_typed(inner.inputs, names)}):" if inner.inputs else f"{indent}  {label}:"
+            yield f"{indent}  {label}({names.typed(inner.inputs)}):" if inner.inputs else f"{indent}  {label}:"
             yield from _lines(inner, names, indent + "    ", "yield")
     yield f"{indent}{ending} {', '.join(names.of[value] for value in region.outputs)}".rstrip()
 
 
-def _typed(values: Sequence[Value], names: Names) -> str:
-    return ", ".join(f"{names.of[value]}: {value}" for value in values)
-
-
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_brief, value))}]"
     return getattr(value, "name", None) or repr(value)

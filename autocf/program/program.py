@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +17,13 @@ from autocf.program.code import as_code
 from autocf.program.depth import deep_stack
 from autocf.program.ir import Operation, Region, Value
 from autocf.program.printing import listing
+from autocf.program.verifier import verify
 from autocf.program.writing import as_function
-from autocf.tf_private import flatten_up_to
+from autocf.tf_private import GraphFunction, execution, flatten_up_to
 
 FORMAT_VERSION = 1
+_PICKLED = "name", "body", "parameters", "result", "fixed", "library", "jit_compile"
+_VERIFIES = os.environ.get("AUTOCF_VERIFY") == "1"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +36,9 @@ class Program:
         result: the structure of the result, likewise.
         fixed: the Python arguments that it was traced with.
         library: the `FunctionDef`s that operations name, such as those of a dataset.
-        jit_compile: as in `autocf.function`: True for XLA whole, False for none, None for where it pays.
+        jit_compile: as in `autocf.function`: True for XLA whole, False for no compiler, None for what pays.
+        backend: the name of the back end that has claimed it.
+        reasons: why each back end that was asked took it or left it, by name.
     """
 
     name: str
@@ -40,8 +46,10 @@ class Program:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     result: Any = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    library: Mapping[str, Any] = field(default_factory=dict)
+    library: Mapping[str, execution.FunctionDef] = field(default_factory=dict)
     jit_compile: bool | None = None
+    backend: str = "graph"
+    reasons: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -61,7 +69,11 @@ class Program:
 
     def with_body(self, body: Region) -> Program:
         """The same program if the body is its own, which tells a database that a pass did not fire."""
-        return self if body is self.body else replace(self, body=body)
+        if body is self.body:
+            return self
+        if _VERIFIES:
+            verify(body)
+        return replace(self, body=body)
 
     @deep_stack()
     def as_code(self, name: str | None = None) -> str:
@@ -95,7 +107,7 @@ class Program:
             if tf.is_tensor(given := arguments.get(name, value)) or given != value:
                 raise TypeError(f"{self.name}() was traced with {name}={value!r}, and cannot take {given!r}")
 
-    def _tensors(self, name: str, specs: Any, given: Any) -> list[Any]:
+    def _tensors(self, name: str, specs: Any, given: Any) -> list[tf.Tensor]:
         tensors = []
         try:
             for spec, leaf in zip(tf.nest.flatten(specs), flatten_up_to(specs, given), strict=True):
@@ -109,13 +121,13 @@ class Program:
 
     @cached_property
     @deep_stack()
-    def _function(self) -> Any:
+    def _function(self) -> GraphFunction:
         return as_function(self.body, self.library)
 
     @deep_stack()
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Pickled twice, so that the version is read before anything whose layout may have changed.
-        return _load, (FORMAT_VERSION, pickle.dumps({part.name: getattr(self, part.name) for part in fields(self)}))
+        return _load, (FORMAT_VERSION, pickle.dumps({name: getattr(self, name) for name in _PICKLED}))
 
 
 @deep_stack()

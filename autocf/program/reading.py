@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors.program import NO_PROGRAM
-from autocf.program.ir import Operation, Region, Value, constant
+from autocf.program.ir import Operation, Region, Value, constant, decode
 from autocf.program.traits import Trait, traits
+from autocf.program.types import Shape
 from autocf.tf_private import execution
 
 _BRANCHES = {"If": "If", "StatelessIf": "If", "Case": "Case", "StatelessCase": "Case"}
@@ -18,17 +18,17 @@ _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 # The other attributes that start with an underscore are notes by TensorFlow's Python to itself.
 _PRIVATE_ATTRIBUTES = {"_gradient_op_type", "_XlaMustCompile", "_kernel"}
 _UNORDERED = "Collective", "Enter", "Nccl", "Recv", "Send", "Switch", "TPU"
-_SHIELDS = {"Identity", "BroadcastTo", "PlaceholderWithDefault"}
+_BARRIERS = {"Identity", "BroadcastTo", "PlaceholderWithDefault"}
 _NO_LITERAL = tf.variant, tf.resource
 
 
-def value_like(tensor: Any) -> Value:
+def value_like(tensor: tf.Tensor) -> Value:
     held = execution.held_type(tensor) if tensor.dtype in _NO_LITERAL else None
     element = Value(held[0], _shape(held[1])) if held else None
     return Value(tensor.dtype.base_dtype, _shape(tensor.shape), element=element)
 
 
-def _shape(shape: tf.TensorShape) -> Any:
+def _shape(shape: tf.TensorShape) -> Shape:
     return None if shape.rank is None else tuple(shape)
 
 
@@ -37,14 +37,14 @@ class Reader:
 
     def __init__(self, keeps_origins: bool = True) -> None:
         self.keeps_origins = keeps_origins
-        self.library: dict[str, Any] = {}
+        self.library: dict[str, execution.FunctionDef] = {}
 
-    def region(self, graph: Any, inputs: Sequence[Value], captures: Sequence[Value] = ()) -> Region:
+    def region(self, graph: tf.Graph, inputs: Sequence[Value], captures: Sequence[Value] = ()) -> Region:
         operations: list[Operation] = []
         outputs = self.read(graph, [*inputs, *captures], operations)
         return Region.of(inputs, operations, outputs)
 
-    def read(self, graph: Any, arguments: Sequence[Value], operations: list[Operation]) -> list[Value]:
+    def read(self, graph: tf.Graph, arguments: Sequence[Value], operations: list[Operation]) -> list[Value]:
         """Appends the graph's operations, and gives its outputs."""
         values = {tensor.name: value for tensor, value in zip(graph.inputs, arguments, strict=True)}
         # A small captured tensor is both an input and a constant.
@@ -59,18 +59,18 @@ class Reader:
                 _pin(outputs[0], operations)
         return [values[tensor.name] for tensor in graph.outputs]
 
-    def _node(self, node: Any, inputs: list[Value], operations: list[Operation]) -> Sequence[Value]:
+    def _node(self, node: tf.Operation, inputs: list[Value], operations: list[Operation]) -> Sequence[Value]:
         kind = node.type
         if kind.startswith(_UNORDERED) or "use_node_name_sharing" in node.node_def.attr:
             raise NO_PROGRAM(f"{kind} cannot be one of a program's operations, which run in order and have no names")
-        if "_grappler_do_not_remove" in node.node_def.attr and kind in _SHIELDS:
-            # A shield. The writer puts them back where they are still needed.
+        if "_grappler_do_not_remove" in node.node_def.attr and kind in _BARRIERS:
+            # Drop optimization barriers; the writer inserts them again where Grappler needs them.
             return inputs[:1]
         if kind == "NoOp" or (kind == "Identity" and not node.device and _says_no_more(node.outputs[0], inputs[0])):
             return inputs
         attributes = {k: v for k, v in node.node_def.attr.items() if k[0] != "_" or k in _PRIVATE_ATTRIBUTES}
         if kind == "Const" and node.outputs[0].dtype not in _NO_LITERAL:
-            return [constant(tf.make_ndarray(attributes["value"].tensor), node.outputs[0].dtype)]
+            return [constant(decode(attributes["value"]), node.outputs[0].dtype)]
         if kind in _CALLS and not node.device and (callee := execution.inlinable_graph(node)):
             return self.read(callee, inputs, operations)
         outputs = [value_like(tensor) for tensor in node.outputs]
@@ -89,7 +89,7 @@ class Reader:
         operations.append(operation)
         return outputs
 
-    def _loop(self, node: Any, loop: Operation, operations: list[Operation]) -> list[Value]:
+    def _loop(self, node: tf.Operation, loop: Operation, operations: list[Operation]) -> list[Value]:
         """TensorFlow passes what a loop captures as state. Here that is read from outside."""
         graphs = execution.region_graphs(node)
         body = graphs[1]
@@ -115,9 +115,9 @@ class Reader:
         return [results.get(i, value) for i, value in enumerate(loop.inputs)]
 
 
-def _in_order(graph: Any) -> list[Any]:
+def _in_order(graph: tf.Graph) -> list[tf.Operation]:
     """In the order in which they were made, but that a gradient gives an earlier loop new inputs."""
-    done: dict[str, Any] = {}
+    done: dict[str, tf.Operation] = {}
     waiting = graph.get_operations()[::-1]
     while waiting:
         node = waiting[-1]
@@ -139,12 +139,12 @@ def _pin(awaited: Value, operations: list[Operation]) -> None:
             return
 
 
-def _source(tensor: Any) -> Any:
+def _source(tensor: tf.Tensor) -> tf.Tensor:
     while tensor.op.type == "Identity":
         tensor = tensor.op.inputs[0]
     return tensor
 
 
-def _says_no_more(identity: Any, value: Value) -> bool:
+def _says_no_more(identity: tf.Tensor, value: Value) -> bool:
     """`set_shape` may have told an identity more than its input knows."""
     return value.is_static or _shape(identity.shape) in (None, value.shape)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from autocf.program.building import Builder, refines, retyped
-from autocf.program.ir import Operation, Region, Value, branching, join_shapes
+from autocf.program.ir import Operation, Region, Value, branching
+from autocf.program.types import join_shapes
 
 # Gives the values that take the place of the operation's outputs, adding to the builder what they need; or None.
 Rule = Callable[[Builder, Operation], Sequence[Value] | None]

@@ -1,4 +1,4 @@
-"""The walk that looks inside regions: is anything here random, stateful, able to fail, foreign to XLA?"""
+"""The effects of operations, and the walk that looks inside regions: is anything random, stateful, able to fail?"""
 
 from __future__ import annotations
 
@@ -8,15 +8,11 @@ from collections.abc import Iterator
 from operator import or_
 
 import numpy as np
-import tensorflow as tf
 
 from autocf.program import operators
 from autocf.program.ir import Operation, Region, Value
 from autocf.tf_private import execution
 
-XLA_DTYPES = {tf.bool, tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.variant, tf.resource}
-XLA_DTYPES |= {tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64}
-XLA_DTYPES |= {tf.complex64, tf.complex128}
 _HARMLESS = {"EmptyTensorList", "OptionalFromValue", "OptionalNone", "TensorListElementShape", "TensorListLength"}
 _HARMLESS |= {"Identity", "Rank", "Shape", "ShapeN", "Size"}
 
@@ -28,7 +24,7 @@ class Trait(enum.IntFlag):
     CHECKS = enum.auto()  # runs for the sake of its error
     FALLIBLE = enum.auto()
     LOOPS = enum.auto()  # so it may never end
-    FOREIGN = enum.auto()  # to XLA
+    FOREIGN = enum.auto()  # none of the tables in `operators` lists it
 
 
 NONE = Trait(0)
@@ -47,7 +43,8 @@ def traits(subject: Operation | Region) -> Trait:
             notes["traits"] = functools.reduce(or_, map(traits, subject.operations), NONE)
         else:
             notes["traits"] = functools.reduce(or_, map(traits, subject.regions), own_traits(subject))
-    return notes["traits"]
+    found: Trait = notes["traits"]
+    return found
 
 
 def find(subject: Operation | Region, wanted: Trait) -> Iterator[Operation]:
@@ -57,7 +54,7 @@ def find(subject: Operation | Region, wanted: Trait) -> Iterator[Operation]:
 
 
 def own_traits(operation: Operation) -> Trait:
-    found = Trait.FOREIGN if why_foreign(operation) else NONE
+    found = NONE if operation.regions or operation.kind in operators.LISTED else Trait.FOREIGN
     if operation.original:
         return traits(operation.original)
     if operation.regions:
@@ -109,31 +106,5 @@ def stays_in_range(lookup: Operation) -> bool:
     if lookup.kind == "StridedSlice":
         # TensorFlow's shape function has checked the indices.
         return lookup.outputs[0].is_static
-    indices, axis = (value.constant for value in others)
-    return bool(((indices >= 0) & (indices < source.shape[axis])).all())  # type: ignore[index]
-
-
-def why_foreign(operation: Operation) -> str | None:
-    """What keeps this one operation, its regions apart, out of XLA by default."""
-    kind = operation.kind
-    if operation.device:
-        return f"{kind} is placed on {operation.device}"
-    for value in (*operation.outputs, *(operation.inputs[:1] if kind == "Assert" else operation.inputs)):
-        if value.dtype not in XLA_DTYPES:
-            return f"{kind} works on {value.dtype.name}"
-    if kind in operators.ELEMENTWISE and operation.inputs[0].dtype.is_complex:
-        if not (kind in operators.COMPLEX or (kind == "Cast" and operation.outputs[0].dtype.is_complex)):
-            return f"{kind} gives other answers on complex numbers under XLA"
-    if operation.regions or kind in operators.CONTAINERS or kind in operators.VARIABLE_WRITES:
-        return None
-    constants = () if kind == "ReadVariableOp" else operators.STRUCTURAL.get(kind, operators.CHECKED.get(kind))
-    if constants is None:
-        if _state(kind) & Trait.RANDOM:
-            return f"{kind} draws other numbers under XLA"
-        return f"{kind} is not known to be as exact and as fast under XLA"
-    if any(operation.inputs[i].constant is None for i in constants):
-        return f"{kind} takes a size or an axis that is known only at run time"
-    if kind == "StridedSliceGrad" and not operation.inputs[3].is_all(1):
-        if any(bound.constant is None for bound in operation.inputs[1:3]):
-            return f"{kind} has a stride beside a bound that is known only at run time"
-    return None
+    indices, axis = (value.array for value in others)
+    return bool(((indices >= 0) & (indices < source.dimensions[axis])).all())

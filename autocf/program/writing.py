@@ -5,29 +5,30 @@ from __future__ import annotations
 import functools
 import hashlib
 import itertools
+import re
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from autocf.lowering.exposure import exposed_operands
 from autocf.program.building import Builder, count_of
-from autocf.program.ir import Operation, Region, Value, constant
+from autocf.program.ir import AttrValue, Operation, Region, Value, constant
 from autocf.program.rewriting import rewrite
 from autocf.program.traits import EFFECT, STATEFUL, Trait, traits
-from autocf.tf_private import execution
+from autocf.program.types import Shape
+from autocf.tf_private import GraphFunction, execution
 
-AttrValue = tf.compat.v1.AttrValue
 
-
-def as_function(region: Region, library: Mapping[str, Any], jit_compile: bool | None = None) -> Any:
+def as_function(
+    region: Region, library: Mapping[str, execution.FunctionDef], jit_compile: bool | None = None
+) -> GraphFunction:
     """A `tf.function` from the region's inputs to its outputs."""
     writer = Writer()
     main = writer.function(region if jit_compile else rewrite(region, _with_counter), inside_xla=bool(jit_compile))
     call = execution.loaded([*library.values(), *writer.functions], main.signature.name)
 
-    def imported(*tensors: Any) -> list[Any]:
+    def imported(*tensors: tf.Tensor) -> list[tf.Tensor]:
         outputs = call(list(tensors))
         for tensor, value in zip(outputs, region.outputs, strict=True):
             tensor.set_shape(value.shape)
@@ -38,13 +39,22 @@ def as_function(region: Region, library: Mapping[str, Any], jit_compile: bool | 
 
 
 class Writer:
-    """Collects in `functions` a `FunctionDef` for each region, inner ones first, and the `origins` of nodes."""
+    """Collects in `functions` a `FunctionDef` for each region, inner ones first, and the `origins` of nodes.
 
-    def __init__(self) -> None:
-        self.functions: list[Any] = []
+    Functions are called after `name`, and nodes after the traced ones, so that a profile shows the user's names.
+    """
+
+    def __init__(self, name: str = "") -> None:
+        self.functions: list[execution.FunctionDef] = []
+        # By the number that ends the name of the node, since TensorFlow adds prefixes when it inlines.
         self.origins: dict[str, Operation] = {}
+        self.inside_xla: set[Operation] = set()
         self.numbers = itertools.count()
-        self._prefix = f"autocf_{uuid.uuid4().hex[:12]}"
+        self._stem = re.sub(r"\W+", "_", f"autocf {name}", flags=re.ASCII)
+        self._prefix = f"{self._stem}_{uuid.uuid4().hex[:12]}"
+
+    def origin(self, node_name: str) -> Operation | None:
+        return self.origins.get(node_name.rpartition("_")[2])
 
     def function(
         self,
@@ -55,7 +65,7 @@ class Writer:
         forwards: bool = False,
         nested: bool = False,
         inside_xla: bool = False,
-    ) -> Any:
+    ) -> execution.FunctionDef:
         """The function of the region's inputs, then its captures.
 
         Args:
@@ -72,7 +82,7 @@ class Writer:
             nodes = [(operation.kind, operation) for operation in region.operations]
             exposed = exposed_operands(nodes, list(body.names), lambda value: value.has_unknown_size)
             for value in dict.fromkeys(operation.inputs[place] for operation, place in exposed):
-                body.shield(value)
+                body.barrier(value)
         for operation in region.operations:
             body.operation(operation)
         for value in (*region.outputs, *(captures if forwards else ())):
@@ -83,7 +93,7 @@ class Writer:
         if body.xla and not traits(region) & Trait.RANDOM:
             # TensorFlow never frees what XLA compiled, but finds it again by name.
             digest = hashlib.sha256(definition.SerializeToString(deterministic=True)).hexdigest()
-            definition.signature.name = f"autocf_{digest[:32]}"
+            definition.signature.name = f"{self._stem}_{digest[:32]}"
         else:
             definition.signature.name = f"{self._prefix}_{len(self.functions)}"
         if all(definition.signature.name != other.signature.name for other in self.functions):
@@ -92,7 +102,7 @@ class Writer:
 
 
 class _Body:
-    def __init__(self, writer: Writer, definition: Any, xla: bool) -> None:
+    def __init__(self, writer: Writer, definition: execution.FunctionDef, xla: bool) -> None:
         self.writer, self.definition, self.xla = writer, definition, xla
         self.names: dict[Value, str] = {}
         self.last_effect: list[str] = []
@@ -106,24 +116,24 @@ class _Body:
         if not self.xla:
             self.definition.arg_attr[position].attr["_output_shapes"].list.shape.append(_shape(value.shape))
 
-    def shield(self, value: Value) -> None:
-        """As `lowering/shields.py` does in the traced graph, but `Abs` will do: only Grappler must not see a size."""
+    def barrier(self, value: Value) -> None:
+        """Passes the value through nodes that Grappler must keep, and through which it cannot infer a size."""
 
-        def add(kind: str, dtype: tf.DType, *inputs: str) -> Any:
+        def add(kind: str, dtype: tf.DType, *inputs: str) -> tf.compat.v1.NodeDef:
             node = self.node(kind)
             node.input.extend(inputs)
             node.attr["T"].type = dtype.as_datatype_enum
             return node
 
         if not value.has_unknown_size:
-            shield = add("Identity", value.dtype, self.names[value])
+            barrier = add("Identity", value.dtype, self.names[value])
         else:
             shape = add("Shape", value.dtype, self.names[value])
             sizes = add("Abs", tf.int32, f"{shape.name}:output:0")
-            shield = add("BroadcastTo", value.dtype, self.names[value], f"{sizes.name}:y:0")
-            shape.attr["out_type"].type = shield.attr["Tidx"].type = tf.int32.as_datatype_enum
-        shield.attr["_grappler_do_not_remove"].b = True
-        self.names[value] = f"{shield.name}:output:0"
+            barrier = add("BroadcastTo", value.dtype, self.names[value], f"{sizes.name}:y:0")
+            shape.attr["out_type"].type = barrier.attr["Tidx"].type = tf.int32.as_datatype_enum
+        barrier.attr["_grappler_do_not_remove"].b = True
+        self.names[value] = f"{barrier.name}:output:0"
 
     def result(self, value: Value) -> None:
         name = f"out{len(self.definition.signature.output_arg)}"
@@ -140,16 +150,18 @@ class _Body:
             self.names[value] = f"{node.name}:output:0"
         return self.names[value]
 
-    def node(self, kind: str) -> Any:
-        return self.definition.node_def.add(op=kind, name=f"{kind}_{next(self.writer.numbers)}")
+    def node(self, kind: str, name: str = "") -> tf.compat.v1.NodeDef:
+        return self.definition.node_def.add(op=kind, name=f"{name or kind}_{next(self.writer.numbers)}")
 
     def operation(self, operation: Operation) -> None:
         if operation.kind == "While" and not operation.inputs:
             operation = _with_idle_state(operation)
         captures = list(dict.fromkeys(value for region in operation.regions for value in region.captures))
         inputs = [self.tensor(value) for value in (*operation.inputs, *captures)]
-        node = self.node(operation.kind)
-        self.writer.origins[node.name] = operation
+        node = self.node(operation.kind, operation.name)
+        self.writer.origins[node.name.rpartition("_")[2]] = operation
+        if self.xla:
+            self.writer.inside_xla.add(operation)
         node.device = operation.device
         node.input.extend(inputs)
         for name, attribute in operation.attributes.items():
@@ -161,11 +173,11 @@ class _Body:
         if operation.kind == "While" and not self.xla:
             for value in operation.outputs:
                 if value.has_unknown_size:
-                    self.shield(value)
+                    self.barrier(value)
 
-    def regions(self, node: Any, operation: Operation, captures: list[Value]) -> None:
+    def regions(self, node: tf.compat.v1.NodeDef, operation: Operation, captures: list[Value]) -> None:
         def write(region: Region, **how: bool) -> str:
-            return self.writer.function(region, captures, nested=True, inside_xla=self.xla, **how).signature.name
+            return str(self.writer.function(region, captures, nested=True, inside_xla=self.xla, **how).signature.name)
 
         kind, regions, results = operation.kind, operation.regions, list(operation.outputs)
         attributes = node.attr
@@ -192,7 +204,7 @@ class _Body:
         if not self.xla:
             attributes["_lower_using_switch_merge"].b = True
 
-    def order(self, node: Any, has: Trait) -> None:
+    def order(self, node: tf.compat.v1.NodeDef, has: Trait) -> None:
         """Effects happen in order, and what could fail or hang waits for the checks before it."""
         if has & EFFECT:
             awaited = [*self.last_effect, *(self.reads if has & Trait.WRITES else ())]
@@ -240,15 +252,15 @@ def _is_stateful(subject: Operation | Region) -> bool:
     return bool(traits(subject) & (STATEFUL | EFFECT))
 
 
-def _types(values: Sequence[Value]) -> Any:
+def _types(values: Sequence[Value]) -> AttrValue:
     return AttrValue(list={"type": [value.dtype.as_datatype_enum for value in values]})
 
 
 @functools.lru_cache(256)
-def _shape(shape: Any) -> Any:
+def _shape(shape: Shape) -> object:
     return tf.TensorShape(shape).as_proto()
 
 
-def _output_names(node: Any) -> list[str]:
+def _output_names(node: tf.compat.v1.NodeDef) -> list[str]:
     arguments = execution.op_def(node.op).output_arg
     return [f"{node.name}:{arg.name}:{i}" for arg in arguments for i in range(count_of(arg, node.attr))]

@@ -10,11 +10,13 @@ import tensorflow as tf
 
 from autocf import frontend, optimize
 from autocf.api.function import Function, function
+from autocf.backends.xla.launching import inlined
 from autocf.errors import AutocfError, Refusal
 from autocf.errors.program import NOT_COMPILABLE
 from autocf.passes import Query, split
-from autocf.program import Builder, Operation, Program, Region, Value, constant
+from autocf.program import Builder, Operation, Program, Region
 from autocf.program.depth import deep_stack
+from autocf.program.ir import Array
 from autocf.program.writing import Writer
 from autocf.run.executable import program_of
 from autocf.tf_private import compilers, execution
@@ -57,7 +59,7 @@ class Traced:
         return optimize.DATABASE.select(self.passes).run(program)
 
 
-def _example(leaf: Any) -> Any:
+def _example(leaf: object) -> object:
     if not isinstance(leaf, tf.TensorSpec):
         return leaf
     if leaf.shape.rank is None:
@@ -83,14 +85,8 @@ class Module:
             self._name = self._writer.function(self._region(traced.program(whole=True)), xla=True).signature.name
 
     def _region(self, program: Program) -> Region:
-        builder, status, names = Builder(), constant(0, tf.int32), dict[Value, Value]()
-        for compiled in program.operations:
-            if compiled.kind != "Compiled":
-                raise NOT_COMPILABLE(f"{compiled.kind} cannot be compiled with the rest", compiled.location)
-            room = [constant(compiled["room"][0], tf.int32)] if "room" in compiled.attributes else []
-            *results, status = builder.inline(compiled.regions[0], [*compiled.inputs, *room])
-            names.update(zip(compiled.outputs, results, strict=True))
-        results = [names.get(value, value) for value in program.body.outputs]
+        builder = Builder()
+        *results, status = inlined(builder, program.body)
         self.results = len(results)
         self.padded = [position for position, value in enumerate(results) if not value.is_static]
         shapes = [builder.call(tf.shape, results[position]) for position in self.padded]
@@ -104,7 +100,7 @@ class Module:
         reads = [builder.call(_read, *pair) for pair in zip(handles, self._dtypes, strict=True)]
         return builder.region(inputs, [*results, *reads, status, *shapes])
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[Array]:
         """The present value of each, as a NumPy array."""
         return [tensor.numpy() for tensor in (*self.tensors, *map(_read, self.variables, self._dtypes))]
 
@@ -122,7 +118,7 @@ class Module:
             execution.undefine([function.signature.name for function in self._writer.functions])
 
     def _refusal(self, message: str) -> AutocfError:
-        named = (self._writer.origins.get(name) for name in re.findall(r"\b[A-Z]\w*_\d+\b", message))
+        named = (self._writer.origin(name) for name in re.findall(r"\b(?!autocf_)\w+_\d+\b", message))
         culprits: list[Operation] = [each for each in named if each and each.location]
         said = re.sub(_NOISE, "", message.strip().partition("\n")[0])
         return NOT_COMPILABLE(f"XLA says: {said}", culprits[0].location if culprits else None)

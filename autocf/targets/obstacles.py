@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from autocf.backends.xla.checks import without_messages
+from autocf.backends.xla.compiling import prepared, settled
 from autocf.errors import Location, Refusal
-from autocf.optimize.checks import without_messages
-from autocf.optimize.compiling import prepared, settled
-from autocf.optimize.containers import Families, grows
 from autocf.program import Operation, Program, Region, operators
+from autocf.program.aliasing import AliasSets, grows
 from autocf.tf_private import compilers, execution
 
 STRINGS = Refusal("strings", "turn text into integer ids before the call, and ids into text after it.")
@@ -45,7 +45,7 @@ def obstacles(program: Program, target: str) -> list[Obstacle]:
     # The text of a failed check is made outside the compiled part.
     found = list(_in_region(without_messages(body), None, target))
     lean = prepared(body)
-    found += [*_unbounded_lists(lean, Families(lean), None, target), *_dynamic_shapes(lean, None)]
+    found += [*_unbounded_lists(lean, AliasSets(lean), None, target), *_dynamic_shapes(lean, None)]
     if any(value.dtype == tf.string for value in body.outputs) and all(each.kind is not STRINGS for each in found):
         found.append(Obstacle(STRINGS, "the function returns a string, and XLA has no strings", None, True))
     first: dict[Location | None, Obstacle] = {}
@@ -83,22 +83,22 @@ def _names(dtypes: set[tf.DType]) -> str:
     return " and ".join(sorted(dtype.name for dtype in dtypes)) or "a device"
 
 
-def _unbounded_lists(region: Region, families: Families, loop: Location | None, target: str) -> Iterator[Obstacle]:
+def _unbounded_lists(region: Region, alias_sets: AliasSets, loop: Location | None, target: str) -> Iterator[Obstacle]:
     for operation in region.operations:
         for part in operation.regions:
             around = operation.location if operation.kind == "While" else None
-            yield from _unbounded_lists(part, families, around or loop, target)
+            yield from _unbounded_lists(part, alias_sets, around or loop, target)
         if operation.kind not in ("TensorListPushBack", "TensorListSetItem"):
             continue
-        family, location = families[operation.outputs[0]], operation.location or loop
-        if family.kind == "list" and family.slot().kind == "tensor" and family.slot().shape is None:
+        aliases, location = alias_sets[operation.outputs[0]], operation.location or loop
+        if aliases.kind == "list" and aliases.slot().kind == "tensor" and aliases.slot().shape is None:
             yield Obstacle(DYNAMIC_SHAPE, "the items of this list have no one static shape", location, True)
-        elif family.kind == "list" and family.capacity is None:
+        elif aliases.kind == "list" and aliases.capacity is None:
             is_own = grows(operation) or operation.kind == "TensorListSetItem"
             what = "this list" if is_own else "a list that this loop fills, for itself or for its gradient,"
-            # Elsewhere a call that runs out of room is compiled again with more.
+            # Elsewhere a call that runs out of capacity is compiled again with more.
             blocks = target == "tpu"
-            cost = "a TPU program needs its size" if blocks else "it is compiled again whenever it needs more room"
+            cost = "a TPU program needs its size" if blocks else "it is compiled again whenever it needs more capacity"
             yield Obstacle(UNBOUNDED_LIST, f"{what} has no constant bound, and {cost}", location, blocks)
 
 

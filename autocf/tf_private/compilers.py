@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
+from tensorflow.core.framework.kernel_def_pb2 import KernelDef
 from tensorflow.python.eager import context
 from tensorflow.python.framework import kernels
 
 padded_to_bound = gen_xla_ops.xla_remove_dynamic_dimension_size
 
 
-def compiler_ir(name: str, specs: Sequence[tf.TensorSpec], variables: Sequence[Any], stage: str, device: str) -> str:
+def compiler_ir(
+    name: str, specs: Sequence[tf.TensorSpec], variables: Sequence[tf.Tensor], stage: str, device: str
+) -> str:
     """XLA's form of a defined function, which takes tensors of these types and then the handles of variables."""
     with tf.device(device):
         full_name = tf.zeros([]).device
@@ -29,10 +31,10 @@ def compiler_ir(name: str, specs: Sequence[tf.TensorSpec], variables: Sequence[A
     return str(found.decode())
 
 
-def has_xla_kernel(kind: str, attributes: Mapping[str, Any]) -> bool:
+def has_xla_kernel(kind: str, attributes: Mapping[str, tf.compat.v1.AttrValue]) -> bool:
     """Whether XLA can compile this operation with these dtypes."""
 
-    def allows(constraint: Any) -> bool:
+    def allows(constraint: KernelDef.AttrConstraint) -> bool:
         given = attributes.get(constraint.name)
         types = [] if given is None else given.list.type or [given.type] * bool(given.type)
         return all(each in constraint.allowed_values.list.type for each in types)
@@ -41,7 +43,7 @@ def has_xla_kernel(kind: str, attributes: Mapping[str, Any]) -> bool:
 
 
 @functools.cache
-def _xla_kernels(kind: str) -> list[Any]:
+def _xla_kernels(kind: str) -> list[KernelDef]:
     _register_xla_kernels()
     return [each for each in kernels.get_registered_kernels_for_op(kind).kernel if each.device_type == "XLA_CPU_JIT"]
 

@@ -8,11 +8,11 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from types import MethodType
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops as xla_ops  # noqa: F401
-from tensorflow.core.framework import function_pb2
+from tensorflow.core.framework import function_pb2, op_def_pb2
 from tensorflow.core.function.polymorphism import function_type
 from tensorflow.core.function.trace_type import default_types, from_value
 from tensorflow.python import pywrap_tfe
@@ -25,7 +25,7 @@ from tensorflow.python.eager.polymorphic_function import (
     polymorphic_function,
     tracing_compilation,
 )
-from tensorflow.python.framework import op_def_registry, ops
+from tensorflow.python.framework import error_interpolation, op_def_registry, ops
 from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
 from tensorflow.python.saved_model import function_deserialization
 
@@ -33,7 +33,9 @@ from autocf.tf_private import GraphFunction
 
 make_decorator = tf.__internal__.decorator.make_decorator
 FuncGraph = tf.__internal__.FuncGraph
-FunctionDef = function_pb2.FunctionDef
+FunctionDef: TypeAlias = function_pb2.FunctionDef
+ArgDef: TypeAlias = op_def_pb2.OpDef.ArgDef
+Concrete: TypeAlias = concrete_function.ConcreteFunction
 EagerTensor = ops.EagerTensor
 ResourceVariable = resource_variable_ops.ResourceVariable
 content = EagerTensor._numpy
@@ -161,7 +163,7 @@ def packer(concrete: Any) -> Callable[[Sequence[Any]], Any]:
     return pack
 
 
-def define(functions: Sequence[Any]) -> None:
+def define(functions: Sequence[FunctionDef]) -> None:
     for function in functions:
         context.context().add_function_def(function)
 
@@ -171,7 +173,7 @@ def undefine(names: Sequence[str]) -> None:
         context.context().remove_function(name)
 
 
-def loaded(functions: Sequence[Any], name: str) -> Callable[[list[Any]], list[Any]]:
+def loaded(functions: Sequence[FunctionDef], name: str) -> Callable[[list[tf.Tensor]], list[tf.Tensor]]:
     """One of these definitions as a function of flat tensors, which tapes and SavedModel can see into."""
     with tf.init_scope():
         library = function_pb2.FunctionDefLibrary(function=functions)
@@ -183,43 +185,62 @@ def loaded(functions: Sequence[Any], name: str) -> Callable[[list[Any]], list[An
 
 
 @functools.cache
-def _without_arithmetic_rewrites(serialized: bytes) -> bytes:
-    """Grappler's can lose a sum in a branch or loop: see `lowering/shields.py`."""
+def _without_unsafe_rewrites(serialized: bytes, folds: bool) -> bytes:
+    """Grappler's arithmetic rewrites can lose a sum in a branch or loop."""
     config = tf.compat.v1.ConfigProto.FromString(serialized)
     rewrites = config.graph_options.rewrite_options
     rewrites.arithmetic_optimization = rewrites.OFF
+    if not folds:
+        rewrites.constant_folding = rewrites.OFF
     return bytes(config.SerializeToString())
 
 
-def run(name: str, inputs: list[Any], outputs: int) -> list[Any]:
-    """Runs a defined function on the present device."""
+def scoped_device() -> str:
+    """The device of the innermost `tf.device`, or nothing."""
+    name: str = context._context._thread_local_data.device_name
+    return name
+
+
+def run(name: str, inputs: list[tf.Tensor], count: int, folds: bool = True) -> list[tf.Tensor]:
+    """Runs a defined function with `count` outputs on the present device. `folds` lets Grappler fold constants."""
     runtime = context.context()
     options = runtime.function_call_options
-    config = _without_arithmetic_rewrites(options.config_proto_serialized)
+    config = _without_unsafe_rewrites(options.config_proto_serialized, folds)
     attributes = "executor_type", options.executor_type or "", "config_proto", config
     try:
-        return pywrap_tfe.TFE_Py_Execute(runtime._handle, runtime.device_name, name, inputs, attributes, outputs)
+        outputs: list[tf.Tensor] = pywrap_tfe.TFE_Py_Execute(
+            runtime._handle, runtime.device_name, name, inputs, attributes, count
+        )
+        if runtime.is_async():
+            # An error must reach this caller, who turns it into the user's exception.
+            runtime.sync_executors()
     except core._NotOkStatusException as error:
         raise core._status_to_exception(error) from None
+    return outputs
 
 
-def run_traced(concrete: Any, inputs: list[Any]) -> list[Any]:
+def run_traced(concrete: Concrete, inputs: list[tf.Tensor], folds: bool = True) -> list[tf.Tensor]:
     """Runs the traced graph itself. Its errors show the lines that made the failing node."""
     function = concrete._inference_function
     with atomic_function.InterpolateRuntimeError(function):
-        return run(function.name.decode(), inputs, len(concrete.function_type.flat_outputs))
+        return run(function.name.decode(), inputs, len(concrete.function_type.flat_outputs), folds)
 
 
-def extend_message(error: Any, text: str) -> None:
+def failed_nodes(error: tf.errors.OpError) -> list[str]:
+    """The names of the nodes that TensorFlow has tagged in the error."""
+    return [tag.name for tag in error_interpolation.parse_message(error.message)[2]]
+
+
+def extend_message(error: tf.errors.OpError, text: str) -> None:
     error._message += text
 
 
 @functools.cache
-def op_def(kind: str) -> Any:
+def op_def(kind: str) -> op_def_pb2.OpDef:
     return op_def_registry.get(kind)
 
 
-def held_type(tensor: Any) -> tuple[tf.DType, tf.TensorShape] | None:
+def held_type(tensor: tf.Tensor) -> tuple[tf.DType, tf.TensorShape] | None:
     """The dtype and shape of what a list or a variable's handle holds."""
     data = handle_data_util.get_resource_handle_data(tensor)
     if not data or len(data.shape_and_type) != 1 or not data.shape_and_type[0].dtype:
@@ -227,7 +248,7 @@ def held_type(tensor: Any) -> tuple[tf.DType, tf.TensorShape] | None:
     return tf.as_dtype(data.shape_and_type[0].dtype), tf.TensorShape(data.shape_and_type[0].shape)
 
 
-def region_graphs(node: Any) -> list[Any]:
+def region_graphs(node: tf.Operation) -> list[tf.Graph]:
     """The branches of an `If` or `Case`, or the test and body of a `While`."""
     if node.type.endswith("While"):
         functions = {"_cond_graph": node.get_attr("cond"), "_body_graph": node.get_attr("body")}
@@ -239,13 +260,13 @@ def region_graphs(node: Any) -> list[Any]:
             functions = {f"_branch_graph_{i}": branch for i, branch in enumerate(node.get_attr("branches"))}
         shapes = [tensor.shape for tensor in node.inputs[1:]]
     # A graph that was loaded has only the definitions, and forward mode rewrites those but not the traced graphs.
-    traced: list[Any] = [getattr(node, attribute, None) for attribute in functions]
+    traced: list[tf.Graph] = [getattr(node, attribute, None) for attribute in functions]
     if all(traced) and len(traced[-1].outputs) == len(node.outputs):
         return traced
     return [control_flow_util_v2.get_func_graph(node, shapes, function.name) for function in functions.values()]
 
 
-def inlinable_graph(call: Any) -> Any:
+def inlinable_graph(call: tf.Operation) -> tf.Graph | None:
     """The graph of the function that a node calls, unless that function asks to stay whole."""
     function = _find_function(call.graph, call.get_attr("f").name)
     attributes = function.cached_definition.attr
@@ -255,7 +276,7 @@ def inlinable_graph(call: Any) -> Any:
     return graph if len(graph.inputs) == len(call.inputs) and len(graph.outputs) >= len(call.outputs) else None
 
 
-def function_definitions(graph: Any, name: str) -> dict[str, Any]:
+def function_definitions(graph: tf.Graph, name: str) -> dict[str, FunctionDef]:
     """The `FunctionDef` of that name and those that it needs."""
     found, waiting = {}, [_find_function(graph, name)]
     while waiting:
@@ -266,13 +287,15 @@ def function_definitions(graph: Any, name: str) -> dict[str, Any]:
     return found
 
 
-def _find_function(graph: Any, name: str) -> Any:
+def _find_function(graph: tf.Graph, name: str) -> atomic_function.AtomicFunction:
     while (function := graph._get_function(name)) is None:
         graph = graph.outer_graph
     return function
 
 
-def evaluate(kind: str, inputs: list[Any], attributes: dict[str, Any], outputs: int) -> list[Any]:
+def evaluate(
+    kind: str, inputs: Sequence[tuple[object, tf.DType]], attributes: dict[str, object], outputs: int
+) -> list[tf.Tensor]:
     """Runs one operation now, on the CPU."""
     flat = tuple(getattr(part, "as_datatype_enum", part) for pair in attributes.items() for part in pair)
     with tf.init_scope(), context.eager_mode(), tf.device("CPU"):
@@ -281,17 +304,19 @@ def evaluate(kind: str, inputs: list[Any], attributes: dict[str, Any], outputs: 
 
 
 @contextlib.contextmanager
-def scratch_graph() -> Iterator[Any]:
+def scratch_graph() -> Iterator[tf.Graph]:
     """A function's graph that takes nothing from its caller's scopes, and that no tape records."""
     with record.stop_recording(), tf.Graph().as_default(), FuncGraph("scratch").as_default() as graph:
         yield graph
 
 
-def create_node(graph: Any, kind: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
+def create_node(
+    graph: tf.Graph, kind: str, inputs: list[tf.Tensor], attributes: dict[str, tf.compat.v1.AttrValue]
+) -> tf.Operation:
     return graph._create_op_internal(kind, inputs, attrs=attributes)
 
 
-def captures_constants(graph: Any) -> bool:
+def captures_constants(graph: tf.Graph) -> bool:
     """Whether it or a region in it has captured a small tensor, which TensorFlow copies in as a constant."""
     regions = (node for node in graph.get_operations() if node.type.endswith(("If", "Case", "While")))
     inner = (region for node in regions for region in region_graphs(node))

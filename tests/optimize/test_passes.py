@@ -5,8 +5,9 @@ import tensorflow as tf
 
 import autocf
 from autocf import optimize
-from autocf.optimize.containers import Family
+from autocf.backends.xla import planning
 from autocf.passes import PassFailed
+from autocf.program.aliasing import ITEM, AliasSet
 from tests.optimize import twins
 from tests.optimize.plans import checked
 
@@ -53,20 +54,20 @@ def test_a_users_pass_runs_from_the_next_call_and_is_named_if_it_fails():
 
 
 def test_a_fault_in_a_built_in_pass_costs_only_speed(monkeypatch):
-    monkeypatch.setattr(optimize.planning, "_planned", None)
+    monkeypatch.setattr(planning, "_planned", None)
     with pytest.warns(UserWarning, match="the pass 'xla' failed"):
         assert checked(lambda x: x if x > 0 else -x, 1, -2).is_portable
 
 
-def test_a_family_of_containers_that_holds_itself_can_be_united():
-    empty, nested = Family("optional"), Family("optional")
+def test_an_alias_set_of_containers_that_holds_itself_can_be_united():
+    empty, nested = AliasSet("optional"), AliasSet("optional")
     inner = nested.slot().become("list")
-    inner.slots[0] = nested
+    inner.slots[ITEM] = nested
     empty.unite(nested)
     assert empty.slot().slot() is empty.root
 
 
-def test_tensors_of_two_dtypes_make_no_family():
-    floats = Family("tensor", tf.float32)
-    floats.unite(Family("tensor", tf.int32))
+def test_tensors_of_two_dtypes_make_no_alias_set():
+    floats = AliasSet("tensor", tf.float32)
+    floats.unite(AliasSet("tensor", tf.int32))
     assert floats.kind == "unknown"

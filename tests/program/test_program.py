@@ -9,9 +9,12 @@ import tensorflow as tf
 
 import autocf
 from autocf.program import program as program_module
+from autocf.program.verifier import verify
+from tests.program import pickled
+from tests.support import assert_same, attempt
 
 SCALAR = tf.TensorSpec([], tf.int32)
-SAVED = Path(__file__).with_name("collatz_format_1.pickle")
+SAVED = Path(__file__).with_name("format_1")
 
 
 def collatz(n):
@@ -46,15 +49,19 @@ def test_survives_pickling():
     assert_is_collatz(pickle.loads(pickle.dumps(autocf.trace_function(collatz, {"n": SCALAR}))))
 
 
-def test_reads_a_pickle_from_an_earlier_run():
-    """If this fails, the layout has changed: raise `FORMAT_VERSION`."""
-    assert_is_collatz(pickle.loads(SAVED.read_bytes()))
+@pytest.mark.parametrize("function", pickled.INPUTS, ids=lambda function: function.__name__)
+def test_reads_the_pickles_of_the_first_release(function):
+    program = pickle.loads((SAVED / f"{function.__name__}.pickle").read_bytes())
+    verify(program.body)
+    (name,), inputs = program.parameters, [(value,) for value in pickled.INPUTS[function]]
+    assert str(program).startswith(f"program {function.__name__}({name}: ")
+    assert_same(lambda x: program(**{name: x}), inputs, [attempt(function, values) for values in inputs])
 
 
 def test_refuses_a_pickle_of_another_format(monkeypatch):
     monkeypatch.setattr(program_module, "FORMAT_VERSION", 2)
     with pytest.raises(autocf.AutocfError, match=r"saved in format 1.*\[program-version]"):
-        pickle.loads(SAVED.read_bytes())
+        pickle.loads((SAVED / "collatz.pickle").read_bytes())
 
 
 def test_prints_constants_inputs_and_nested_regions():

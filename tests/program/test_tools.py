@@ -4,7 +4,8 @@ import pytest
 import tensorflow as tf
 
 import autocf
-from autocf.program import Trait, Value, constant, find, rewrite, traits
+from autocf.program import Region, Trait, Value, constant, find, rewrite, traits
+from autocf.program.verifier import MalformedProgram, verify
 from autocf.program.writing import as_function
 
 
@@ -72,3 +73,37 @@ def test_a_rule_replaces_operations_at_any_depth():
     body = body_of(halving, tf.TensorSpec([1]))
     assert as_function(rewrite(body, thirds), {})(tf.constant([9.0]))[0] == 1
     assert rewrite(body, lambda builder, operation: None) is body
+
+
+def _broken(body):
+    loop = next(operation for operation in body.operations if operation.kind == "While")
+    test, step = loop.regions
+
+    def with_loop(**changes):
+        return Region.of(body.inputs, [loop.but(**changes) if x is loop else x for x in body.operations], body.outputs)
+
+    return {
+        "not in scope": body.returning([step.inputs[0]]),
+        "already defined": Region.of(body.inputs, body.operations * 2, body.outputs),
+        r"passes \d+ values": with_loop(regions=[test, step.returning(step.outputs[1:])]),
+        "passes a": with_loop(regions=[test, step.returning(step.outputs[::-1])]),
+        "where its definition has": Region.of(body.inputs, [body.operations[0].but(inputs=())], ()),
+    }
+
+
+def test_the_verifier_names_the_broken_rule():
+    body = body_of(halving, tf.TensorSpec([None]))
+    verify(body)
+    for rule, broken in _broken(body).items():
+        with pytest.raises(MalformedProgram, match=rule):
+            verify(broken)
+
+
+def test_a_list_is_printed_with_the_type_of_its_items():
+    def rows(x):
+        kept = []
+        while x[0] > 1:
+            kept.append(x := x / 2)
+        return tf.stack(kept)
+
+    assert ": list<float32[2]> = TensorListSetItem" in str(autocf.trace_function(rows, {"x": tf.TensorSpec([2])}))
