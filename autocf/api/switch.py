@@ -15,16 +15,17 @@ from typing import TypeVar
 import wrapt
 
 from autocf.api.convert import convert
-from autocf.loader import KERAS_PACKAGES
+from autocf.loader import KERAS_PACKAGES, is_users_function
 
 Model = TypeVar("Model")
+Hook = Callable[[contextlib.ExitStack, ModuleType], None]
 
 # Undoes each replacement. It is None while the switch is off.
 _replacements: contextlib.ExitStack | None = None
 
 
 def enable() -> contextlib.AbstractContextManager[object]:
-    """Puts autocf in place of `tf.function`, and converts each Keras layer and model, from now on.
+    """Puts autocf in place of `tf.function`, and converts Keras' layers and `tf.data`'s functions, from now on.
 
     Call it before importing the code that it should reach: what is decorated or built already stays as it is.
     As `with autocf.enable():` it lasts for the block.
@@ -34,9 +35,9 @@ def enable() -> contextlib.AbstractContextManager[object]:
     if _replacements is None:
         _replacements = contextlib.ExitStack()
         block.callback(disable)
-        wrapt.register_post_import_hook(functools.partial(_replace_function, _replacements), "tensorflow")
-        for package in KERAS_PACKAGES:
-            wrapt.register_post_import_hook(functools.partial(_convert_new_layers, _replacements), package)
+        hooks = [(_replace_function, "tensorflow"), (_convert_dataset_functions, "tensorflow")]
+        for hook, package in [*hooks, *((_convert_new_layers, package) for package in KERAS_PACKAGES)]:
+            wrapt.register_post_import_hook(functools.partial(_if_still_on, hook, _replacements), package)
     return block
 
 
@@ -71,14 +72,18 @@ def _convert_layer(layer: object, keras: ModuleType) -> None:
     keras_models.convert_layer(layer, keras, convert, function)
 
 
+def _if_still_on(hook: Hook, replacements: contextlib.ExitStack, package: ModuleType) -> None:
+    """The switch may have gone off again before the package was imported."""
+    if replacements is _replacements:
+        hook(replacements, package)
+
+
 def _replace(replacements: contextlib.ExitStack, owner: object, name: str, value: object) -> None:
     replacements.callback(setattr, owner, name, getattr(owner, name))
     setattr(owner, name, value)
 
 
 def _replace_function(replacements: contextlib.ExitStack, tensorflow: ModuleType) -> None:
-    if replacements is not _replacements:  # The switch went off before TensorFlow was imported.
-        return
     original: Callable[..., object] = tensorflow.function
 
     @functools.wraps(original)
@@ -97,9 +102,20 @@ def _replace_function(replacements: contextlib.ExitStack, tensorflow: ModuleType
         _replace(replacements, module, "function", switched)
 
 
+def _convert_dataset_functions(replacements: contextlib.ExitStack, tensorflow: ModuleType) -> None:
+    """`tf.data` hands the function of a `map` or `filter` to AutoGraph itself, with no `tf.function` around it."""
+    from autocf.tf_private.substitution import DatasetFunction
+
+    init = DatasetFunction.__init__
+
+    @functools.wraps(init)
+    def converting(self: object, func: Callable[..., object], *args: object, **kwargs: object) -> None:
+        init(self, convert(func) if is_users_function(func) else func, *args, **kwargs)
+
+    _replace(replacements, DatasetFunction, "__init__", converting)
+
+
 def _convert_new_layers(replacements: contextlib.ExitStack, keras: ModuleType) -> None:
-    if replacements is not _replacements:
-        return
     original = keras.layers.Layer.__init__
 
     @wrapt.decorator

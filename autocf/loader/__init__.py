@@ -1,7 +1,14 @@
 """Converts live functions: finds their source, rewrites it, and compiles it under the original file and lines."""
 
 from autocf.loader.compiling import Conversion, conversion_of
-from autocf.loader.libraries import KERAS_PACKAGES, add_library, is_library, is_library_module, is_opted_out
+from autocf.loader.libraries import (
+    KERAS_PACKAGES,
+    add_library,
+    is_library,
+    is_library_module,
+    is_opted_out,
+    is_users_function,
+)
 
 __all__ = [
     "KERAS_PACKAGES",
@@ -11,4 +18,5 @@ __all__ = [
     "is_library",
     "is_library_module",
     "is_opted_out",
+    "is_users_function",
 ]

@@ -47,6 +47,14 @@ def is_library(thing: FunctionType | ModuleType | type) -> bool:
     return is_library_module(thing.__name__ if isinstance(thing, ModuleType) else thing.__module__)
 
 
+def is_users_function(function: object) -> bool:
+    """Whether it is a plain function or method of the user's, or a `functools.partial` of one."""
+    if isinstance(function, functools.partial):
+        return is_users_function(function.func)
+    function = getattr(function, "__func__", function)
+    return type(function) is FunctionType and not is_library(function)
+
+
 def is_opted_out(function: object) -> bool:
     """Whether `do_not_convert`, ours or AutoGraph's, made this wrapper."""
     return type(function) is FunctionType and (

@@ -7,7 +7,7 @@ import contextlib
 import sys
 import traceback
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ from autocf.frontend.printing import first_line
 from autocf.inspection.listings import tree_of
 from autocf.inspection.subject import Subject
 from autocf.integrations.keras_models import keras_of
-from autocf.loader import KERAS_PACKAGES, is_library_module
+from autocf.loader import KERAS_PACKAGES, is_library_module, is_users_function
 from autocf.tf_private import CompositeTensor, substitution
 from autocf.tf_private.substitution import Attempt
 
@@ -76,6 +76,7 @@ class Recording:
         self._entry_of: weakref.WeakKeyDictionary[TfFunction, Entry | None] = weakref.WeakKeyDictionary()
         self._is_listening, self._has_ended = True, False
         substitution.watch_functions(self._see)
+        substitution.watch_dataset_functions(self._see_dataset_function)
 
     def end(self) -> None:
         self._is_listening, self._has_ended = False, True
@@ -103,6 +104,10 @@ class Recording:
                 model = None if subject.location or _is_layer(subject) else _origin().model
                 args = args if args or kwargs else function.input_signature or ()
                 entry.add(Call(function, subject, tuple(args), dict(kwargs), model, attempt.has_raised))
+
+    def _see_dataset_function(self, python: Callable[..., object], specs: tuple[object, ...], attempt: Attempt) -> None:
+        if is_users_function(python):
+            self._see(substitution.tf_function(python), specs, {}, attempt)
 
     def _new_entry(self, function: TfFunction) -> Entry | None:
         if isinstance(function, Function) or self._has_ended:

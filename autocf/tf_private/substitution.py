@@ -6,9 +6,10 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MethodType
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
+from tensorflow.python.data.ops import structured_function
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import function_type_utils, polymorphic_function, tf_method_target
 from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
@@ -16,6 +17,8 @@ from tensorflow.python.framework import op_def_registry
 
 # TensorFlow's own decorator, whatever `tf.function` is now.
 tf_function = polymorphic_function.function
+# Traces the function of a `map`, a `filter` or their like, in its constructor.
+DatasetFunction: TypeAlias = structured_function.StructuredFunctionWrapper
 
 
 @contextlib.contextmanager
@@ -49,6 +52,24 @@ def watch_functions(observe: Callable[[Function, Sequence[object], Mapping[str, 
 
     for name in ("__call__", "_get_concrete_function_garbage_collected"):
         setattr(Function, name, watched(getattr(Function, name)))
+
+
+def watch_dataset_functions(observe: Callable[[Callable[..., object], tuple[object, ...], Attempt], None]) -> None:
+    """From now on, `observe(function, specs, attempt)` follows each trace of a function by `tf.data`."""
+    init = DatasetFunction.__init__
+
+    @functools.wraps(init)
+    def watched(self: DatasetFunction, func: Callable[..., object], *args: object, **kwargs: object) -> None:
+        has_raised = True
+        try:
+            init(self, func, *args, **kwargs)
+            has_raised = False
+        finally:
+            # `tf.data` unpacks an element that is a plain tuple.
+            if (specs := getattr(self, "_input_structure", None)) is not None:
+                observe(func, specs if type(specs) is tuple else (specs,), Attempt(True, has_raised))
+
+    DatasetFunction.__init__ = watched
 
 
 def python_of(function: Function) -> Callable[..., object]:

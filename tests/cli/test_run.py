@@ -150,6 +150,10 @@ class Local(tf.Module):
         return xs * 2
 
 
+def mapped(x, y):
+    return x if x > y else y
+
+
 def first(x):
     if x > 0:
         return next(SOURCE) + x
@@ -172,6 +176,7 @@ one = tf.constant(1.0)
 for function in (noisy, compressing, spawning, saving, drawing, scaled, nearly, refused):
     function(one)
 reading()
+tf.data.Dataset.zip(*[tf.data.Dataset.range(3)] * 2).map(mapped)
 Local()([1, 2])
 weight.assign(7.0)
 scale = 3.0
@@ -218,7 +223,7 @@ def test_the_survey_judges_each_function(survey):
     assert verdicts["noisy"] == verdicts["inner"] == verdicts["Local.__call__"] == ("agrees", "staged")
     assert verdicts["nearly"] == ("close", "staged")
     assert verdicts["scaled"] == ("stale", "staged")
-    assert {verdicts[name] for name in ("saving", "reading", "drawing")} == {("not checked", "staged")}
+    assert {verdicts[name] for name in ("saving", "reading", "drawing", "mapped")} == {("not checked", "staged")}
     assert verdicts["spawning"] == verdicts["compressing"] == ("not checked", "not checked")
 
 

@@ -23,6 +23,19 @@ def test_the_switch_lasts_for_its_block():
     assert tf.function is tf.compat.v2.function is original and keras3.layers.Layer.__init__ is init
 
 
+def test_the_switch_converts_the_functions_of_a_dataset():
+    def count_divisors(n, limit=10):
+        found = []
+        for divisor in tf.range(1, limit, dtype=n.dtype):
+            if n % divisor == 0:
+                found.append(divisor)
+        return len(found)
+
+    with autocf.enable():
+        counts = tf.data.Dataset.range(4, 8).map(count_divisors).filter(lambda count: 2 < count < 5)
+    assert list(counts.as_numpy_iterator()) == [3, 4]
+
+
 def robust(y, predicted):
     error = tf.reduce_mean(abs(y - predicted))
     return error if error > 3 else error * error / 3
