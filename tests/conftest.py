@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 import zlib
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
 os.environ.setdefault("AUTOCF_VERIFY", "1")
+# Removed when the run ends.
+_CACHE = tempfile.TemporaryDirectory()
+os.environ.setdefault("AUTOCF_CACHE", _CACHE.name)
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 

@@ -4,22 +4,22 @@ Each back end adds passes to `optimize.DATABASE`. The first whose pass claims th
 the graph back end runs what none claims.
 """
 
-from autocf.backends import exactness, graph, xla
+from autocf.backends import choice, exactness, graph, native, xla
 from autocf.backends.graph.switches import switches
 from autocf.backends.interface import Backend, Decision, Rerun, Runner
-from autocf.backends.xla import in_place, planning
+from autocf.backends.xla import planning
 from autocf.optimize import DATABASE
 from autocf.passes import OPTIONAL
 
 __all__ = ["BACKENDS", "BUILT_IN", "DATABASE", "Backend", "Decision", "Rerun", "Runner"]
 
-BACKENDS = {backend.name: backend for backend in (graph.BACKEND, xla.BACKEND)}
+BACKENDS = {backend.name: backend for backend in (graph.BACKEND, native.BACKEND, xla.BACKEND)}
 
+DATABASE.register("native", choice.native_code, OPTIONAL)
 DATABASE.register("exact-constants", exactness.exact_constants)
 DATABASE.register("whole", planning.whole)
 DATABASE.register("xla", planning.automatic, OPTIONAL)
 DATABASE.register("kernels", xla.KERNELS, OPTIONAL)
-DATABASE.register("in-place", in_place.reads_before_writes, OPTIONAL)
 DATABASE.register("switches", switches, OPTIONAL)
 
 BUILT_IN = frozenset(DATABASE.names())

@@ -19,6 +19,8 @@ def exact_constants(program: Program) -> Program:
 
     It makes x * (1 / c) of x / c before a rounding, x of (x + c) - c, -x of 0 - x, and a leaky ReLU of max(c * x, x).
     """
+    if program.backend == "native":
+        return program
     stepped = {value for step in program.body.walk() if _is_step(step) for value in step.inputs}
 
     def hidden(builder: Builder, operation: Operation) -> Answer:

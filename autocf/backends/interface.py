@@ -16,6 +16,8 @@ Runner = Callable[[list[tf.Tensor]], Sequence[tf.Tensor]]
 
 # The iterations that a loop is taken to run when its count is no constant.
 _USUAL_TRIPS = 64
+# Compiling must pay for itself within this many calls.
+CALLS = 1000
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Backend:
 
     Attributes:
         obstacle: why it cannot take a region, or None if it can.
-        cost: the nanoseconds that it is expected to spend on a region, the arithmetic common to all apart.
+        cost: the nanoseconds that it is expected to spend on a region, with a call's share of compiling it. The
+            arithmetic that all back ends must do is left out.
         compile: makes a program that it has claimed ready to run.
         decisions: says where the loops of such a program run.
     """
@@ -78,6 +81,11 @@ def total_cost(region: Region, price: Callable[[Operation], float]) -> float:
             inside /= len(operation.regions)
         total += price(operation) + inside
     return total
+
+
+def accelerator() -> str | None:
+    """The type of a device other than the CPU on which TensorFlow may place operations."""
+    return min({device.device_type for device in tf.config.list_logical_devices()} - {"CPU", "XLA_CPU"}, default=None)
 
 
 def outermost_loops(region: Region) -> Iterator[Operation]:

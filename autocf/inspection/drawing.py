@@ -9,7 +9,7 @@ import itertools
 import re
 import textwrap
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 
 import pygraphviz
@@ -30,13 +30,13 @@ _ROLES = {"guard": "after an exit", "merge": "which exit?"}
 Ends = list[tuple[str, str]]
 
 
-def draw(title: str, body: Region, home: Location | None, compiled: Collection[Location | None]) -> str:
-    """`compiled` holds the lines of the loops that run under XLA, and None if the whole function does."""
+def draw(title: str, body: Region, home: Location | None, compiled: Mapping[Location | None, str]) -> str:
+    """`compiled` names the compiler of the loop at each line, and under None that of the whole function."""
     _load_fonts()
     chart = _Chart(home, compiled)
     graph = chart.graph
     start = chart.node(graph, "end", _label(title))
-    inner = chart.cluster(graph, "xla", "XLA") if None in compiled else graph
+    inner = chart.cluster(graph, "xla", compiled[None]) if None in compiled else graph
     chart.link(chart.region(inner, body, [(start, "")], 0), chart.node(graph, "end", _label("result")))
     svg = graph.draw(format="svg", prog="dot").decode()
     svg = re.sub(r"<!--.*?-->\n?|<title>.*?</title>\n?", "", svg[svg.index("<svg") :], flags=re.S)
@@ -56,7 +56,7 @@ def _load_fonts() -> None:
 
 
 class _Chart:
-    def __init__(self, home: Location | None, compiled: Collection[Location | None]) -> None:
+    def __init__(self, home: Location | None, compiled: Mapping[Location | None, str]) -> None:
         self.home, self.compiled, self.numbers = home, compiled, itertools.count()
         self.graph = pygraphviz.AGraph(
             directed=True, strict=False, bgcolor="transparent", ranksep=0.22, nodesep=0.2, fontname=_FONT, fontsize=11
@@ -98,7 +98,9 @@ class _Chart:
     def _loop(self, graph: pygraphviz.AGraph, step: list[Operation], ends: Ends, depth: int) -> Ends:
         loop = step[-1]
         is_compiled = loop.location is not None and loop.location in self.compiled
-        inner = self.cluster(graph, "xla" if is_compiled else "loop", "loop, under XLA" if is_compiled else "loop")
+        inner = self.cluster(
+            graph, "xla" if is_compiled else "loop", f"loop, {self.compiled[loop.location]}" if is_compiled else "loop"
+        )
         head = self._box(inner, "head", _label(self._line(loop.location) or "loop", *_kinds(step)), ends)
         foot = self._box(inner, "head", _label("again?"), self.region(inner, loop.regions[1], head, depth))
         self.link(head, foot[0][0], dir="back", weight=0, style="dashed")

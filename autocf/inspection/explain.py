@@ -9,9 +9,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from autocf import frontend, optimize
 from autocf.api.function import Function
-from autocf.backends import BACKENDS, Decision
+from autocf.backends import Decision, native
 from autocf.errors import AutocfError, Location
 from autocf.inspection import NEEDS_GRAPHVIZ, SUFFIXES, can_draw, page, templating, text
 from autocf.inspection.cautions import cautions_of
@@ -21,7 +20,6 @@ from autocf.inspection.listings import Listing, listings_of, traced_earlier, unt
 from autocf.inspection.recorder import Recorder
 from autocf.inspection.sites import Site, file_name
 from autocf.inspection.subject import Subject, describe_call
-from autocf.passes import split
 from autocf.program import Program
 from autocf.program.depth import deep_stack
 from autocf.run.executable import program_of
@@ -35,12 +33,14 @@ class Explanation(Findings):
         call: the function's name with the types of its arguments.
         sites: each branch and loop, by function and line.
         passes: how often each pass of the optimiser fired.
-        decisions: what runs under XLA, and what kept the rest out.
+        decisions: which back end runs each loop, and why.
         cautions: large unrollings, and the standing differences from eager that touch this function.
         program: the graph as it was traced, or None if it has no form as a `Program`.
+        optimised: the same after the passes.
     """
 
     concrete: tf.types.experimental.ConcreteFunction
+    optimised: Program | None
 
     def __str__(self) -> str:
         return text.render(self)
@@ -62,11 +62,17 @@ class Explanation(Findings):
             raise ModuleNotFoundError(NEEDS_GRAPHVIZ, name="pygraphviz")
         from autocf.inspection.drawing import draw
 
-        compiled = {each.location for each in self.decisions if each.compiled}
+        compiled = {each.location: each.backend for each in self.decisions if each.compiled}
         return draw(self.call, self.program.body, self.location, compiled)
 
     def _drawing(self) -> str:
         return self.svg() if self.program and can_draw() else ""
+
+    def llvm(self) -> str:
+        """The LLVM IR that the native back end makes of the function, before LLVM's own passes."""
+        if self.optimised is None or self.optimised.backend != "native":
+            raise ValueError("this function does not run as native code")
+        return native.llvm_ir(self.optimised)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the view that the name's ending picks: `.html`, `.svg` or `.txt`."""
@@ -122,10 +128,11 @@ def explain(function: Callable[..., object], /, *args: object, **kwargs: object)
         sites,
         {name: count for name, count in executable.report.fired.items() if name != "nodes"},
         [dataclasses.replace(each, reason=_shortened(each, listings)) for each in executable.decisions],
-        _why_no_xla(subject.staged, executable.program),
+        _why_uncompiled(subject.staged, executable.program),
         cautions_of(recorder, program) + (gradient_cautions(concrete, recorder.entered()) if program else []),
         program,
         concrete,
+        executable.program,
     )
 
 
@@ -137,24 +144,13 @@ def traced_program(concrete: tf.types.experimental.ConcreteFunction) -> Program 
         return None
 
 
-def _why_no_xla(staged: Function, program: Program | None) -> str:
+def _why_uncompiled(staged: Function, program: Program | None) -> str:
     """For a function with no loop, of which the plan says nothing if it is left to the executor."""
     if program is None:
         return "the graph has no form as a program"
     if program.jit_compile is False:
-        return "jit_compile=False" if staged.jit_compile is False else "automatic XLA is off"
-    if foreign := BACKENDS["xla"].obstacle(program.body):
-        return foreign
-    if not all(value.is_static for value in program.inputs):
-        return "no loop is left, and a shape is known only at run time"
-    if not _may_compile(staged):
-        return "the pass `xla` is off"
-    return "no loop is left, and XLA would not pay for the rest"
-
-
-def _may_compile(staged: Function) -> bool:
-    query = split(staged.passes, frontend.DATABASE, optimize.DATABASE)[1]
-    return "xla" in optimize.DATABASE.select(query).names()
+        return "jit_compile=False" if staged.jit_compile is False else "automatic compilation is off"
+    return "; ".join(program.reasons.values()) or "the pass `native` is off"
 
 
 def _example(leaf: object) -> object:
@@ -174,7 +170,8 @@ def _placed(site: Site, decisions: list[Decision], loops: set[Location | None]) 
         return site
     if any(each.location == site.location and not each.compiled for each in decisions):
         return dataclasses.replace(site, runs_on="the executor")
-    return dataclasses.replace(site, runs_on="XLA" if site.location in loops else "no loop: the passes removed it")
+    compiler = "native code" if any(each.backend == "native" for each in decisions) else "XLA"
+    return dataclasses.replace(site, runs_on=compiler if site.location in loops else "no loop: the passes removed it")
 
 
 def _shortened(decision: Decision, listings: list[Listing]) -> str:

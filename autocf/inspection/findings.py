@@ -22,7 +22,7 @@ class Findings:
     sites: list[Site]
     passes: dict[str, int]
     decisions: list[Decision]
-    why_no_xla: str
+    why_uncompiled: str
     cautions: list[Caution]
     program: Program | None
 

@@ -51,7 +51,7 @@ class Site:
         after: the earlier lines at which some inputs leave. It runs only on the others.
         exits: the ways in which it leaves on some inputs only: `return`, `break`, `continue`, `raise`.
         equal_sizes: groups of dimensions that are unknown while tracing, and equal on every input.
-        runs_on: for a staged loop, `XLA`, `the executor`, or that the passes left no loop.
+        runs_on: for a staged loop, `native code`, `XLA`, `the executor`, or that the passes left no loop.
     """
 
     location: Location

@@ -11,6 +11,7 @@ from autocf.inspection.findings import Findings
 from autocf.inspection.sites import Site, file_name, short
 
 _WIDTH = 100
+_BACKENDS = {"native": "is compiled to native code", "XLA": "is compiled by XLA", "executor": "stays on the executor"}
 
 
 def render(report: Findings) -> str:
@@ -18,7 +19,7 @@ def render(report: Findings) -> str:
     for title, sites in itertools.groupby(report.sites, lambda site: _title(site, report)):
         lines += ["", title, *(line for site in sites for line in _site(site))]
     lines += ["", *_labelled("Passes", passes_in_words(report), "")]
-    lines += _block("XLA", plan_in_words(report))
+    lines += _block("Runs", plan_in_words(report))
     lines += _block("Caution", [caution.describe(report.location) for caution in report.cautions])
     return printable("\n".join(lines))
 
@@ -34,10 +35,10 @@ def passes_in_words(report: Findings) -> str:
 def plan_in_words(report: Findings) -> list[str]:
     rows = (
         (f"{short(each.location, report.location)}: " if each.location else "")
-        + f"the {each.what} {'is compiled' if each.compiled else 'stays on the executor'}: {each.reason}"
+        + f"the {each.what} {_BACKENDS[each.backend]}: {each.reason}"
         for each in report.decisions
     )
-    return list(dict.fromkeys(rows)) or [f"nothing is compiled: {report.why_no_xla}"]
+    return list(dict.fromkeys(rows)) or [f"nothing is compiled: {report.why_uncompiled}"]
 
 
 def _site(site: Site) -> Iterator[str]:

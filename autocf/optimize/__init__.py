@@ -41,6 +41,7 @@ _NODES.register("invariants", hoisting.invariants)
 _NODES.register("indices-in-range", indexing.indices_in_range)
 _NODES.register("recorded-counters", tapes.recorded_counters)
 _NODES.register("unwritten-rows", tapes.unwritten_rows)
+_NODES.register("in-place", folding.repeated_writes)
 _NODES.register("common-subexpressions", folding.common_subexpressions)
 
 _SIMPLIFY = FixedPoint("simplify")

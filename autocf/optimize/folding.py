@@ -141,3 +141,11 @@ def common_subexpressions(builder: Builder, operation: Operation) -> Answer:
         return earlier.outputs
     builder.notes[key] = operation
     return None
+
+
+def repeated_writes(builder: Builder, write: Operation) -> Answer:
+    """Makes once a write to a list that two ways out of a region both make. The first would have to copy the list."""
+    if write.kind != "TensorListSetItem":
+        return None
+    earlier: Operation = builder.notes.setdefault((write.settings, write.inputs), write)
+    return earlier.outputs if builder.producers.get(earlier.outputs[0]) is earlier else None

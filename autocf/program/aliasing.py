@@ -82,7 +82,7 @@ class AliasSet:
             )
         if self.kind == "list":
             return ListType(None if self in around else self.slot().type((*around, self)))
-        return OptionalType() if self.kind == "optional" else None
+        return OptionalType() if self.kind in ("optional", "") else None
 
     def slot(self, key: Key = ITEM) -> AliasSet:
         return self.slots.setdefault(key, AliasSet()).root
@@ -191,7 +191,9 @@ class AliasSets:
     def _optional(self, operation: Operation) -> None:
         reads = operation.kind == "OptionalGetValue"
         (optional,), parts = (operation.inputs, operation.outputs) if reads else (operation.outputs, operation.inputs)
-        self[optional].become("optional")
+        if operation.kind != "OptionalNone":
+            # `OptionalNone` also stands in for a list, on a path that never reads the list.
+            self[optional].become("optional")
         for position, part in enumerate(parts):
             if not reads or part.dtype == tf.variant:
                 self._hold(self[optional].slot(key_of(position, part)), part, written=True)

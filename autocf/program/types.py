@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -14,6 +15,10 @@ Shape = tuple[int | None, ...] | None
 class TensorType:
     dtype: tf.DType
     shape: Shape
+
+    @property
+    def size(self) -> int | None:
+        return None if self.shape is None or None in self.shape else math.prod(size or 0 for size in self.shape)
 
     def __str__(self) -> str:
         sizes = "..." if self.shape is None else ",".join("?" if n is None else str(n) for n in self.shape)

@@ -70,6 +70,9 @@ class Executable:
                     raise
                 self._give_up(str(error))
                 return
+            if program.backend != "native":
+                # The pass has only noted why not.
+                self.report.fired.pop("native", None)
             if self.report.fired.keys() - optimize.TIDYING:
                 self._run, self.is_portable = BACKENDS[program.backend].compile(program), False
 
@@ -79,8 +82,11 @@ class Executable:
         return list(BACKENDS[self.program.backend].decisions(self.program)) if self.program else []
 
     def __call__(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
-        if (device := execution.scoped_device()) and _is_xla_device(device):
-            return self._run_on_xla_device(inputs)
+        if device := execution.scoped_device():
+            if _device_spec(device).device_type in _XLA_DEVICES:
+                return self._run_on_xla_device(inputs)
+            if self.program and self.program.backend == "native" and not _is_host(_device_spec(device)):
+                return self._run_traced(inputs)
         if self._run is None:
             return self._run_traced(inputs)
         try:
@@ -119,6 +125,8 @@ class Executable:
         warnings.warn(f"autocf runs {self.concrete.graph.name} unoptimised, as its plan failed: {why}", stacklevel=3)
 
 
-@functools.cache
-def _is_xla_device(name: str) -> bool:
-    return tf.DeviceSpec.from_string(name).device_type in _XLA_DEVICES
+_device_spec = functools.cache(tf.DeviceSpec.from_string)
+
+
+def _is_host(device: tf.DeviceSpec) -> bool:
+    return device.job in (None, "localhost") and device.device_type in (None, "CPU") and not device.device_index

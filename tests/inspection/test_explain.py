@@ -314,7 +314,7 @@ def test_a_callee_that_already_has_a_graph():
         return n
 
     halve(tf.constant(9))
-    assert site(autocf.explain(lambda n: halve(n) + 1, INT), "while n").runs_on == "XLA"
+    assert site(autocf.explain(lambda n: halve(n) + 1, INT), "while n").runs_on == "native code"
 
 
 def test_a_model_that_makes_its_variables_is_reported_once():
@@ -343,3 +343,14 @@ def test_a_ragged_spec():
 
 def test_a_librarys_own_lines_are_not_listed():
     assert autocf.explain(tf.nn.relu, FLOAT).sites == []
+
+
+def test_native_code_names_its_kernels_and_shows_its_llvm_ir():
+    def spread(x):
+        while tf.reduce_max(x) > 1:
+            x = tf.sort(x * x / 4 - 1) + x / 2
+        return x
+
+    report = autocf.explain(spread, tf.TensorSpec([30]))
+    assert "is compiled to native code: it calls the kernels of TopKV2" in " ".join(str(report).split())
+    assert "fmul float" in report.llvm()

@@ -27,4 +27,4 @@ def assert_compiled(function, *inputs, reruns=False, **options):
 
 
 def compiled(staged, *arguments):
-    return [decision.compiled for decision in staged.executable(*arguments).decisions]
+    return [decision.backend == "XLA" for decision in staged.executable(*arguments).decisions]

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import autocf
 from autocf import optimize
-from autocf.backends.xla import planning
+from autocf.backends import choice
 from autocf.passes import PassFailed
 from autocf.program.aliasing import ITEM, AliasSet
 from tests.optimize import twins
@@ -22,7 +22,7 @@ def test_pass(name, fires):
 
 
 def test_every_pass_has_twins():
-    tested_elsewhere = {"exact-constants", "whole", "xla"}
+    tested_elsewhere = {"exact-constants", "native", "whole", "xla"}
     assert set(optimize.DATABASE.select(None).names()) == {*twins.TWINS, *tested_elsewhere}
 
 
@@ -54,8 +54,8 @@ def test_a_users_pass_runs_from_the_next_call_and_is_named_if_it_fails():
 
 
 def test_a_fault_in_a_built_in_pass_costs_only_speed(monkeypatch):
-    monkeypatch.setattr(planning, "_planned", None)
-    with pytest.warns(UserWarning, match="the pass 'xla' failed"):
+    monkeypatch.setattr(choice, "simplified", None)
+    with pytest.warns(UserWarning, match="the pass 'native' failed"):
         assert checked(lambda x: x if x > 0 else -x, 1, -2).is_portable
 
 

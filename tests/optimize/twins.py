@@ -159,7 +159,7 @@ def _(fires, rows, w):
     return h
 
 
-@twin("selects", 27, 1, jit_compile=None)
+@twin("selects", 27, 1, jit_compile=True)
 def _(fires, n):
     while n > 1:
         if n % 2 == 0:
@@ -172,14 +172,11 @@ def _(fires, n):
     return n
 
 
-@twin("in-place", [2, 0, 1], [1, 1, 5], jit_compile=None)
-def _(fires, places):
-    x = y = tf.range(3)
-    for i in tf.range(3):
-        source = x if fires else tf.constant([7, 8, 9])
-        a, b = source[i], source[places[i]]
-        x = tf.tensor_scatter_nd_update(x, [[i], [places[i]]], [b, a])
-    return x + y
+@twin("in-place", 1, 2)
+def _(fires, n):
+    items = tf.raw_ops.TensorListFromTensor(tensor=tf.range(3), element_shape=-1)
+    written = [tf.raw_ops.TensorListSetItem(input_handle=items, index=n, item=x) for x in (n, n if fires else -n)]
+    return [tf.raw_ops.TensorListStack(input_handle=x, element_shape=-1, element_dtype=tf.int32) for x in written]
 
 
 @twin("switches", *range(-1, 5))

@@ -108,7 +108,7 @@ def test_a_tape_sees_a_call_that_has_taken_the_short_way():
 
 
 def test_follows_the_device_scope():
-    staged, x = autocf.function(halved), tf.constant(9)
+    staged, x = autocf.function(halved, passes="-native"), tf.constant(9)
     assert staged(x) == staged(x) == 1
     with tf.device("CPU:0"):
         assert staged(x).device.endswith("CPU:0")
@@ -177,7 +177,7 @@ def test_a_call_does_not_keep_its_arguments():
 
 
 def test_a_plan_that_xla_refuses_gives_way_to_the_traced_graph():
-    staged, x = autocf.function(halved), tf.constant(9)
+    staged, x = autocf.function(halved, passes="-native"), tf.constant(9)
     executable, run = staged.executable(x), execution.run
 
     def refusing(name, *rest):

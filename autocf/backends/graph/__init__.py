@@ -26,12 +26,9 @@ def _decisions(program: Program) -> Iterator[Decision]:
 
 def on_executor(program: Program, loop: Operation) -> Decision:
     """The decision for a loop that no compiler took."""
-    if "_why" in loop.attributes:
-        reason = loop["_why"].decode()
-    elif program.jit_compile is False:
-        reason = "automatic compilation is off"
-    else:
-        reason = "; ".join(program.reasons.values()) or "the passes that choose a compiler did not run"
+    reasons = [loop["_why"].decode()] if "_why" in loop.attributes else []
+    reasons += ["automatic compilation is off"] if program.jit_compile is False else program.reasons.values()
+    reason = "; ".join(filter(None, reasons)) or "the passes that choose a compiler did not run"
     return Decision("loop", loop.location, "executor", reason)
 
 

@@ -15,7 +15,7 @@ _SWITCH_CASES = 3
 
 def switches(program: Program) -> Program:
     """Turns an `elif` chain on one integer into one switch, where the executor runs it."""
-    return program.with_body(_with_switches(program.body))
+    return program if program.backend == "native" else program.with_body(_with_switches(program.body))
 
 
 def _with_switches(region: Region) -> Region:

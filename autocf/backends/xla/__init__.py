@@ -7,7 +7,7 @@ answer as TensorFlow's kernels do; `compiling.py` has the order of its steps.
 from __future__ import annotations
 
 from autocf.backends.interface import Backend
-from autocf.backends.xla import costs, launching, planning, selects, support
+from autocf.backends.xla import costs, launching, planning, selects
 from autocf.optimize import everywhere
 from autocf.optimize.folding import Answer
 from autocf.passes import Sweep
@@ -27,4 +27,4 @@ def _inside_xla(program: Program, rule: Rule) -> Program:
 KERNELS = Sweep("kernels", _inside_xla)
 KERNELS.register("selects", selects.selects)
 
-BACKEND = Backend("xla", support.obstacle, costs.cost, launching.runner, planning.decisions)
+BACKEND = Backend("xla", planning.obstacle, costs.cost, launching.runner, planning.decisions)

@@ -11,9 +11,7 @@ from autocf.backends.xla.checks import NotCompilable, with_status, without_messa
 from autocf.backends.xla.draws import from_bits
 from autocf.backends.xla.keys import ranges_apart, strides_apart
 from autocf.backends.xla.lengths import with_lengths_checked
-from autocf.backends.xla.masks import with_masks
 from autocf.backends.xla.numerics import like_kernels
-from autocf.backends.xla.padding import with_padded_inputs
 from autocf.backends.xla.scans import over_padding
 from autocf.backends.xla.subscripts import dynamic_slices
 from autocf.backends.xla.variables import whole_variables
@@ -38,13 +36,11 @@ _SETTLING = (
 def compile_region(builder: Builder, region: Region) -> list[Value]:
     """Adds what computes the outputs of a region with no inputs, by XLA. Adds nothing if it raises `NotCompilable`."""
     lean = prepared(region)
-    buffers, head = Buffers(lean), Builder()
+    buffers = Buffers(lean)
     original = _with_stacked_lists(region, lean, buffers)
     lowered = _legalized(_legalized(settled(buffers.lowered(lean)), ranges_apart), with_lengths_checked)
     lowered = settled(with_status(rewrite(lowered, like_kernels)))
-    lowered = prune(rewrite(with_padded_inputs(lowered, head), over_padding))
-    for operation in head.operations:
-        builder.add(operation)
+    lowered = prune(rewrite(lowered, over_padding))
     inputs = [
         value for value in dict.fromkeys([*original.captures, *lowered.captures]) if value is not buffers.capacity
     ]
@@ -64,7 +60,7 @@ def compile_region(builder: Builder, region: Region) -> list[Value]:
 def prepared(region: Region) -> Region:
     """The work that XLA would be given, still with its checks and lists."""
     lean = _legalized(without_messages(region), strides_apart)
-    sliced = with_masks(rewrite(rewrite(lean, _simpler), dynamic_slices))
+    sliced = rewrite(rewrite(lean, _simpler), dynamic_slices)
     return lean if sliced is lean else settled(sliced)
 
 

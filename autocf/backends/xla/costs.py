@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from autocf.backends.interface import total_cost
+from autocf.backends.interface import CALLS, total_cost
 from autocf.program import Operation, Region, operators
 
 # What one operation costs before it touches an element.
@@ -15,6 +15,8 @@ _OWN_KERNELS, _KERNEL = (
     1 << 13,
 )
 _UNKNOWN = 1 << 30
+# In nanoseconds: running one operation, compiling one, and starting XLA.
+_RUNNING, _COMPILING, _MODULE = 50, 3_000_000, 50_000_000
 # In nanoseconds: what XLA loses on each element of these.
 _SLOW = dict.fromkeys(["Acos", "Asin", "Atan", "Atan2", "Cos", "Lgamma", "Pow", "Sin", "Tan"], 2)
 _SLOW["StatelessRandomUniformFullIntV2"] = 10
@@ -45,7 +47,12 @@ def work(subject: Operation | Region) -> int:
 
 
 def cost(region: Region) -> float:
-    return total_cost(region, _loss)
+    compiling = _MODULE + _COMPILING * sum(1 for _ in region.walk())
+    return running_cost(region) + compiling / CALLS
+
+
+def running_cost(region: Region) -> float:
+    return total_cost(region, lambda operation: _RUNNING + _loss(operation))
 
 
 def slowest(region: Region) -> Operation:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from autocf.backends.graph.running import GraphRunner
 from autocf.backends.interface import Rerun, Runner
 from autocf.backends.xla.checks import FAILED, FINE
-from autocf.backends.xla.padding import bucket
 from autocf.backends.xla.support import XLA_DTYPES
 from autocf.errors.program import NOT_COMPILABLE
 from autocf.program import Builder, Operation, Program, Region, Trait, Value, constant, prune, rewrite, traits
@@ -103,11 +103,17 @@ def _with_capacity(builder: Builder, compiled: Operation) -> tuple[Value, ...]:
     region, (least, most) = compiled.regions[0], compiled["capacity"]
     test, body = Builder(), Builder()
     tested, state = ([value.like() for value in region.outputs] for _ in range(2))
-    results = _xla(body, region, [*compiled.inputs, body.call(bucket, state[-1], least)])
+    results = _xla(body, region, [*compiled.inputs, body.call(_bucket, state[-1], least)])
     regions = test.region(tested, [test.call(_asks_for_capacity, tested[-1], most)]), body.region(state, results)
     first = [builder.call(tf.zeros, tuple(n or 0 for n in x.shape or ()), x.dtype) for x in region.outputs[:-1]]
     outputs = tuple(value.like() for value in state)
     return builder.add(Operation("While", (*first, constant(least, tf.int32)), outputs, regions=regions))
+
+
+def _bucket(length: tf.Tensor, smallest: int) -> tf.Tensor:
+    """The least of `smallest`, four times that, and so on, that is at least `length`. Each is compiled anew."""
+    sizes = np.minimum(smallest * 4 ** np.arange(17, dtype=np.int64), tf.int32.max).astype(np.int32)
+    return tf.reduce_min(tf.where(sizes >= length, sizes, tf.int32.max))
 
 
 def _asks_for_capacity(status: tf.Tensor, most: int) -> tf.Tensor:

@@ -10,12 +10,11 @@ from dataclasses import replace
 import tensorflow as tf
 
 from autocf.backends import graph
-from autocf.backends.interface import Decision, outermost_loops
+from autocf.backends.interface import Decision, accelerator, outermost_loops
 from autocf.backends.xla import costs
 from autocf.backends.xla.checks import NotCompilable, without_messages
 from autocf.backends.xla.compiling import compile_region, prepared, settled
 from autocf.backends.xla.draws import DRAWS
-from autocf.backends.xla.padding import reads_by_row
 from autocf.backends.xla.support import why_foreign
 from autocf.errors.program import NOT_COMPILABLE
 from autocf.optimize import folding
@@ -41,8 +40,11 @@ def whole(program: Program) -> Program:
 
 
 def automatic(program: Program) -> Program:
-    """Compiles the loops, and the whole functions, where XLA is safe and pays."""
-    if program.jit_compile is not None:
+    """Compiles with XLA the loops, and on an accelerator whole functions, where that is safe and pays."""
+    if program.jit_compile is not None or program.backend != "graph":
+        return program
+    if not traits(program.body) & Trait.LOOPS and not accelerator():
+        # On the CPU, straight-line code gains too little for the time that XLA takes to compile it.
         return program
     planned = program.with_body(prune(rewrite(_planned(program.body, None), _stacked_again)))
     return replace(planned, backend="xla") if any(x.original for x in planned.body.walk()) else planned
@@ -57,7 +59,11 @@ def decisions(program: Program, region: Region | None = None) -> Iterator[Decisi
     """One for each outermost compiled loop, and for each loop that is not compiled."""
     for operation in (region or program.body).operations:
         if operation.original:
-            reason = "jit_compile=True" if program.jit_compile else _why_compiled(operation)
+            reason = (
+                "jit_compile=True"
+                if program.jit_compile
+                else "; ".join([_why_compiled(operation), *program.reasons.values()])
+            )
             loops = [x.location for x in outermost_loops(operation.original)]
             yield from (Decision("loop" if loops else "function", x, "XLA", reason) for x in loops or [None])
             continue
@@ -71,8 +77,6 @@ def _why_compiled(compiled: Operation) -> str:
     region, words = compiled.regions[0], ["every operation compiles"]
     if region.outputs[-1].constant is None:
         words.append("checks are carried out as a status")
-    if any(value.dtype != tf.resource and not value.is_static for value in compiled.inputs):
-        words.append("unknown lengths are padded")
     return "; ".join(words + ["lists get more capacity on demand"] * ("capacity" in compiled.attributes))
 
 
@@ -128,7 +132,7 @@ def _is_worth_it(region: Region) -> bool:
 
 
 def _compile(builder: Builder, region: Region) -> Sequence[Value]:
-    if costs.cost(lean := prepared(region)) > graph.cost(lean):
+    if costs.running_cost(lean := prepared(region)) > graph.cost(lean):
         raise NotCompilable(f"{costs.slowest(lean).kind} at this size is slower under XLA")
     # A list that was made earlier is made again inside, where it can be a buffer.
     inner, lists = Builder(), {}
@@ -138,6 +142,12 @@ def _compile(builder: Builder, region: Region) -> Sequence[Value]:
                 (lists[value],) = inner.inline(Region((), (maker,), maker.outputs))
     region = rewrite(region, replacements=lists)
     return compile_region(builder, Region.of((), [*inner.operations, *region.operations], region.outputs))
+
+
+def obstacle(region: Region) -> str | None:
+    """What keeps a loop of the region out of XLA."""
+    obstacles = _runs(region)[1]
+    return next((why for step, why in obstacles.items() if why and traits(step) & Trait.LOOPS), None)
 
 
 def _obstacle(operation: Operation, needed: set[Value]) -> str | None:
@@ -164,8 +174,6 @@ def _polling(loop: Operation) -> str | None:
 
 def _unknown_shape(step: Operation) -> str | None:
     inputs = step.inputs[:1] if step.kind == "Assert" else step.inputs
-    if step.kind == "Shape" or reads_by_row(step):
-        inputs = inputs[1:]
     for value in (*inputs, *step.outputs):
         held = value.element if value.dtype == tf.resource else value
         if value.dtype != tf.variant and not (held and held.is_static):

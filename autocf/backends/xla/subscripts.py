@@ -21,19 +21,12 @@ _FEW_PLACES = 8
 
 
 class _Axis(NamedTuple):
-    """What a subscript takes along one axis: one index, a constant range, or a window that ends at `end`.
-
-    Attributes:
-        bounds: those of a range whose length is known only at run time. The rest then describes the whole axis.
-        place: its position in the result.
-    """
+    """What a subscript takes along one axis: one index, a constant range, or a window that ends at `end`."""
 
     start: Value | int
     size: int
     is_index: bool = False
     end: Value | None = None
-    bounds: tuple[Value | None, Value | None] | None = None
-    place: int = 0
 
 
 def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
@@ -51,8 +44,6 @@ def dynamic_slices(builder: Builder, operation: Operation) -> Answer:
     if operation.kind not in ("StridedSlice", "TensorStridedSliceUpdate") or not (found := _axes(builder, operation)):
         return None
     (axes, shape), source = found, operation.inputs[0]
-    if any(axis.bounds for axis in axes):
-        return None
     if operation.kind == "StridedSlice":
         if source.is_static and all(x.constant is not None for x in operation.inputs[1:]):
             return None
@@ -88,16 +79,6 @@ def _gradient(builder: Builder, gradient: Operation) -> Answer:
 
 def _repacked(vector: tf.Tensor) -> tf.Tensor:
     return tf.stack(tf.unstack(vector))
-
-
-def whole_range(builder: Builder, subscript: Operation) -> tuple[Value, int, Value | None, Value | None] | None:
-    """For a subscript with one range of run-time length: its result with that axis whole, the axis, and the bounds."""
-    source, found = subscript.inputs[0], _axes(builder, subscript)
-    ranges = [(axis.place, axis.bounds) for axis in found[0] if axis.bounds] if found else []
-    if not found or len(ranges) != 1 or not source.is_static:
-        return None
-    (axes, shape), (place, bounds) = found, ranges[0]
-    return builder.call(_read, source, *_corner(builder, source, axes), shape), place - len(shape), *bounds
 
 
 def _corner(builder: Builder, source: Value, axes: list[_Axis]) -> tuple[Value, tuple[int, ...]]:
@@ -138,7 +119,7 @@ def _axes(builder: Builder, subscript: Operation) -> tuple[list[_Axis], tuple[in
         elif axis := _range(
             builder, None if "begin" in has else begin, None if "end" in has else end, source.shape[len(axes)]
         ):
-            axes.append(axis._replace(place=len(shape)))
+            axes.append(axis)
             shape.append(axis.size)
         else:
             return None
@@ -149,13 +130,12 @@ def _range(builder: Builder, begin: Value | None, end: Value | None, length: int
     if all(bound is None or bound.constant is not None for bound in (begin, end)):
         taken = range(length or 0)[slice(*(int(bound.array) if bound else None for bound in (begin, end)))]
         return _Axis(taken.start, len(taken)) if taken else None
-    whole = _Axis(0, length, bounds=(begin, end)) if length else None
     if not (begin and end and builder.outer):
-        return whole
+        return None
     terms = linear_terms(builder, end)
     terms.subtract(linear_terms(builder, begin))
     size = terms.pop(None, 0)
-    return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else whole
+    return _Axis(begin, size, end=end) if not any(terms.values()) and 0 < size <= (length or 16) else None
 
 
 def _start(builder: Builder, source: Value, position: int, axis: _Axis) -> Value:

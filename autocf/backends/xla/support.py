@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from autocf.program import Operation, Region, Trait, operators, traits
+from autocf.program import Operation, Trait, operators, traits
 from autocf.program.operators import ELEMENTWISE, REDUCTIONS, names
 
 XLA_DTYPES = {tf.bool, tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.variant, tf.resource}
@@ -54,8 +54,3 @@ def why_foreign(operation: Operation) -> str | None:
         if any(bound.constant is None for bound in operation.inputs[1:3]):
             return f"{kind} has a stride beside a bound that is known only at run time"
     return None
-
-
-def obstacle(region: Region) -> str | None:
-    """What keeps the first operation out that XLA cannot take, the text of checks apart."""
-    return next(filter(None, (why_foreign(x) for x in region.walk() if not traits(x) & Trait.CHECKS)), None)

@@ -1,0 +1,147 @@
+"""Small products and solves. Large ones keep TensorFlow's threaded kernels."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+from autocf.backends.native.assembler import VOID, Index, Scalar
+from autocf.backends.native.indices import SMALL, Dims, equal, is_known, is_small, positions, same_dims, size_of
+from autocf.backends.native.rules import functions
+from autocf.backends.native.rules.reductions import reduced
+from autocf.backends.native.rules.table import Context, rank_of, rule
+from autocf.backends.native.values import TYPES, Array, Formula, Stored, Tensor
+from autocf.program import Operation
+
+# With more multiplications than this, a product pays for the call of the kernel and for its threads.
+_MOST_MULTIPLICATIONS = 1 << 20
+_MOST_UNKNOWNS = 16
+
+
+def _flips(operation: Operation) -> tuple[bool, bool]:
+    names = ("transpose_a", "transpose_b") if operation.kind == "MatMul" else ("adj_x", "adj_y")
+    return operation[names[0]], operation[names[1]]
+
+
+def _takes_product(operation: Operation) -> bool:
+    (left, right), (result,) = operation.inputs, operation.outputs
+    ranks = {rank_of(left), rank_of(right)}
+    if not (left.dtype == right.dtype == result.dtype and min(ranks) >= 2 and ranks <= {2, rank_of(result)}):
+        return False
+    shared = (left.shape or ())[-1 - _flips(operation)[0]]
+    return (result.size or 0) * (shared or 0) <= _MOST_MULTIPLICATIONS
+
+
+def _matrix(tensor: Stored, batch: Sequence[Index], is_flipped: bool) -> Formula:
+    prefix, order = batch[: len(tensor.dims) - 2], -1 if is_flipped else 1
+    return Formula(tensor.dtype, tensor.dims[-2:][::order], lambda position: tensor.at([*prefix, *position[::order]]))
+
+
+@rule("BatchMatMulV2", "BatchMatMulV3", "MatMul", takes=_takes_product)
+def _product(context: Context, operation: Operation, left: Stored, right: Stored) -> Tensor:
+    code, dtype, (flips_left, flips_right) = context.code, left.dtype, _flips(operation)
+    (m, k), (other_k, n) = _matrix(left, (), flips_left).dims, _matrix(right, (), flips_right).dims
+    batch = left.dims[:-2] or right.dims[:-2]
+    # Batches that broadcast are left to the kernel too.
+    context.decline_unless(equal(k, other_k) & same_dims(batch, right.dims[:-2] or batch))
+    # The first test keeps the product in the second from overflowing.
+    context.decline_unless(size_of((*batch, m)) + n + k <= _MOST_MULTIPLICATIONS)
+    context.decline_unless((work := size_of((*batch, m, n, k))) <= _MOST_MULTIPLICATIONS)
+
+    def at(position: Sequence[Index]) -> Scalar:
+        a, b = _matrix(left, position[:-2], flips_left), _matrix(right, position[:-2], flips_right)
+        i, j = position[-2:]
+        if isinstance(k, int) and 0 < k <= SMALL:
+            return functools.reduce(operator.add, (a.at([i, inner]) * b.at([inner, j]) for inner in range(k)))
+        return reduced(context, "Sum", dtype, (k,), lambda inner: a.at([i, *inner]) * b.at([*inner, j]))
+
+    context.charge(work)
+    if not dtype.is_floating or (flips_left and flips_right) or (is_small((m, n)) and is_small([k])):
+        return Formula(dtype, (*batch, m, n), at)
+    result, name = context.array(dtype, (*batch, m, n)), TYPES[dtype].name
+    for position in positions(code, batch):
+        target, a, b = (
+            Array(dtype, x.dims, None, x.data).part(position[: len(x.dims) - 2], ()).data for x in (result, left, right)
+        )
+        if is_known(n, 1) and flips_left:
+            # The product of a transposed matrix and a column is that of a row and the matrix.
+            code.call(f"autocf_product_{name}", VOID, target, b, a, 1, m, k, k, 1)
+        elif flips_right or is_known(n, 1):
+            code.call(f"autocf_dots_{name}", VOID, target, *((b, a, 1, m) if is_known(n, 1) else (a, b, m, n)), k)
+        else:
+            code.call(f"autocf_product_{name}", VOID, target, a, b, m, n, k, *((1, m) if flips_left else (k, 1)))
+    return result
+
+
+def _is_small_system(operation: Operation) -> bool:
+    matrix, (result,) = operation.inputs[0], operation.outputs
+    is_small = matrix.is_static and result.is_static and all(0 < size <= _MOST_UNKNOWNS for size in result.dimensions)
+    is_adjoint = operation.kind != "Cholesky" and operation["adjoint"]
+    return (
+        is_small
+        and rank_of(matrix) == 2
+        and not is_adjoint
+        and all(x.shape == result.shape for x in operation.inputs[1:])
+    )
+
+
+def _scratch(context: Context, source: Tensor) -> Array:
+    """A copy on the stack, so that the rule can still decline."""
+    count = size_of(source.dims)
+    assert isinstance(count, int)
+    return context.fill(Array(source.dtype, source.dims, None, context.code.array(TYPES[source.dtype], count)), source)
+
+
+@rule("MatrixInverse", "MatrixSolve", takes=_is_small_system)
+def _solve(context: Context, operation: Operation, matrix: Stored, *right: Stored) -> Tensor:
+    """Gaussian elimination with partial pivoting, as in the kernel, which reports a singular matrix."""
+    code, type, size = context.code, TYPES[matrix.dtype], matrix.dims[0]
+    identity = Formula(matrix.dtype, matrix.dims, lambda x: code.scalar(x[0]).compare("eq", x[1]).to(type))
+    a, b = _scratch(context, matrix), _scratch(context, right[0] if right else identity)
+    for step in code.range(0, size):
+        best = code.variable(step)
+        for row in code.range(step + 1, size):
+            is_larger = functions.absolute(a.at([row, step])) > functions.absolute(a.at([best.get(), step]))
+            best.set(is_larger.select(row, best.get()))
+        with code.when(best.get().compare("ne", step)):
+            for side in (a, b):
+                for column in code.range(0, side.dims[1]):
+                    upper, lower = side.at([step, column]), side.at([best.get(), column])
+                    side.put([step, column], lower)
+                    side.put([best.get(), column], upper)
+        pivot = a.at([step, step])
+        context.decline_unless((functions.absolute(pivot) > 0) & (functions.absolute(pivot) < float("inf")))
+        for row in code.range(step + 1, size):
+            factor = a.at([row, step]) / pivot
+            for side in (a, b):
+                _subtract_row(context, side, (row, step), factor, step + 1 if side is a else 0)
+    for back in code.range(0, size):
+        step = size - 1 - back
+        for column in code.range(0, b.dims[1]):
+            b.put([step, column], b.at([step, column]) / a.at([step, step]))
+        for row in code.range(0, step):
+            _subtract_row(context, b, (row, step), a.at([row, step]), 0)
+    return b
+
+
+def _subtract_row(context: Context, matrix: Array, rows: Dims, factor: Scalar, first: Index) -> None:
+    for column in context.code.range(first, matrix.dims[1]):
+        matrix.put([rows[0], column], matrix.at([rows[0], column]) - factor * matrix.at([rows[1], column]))
+
+
+@rule("Cholesky", takes=_is_small_system)
+def _cholesky(context: Context, operation: Operation, matrix: Stored) -> Tensor:
+    code, size, a = context.code, matrix.dims[0], _scratch(context, matrix)
+    for column in code.range(0, size):
+        for row in code.range(column, size):
+            rest = code.variable(a.at([row, column]))
+            for inner in code.range(0, column):
+                rest.set(rest.get() - a.at([row, inner]) * a.at([column, inner]))
+            a.put([row, column], rest.get())
+        context.decline_unless(a.at([column, column]) > 0)
+        a.put([column, column], root := a.at([column, column]).intrinsic("sqrt"))
+        for row in code.range(column + 1, size):
+            a.put([row, column], a.at([row, column]) / root)
+            a.put([column, row], root.like(0))
+    return a

@@ -1,0 +1,173 @@
+"""Operations that combine the elements along some axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from autocf.backends.native.assembler import F64, I64, Index, Scalar
+from autocf.backends.native.indices import Dims, is_small, positions, size_of
+from autocf.backends.native.rules import functions
+from autocf.backends.native.rules.table import Context, axis_in, is_light, rank_of, rule
+from autocf.backends.native.values import TYPES, Array, Formula, Stored, Tensor
+from autocf.program import Operation, Value
+
+# A longer sum of float32 is kept in float64. TensorFlow's kernel gets the same accuracy from a tree of sums.
+_SHORT_SUM = 4096
+
+
+def _is_source(operation: Operation, value: Value) -> bool:
+    return value is operation.inputs[0]
+
+
+def _neutral(kind: str, dtype: tf.DType) -> float:
+    if kind in ("Max", "Min"):
+        lowest, highest = (-math.inf, math.inf) if dtype.is_floating else (dtype.min, dtype.max)
+        return (
+            float(lowest if kind == "Max" else highest)
+            if dtype.is_floating
+            else int(lowest if kind == "Max" else highest)
+        )
+    return int(kind in ("All", "Prod", "Cumprod"))
+
+
+def _combiner(kind: str, any_order: bool) -> Callable[[Scalar, Scalar], Scalar]:
+    """TensorFlow leaves the order of a reduction open. With `any_order` LLVM may choose one that vectorises."""
+
+    def combine(a: Scalar, b: Scalar) -> Scalar:
+        if kind in ("Max", "Min"):
+            name = kind.lower()
+            return a.intrinsic({"f": f"{name}imum", "i": f"s{name}", "u": f"u{name}"}[a.type.kind], b)
+        name = {"All": "and", "Any": "or", "Prod": "mul", "Cumprod": "mul"}.get(kind, "add")
+        return a.apply(f"f{name}{' reassoc' * (any_order and name == 'add')}" if a.type.kind == "f" else name, b)
+
+    return combine
+
+
+def reduced(context: Context, kind: str, dtype: tf.DType, dims: Dims, at: Callable[[Dims], Scalar]) -> Scalar:
+    """One number for all the positions of `dims`."""
+    code, count, type = context.code, size_of(dims), TYPES[dtype]
+    is_long = kind in ("Sum", "Mean") and dtype == tf.float32 and not (isinstance(count, int) and count <= _SHORT_SUM)
+    wide, combine = F64 if is_long else type, _combiner(kind, not is_small(dims))
+    total = code.variable(_neutral(kind, dtype), wide)
+    for position in positions(code, dims):
+        total.set(combine(total.get(), at(position).to(wide)))
+    return total.get().to(type)
+
+
+def _axes(operation: Operation) -> list[int] | None:
+    source, axes = operation.inputs
+    rank = rank_of(source)
+    if axes.constant is None or not all(-rank <= axis < rank for axis in axes.constant.flat):
+        return None
+    found = sorted(int(axis) % rank for axis in axes.constant.flat)
+    return found if len(set(found)) == len(found) else None
+
+
+def _takes_reduction(operation: Operation) -> bool:
+    is_exact = operation.kind != "Mean" or operation.inputs[0].dtype.is_floating
+    return is_exact and _axes(operation) is not None and is_light(operation)
+
+
+@rule("All", "Any", "Max", "Mean", "Min", "Prod", "Sum", takes=_takes_reduction, reads_once=_is_source)
+def _reduction(context: Context, operation: Operation, source: Tensor, _: Tensor) -> Tensor:
+    code, kind, dtype, axes = context.code, operation.kind, source.dtype, _axes(operation) or []
+    kept = [axis for axis in range(len(source.dims)) if axis not in axes]
+    inner, outer = (tuple(source.dims[axis] for axis in group) for group in (axes, kept))
+    result, count = context.array(dtype, outer), size_of(inner)
+    context.charge(size_of(source.dims))
+
+    def merged(outside: Sequence[Index], inside: Sequence[Index]) -> list[Index]:
+        places = dict(zip([*kept, *axes], [*outside, *inside], strict=True))
+        return [places[axis] for axis in sorted(places)]
+
+    is_short = isinstance(count, int) and count <= _SHORT_SUM
+    for _version in context.versions(source):
+        if kept and kept[-1] == len(source.dims) - 1 and is_short and not is_small(outer):
+            # The last axis stays, so whole rows are combined, in the order of memory.
+            context.fill(result, Formula(dtype, outer, lambda _: code.constant(_neutral(kind, dtype), TYPES[dtype])))
+            for position in positions(code, source.dims):
+                place = [position[axis] for axis in kept]
+                result.put(place, _combiner(kind, False)(result.at(place), source.at(position)))
+        else:
+            for outside in positions(code, outer):
+                result.put(outside, reduced(context, kind, dtype, inner, lambda x, y=outside: source.at(merged(y, x))))  # type: ignore[misc]
+    if kind == "Mean":
+        for outside in positions(code, outer):
+            result.put(outside, result.at(outside) / code.scalar(count).to(TYPES[dtype]))
+    if operation["keep_dims"]:
+        return result.part((), tuple(1 if axis in axes else size for axis, size in enumerate(source.dims)))
+    return result
+
+
+def _has_axis(operation: Operation) -> bool:
+    source, axis = operation.inputs
+    return axis.shape == () and axis_in(axis, rank_of(source)) is not None and is_light(operation)
+
+
+def _without(dims: Dims, axis: int) -> Dims:
+    return dims[:axis] + dims[axis + 1 :]
+
+
+@rule("ArgMax", "ArgMin", takes=lambda x: _has_axis(x) and not x.inputs[0].dtype.is_bool, reads_once=_is_source)
+def _place_of_extreme(context: Context, operation: Operation, source: Tensor, _: Tensor) -> Tensor:
+    """The first of equals wins. As in the kernel, nothing beats the worst finite number but a better one."""
+    code, dtype, axis = context.code, source.dtype, axis_in(operation.inputs[1], len(source.dims)) or 0
+    context.check(source.dims[axis] > 0, "Reduction axis {} is empty", axis)
+    result = context.array(operation.outputs[0].dtype, _without(source.dims, axis))
+    context.charge(size_of(source.dims))
+    is_max = operation.kind == "ArgMax"
+    for outside in positions(code, result.dims):
+        best, place = code.variable(dtype.min if is_max else dtype.max, TYPES[dtype]), code.variable(0)
+        for (inside,) in positions(code, source.dims[axis : axis + 1]):
+            item = source.at([*outside[:axis], inside, *outside[axis:]])
+            is_better = item > best.get() if is_max else item < best.get()
+            best.set(is_better.select(item, best.get()))
+            place.set(is_better.select(inside, place.get()))
+        result.put(outside, place.get().to(TYPES[result.dtype]))
+    return result
+
+
+@rule("Cumprod", "Cumsum", takes=_has_axis, reads_once=_is_source)
+def _scan(context: Context, operation: Operation, source: Tensor, _: Tensor) -> Tensor:
+    code, axis = context.code, axis_in(operation.inputs[1], len(source.dims)) or 0
+    result, length = context.array(source.dtype, source.dims), source.dims[axis]
+    for outside in positions(code, _without(source.dims, axis)):
+        total = code.variable(_neutral(operation.kind, source.dtype), TYPES[source.dtype])
+        for (step,) in positions(code, [length]):
+            position = [*outside[:axis], length - 1 - step if operation["reverse"] else step, *outside[axis:]]
+            before = total.get()
+            total.set(after := _combiner(operation.kind, False)(before, source.at(position)))
+            result.put(position, before if operation["exclusive"] else after)
+    return result
+
+
+@rule("LogSoftmax", "Softmax", takes=lambda x: rank_of(x.inputs[0]) and is_light(x))
+def _softmax(context: Context, operation: Operation, source: Stored) -> Tensor:
+    code, dtype, width = context.code, source.dtype, source.dims[-1:]
+    result = context.array(dtype, source.dims)
+    for outside in positions(code, source.dims[:-1]):
+        logits = Array(dtype, source.dims, None, source.data).part(outside, width)
+        row, top = result.part(outside, width), reduced(context, "Max", dtype, width, logits.at)
+        for place in positions(code, width):
+            row.put(place, functions.exp(logits.at(place) - top))
+        total = reduced(context, "Sum", dtype, width, row.at)
+        scale = 1 / total if operation.kind == "Softmax" else functions.library("log")(total)
+        for place in positions(code, width):
+            row.put(place, row.at(place) * scale if operation.kind == "Softmax" else logits.at(place) - top - scale)
+    return result
+
+
+@rule("Where", takes=lambda x: 0 < rank_of(x.inputs[0]) <= 5 and is_light(x), reads_once=_is_source)
+def _where(context: Context, operation: Operation, source: Tensor) -> Tensor:
+    """Writes every position, and moves on only past the true ones, so the loop has no branch."""
+    code, rank = context.code, len(source.dims)
+    result, count = context.array(tf.int64, (size_of(source.dims), rank), on_heap=True), code.variable(0)
+    for _ in context.versions(source):
+        for position in positions(code, source.dims):
+            for axis, place in enumerate(position):
+                result.put([count.get(), axis], code.scalar(place))
+            count.set(count.get() + source.at(position).is_set().to(I64))
+    return result.part((), (count.get(), rank))

@@ -1,0 +1,32 @@
+"""The functions that all compiled programs share. They too are generated, so installing autocf needs no compiler."""
+
+from __future__ import annotations
+
+import functools
+
+from autocf.backends.native import machine
+from autocf.backends.native.assembler import Module
+from autocf.backends.native.runtime import bridge, memory, products
+from autocf.tf_private import c_api
+
+
+@functools.cache
+def _core() -> machine.Library:
+    module = Module()
+    memory.define(module)
+    bridge.define(module)
+    return machine.load(module, c_api.address_of, forever=True)
+
+
+@functools.cache
+def _products() -> machine.Library:
+    products.define(module := Module())
+    return machine.load(module, c_api.address_of, forever=True)
+
+
+def address_of(name: str) -> int | None:
+    """Compiles the part of the runtime that has this function, when the first program needs it."""
+    if not name.startswith("autocf_"):
+        return None
+    library = _products() if name.startswith(("autocf_product", "autocf_dots")) else _core()
+    return int(library[name])
