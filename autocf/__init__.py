@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from autocf.inspection.verify import Mismatch as Mismatch
     from autocf.inspection.verify import Verification as Verification
     from autocf.inspection.verify import verify as verify
+    from autocf.jit.specialization import set_auto_xla as set_auto_xla
     from autocf.loader import add_library as add_library
     from autocf.program import Program as Program
-    from autocf.run import set_auto_xla as set_auto_xla
     from autocf.targets import check as check
 
 __version__ = "0.1.0"
@@ -49,7 +49,7 @@ _HOMES = {
     "Mismatch": "autocf.inspection.verify",
     "check": "autocf.targets",
     "add_library": "autocf.loader",
-    "set_auto_xla": "autocf.run",
+    "set_auto_xla": "autocf.jit.specialization",
     "Program": "autocf.program",
 }
 _WITHOUT_TENSORFLOW = "autocf.api.convert", "autocf.api.hints", "autocf.api.switch", "autocf.loader"

@@ -84,7 +84,7 @@ def _entering(target: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(target, updated=("__dict__",) if type(target) is FunctionType else ())
     def entering(*args: object, **kwargs: object) -> object:
         if "tensorflow" in modules and not modules["tensorflow"].executing_eagerly():
-            return staging().enter(target, args, kwargs)
+            return staging().enter_callable(target, args, kwargs)
         return target(*args, **kwargs)
 
     return entering

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import tensorflow as tf
 
 from autocf import frontend, optimize
-from autocf.api.convert import convert
-from autocf.api.exhausted import exhausted
+from autocf.api.convert import convert, do_not_convert
 from autocf.api.staged import Parameters, Result, Staged
-from autocf.errors.raised import restore
+from autocf.jit.arguments import exportable_signature
+from autocf.jit.cache import MOST_KEPT, Cache, Found
+from autocf.jit.call_log import CallLog
+from autocf.jit.garbage import young_collections_only
+from autocf.jit.owned_graphs import as_specialization, guard_when_traced, is_outdated
+from autocf.jit.specialization import Options
+from autocf.objects.protocol import ObjectType, register
 from autocf.passes import Passes, Query, split
 from autocf.progress import progress
-from autocf.run import Dispatcher, Executable, xla_function, young_collections_only
-from autocf.tf_private import execution
+from autocf.run import Executable, xla_function
+from autocf.runtime.statements import staging
+from autocf.staging.trace import enclosing_traces
+from autocf.tf_private import tracing
+from autocf.tf_private.execution import Concrete
+from autocf.tf_private.functions import Polymorphic, make_decorator, runs_graphs_now, strategy_scope
+from autocf.tracer.tracebacks import hide_frames
 
 
-class Function(execution.Polymorphic):
-    """A direct call runs an optimised plan. Tapes, outer traces, strategies and SavedModel get the traced graph."""
+class Function(Polymorphic):
+    """A call that runs at once goes through autocf's cache. Outer traces and SavedModel get TensorFlow's."""
 
     # Keeps AutoGraph, in an enclosing `tf.function`, from converting `__call__`.
     autograph_info__ = None
@@ -28,61 +38,133 @@ class Function(execution.Polymorphic):
     passes: Passes = None
     jit_compile: bool | None = None
 
-    def prepare(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def prepare(self, function: Callable[..., object]) -> Callable[..., object]:
         converts, passes, whole = self.converts, self._queries()[0], bool(self.jit_compile)
 
-        def traced(*args: Any, **kwargs: Any) -> Any:
+        def traced(*args: object, **kwargs: object) -> object:
             tf.compat.v1.get_default_graph().autocf_compiles_whole = whole
+            if not converts:
+                return function(*args, **kwargs)
+            guard_when_traced(converted := cached(), args, kwargs)
             with progress(f"tracing {tf.compat.v1.get_default_graph().name}"):
-                return (convert(function, passes=passes) if converts else function)(*args, **kwargs)
+                return converted(*args, **kwargs)
 
+        cached = functools.cache(lambda: convert(function, passes=passes))
         return traced
 
-    def adopt(self, unbound: Function) -> None:
-        self.converts, self.passes, self.jit_compile = unbound.converts, unbound.passes, unbound.jit_compile
+    def copy_options(self, original: Function) -> None:
+        self.converts, self.passes, self.jit_compile = original.converts, original.passes, original.jit_compile
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         try:
-            if self.is_called_directly():
-                return self._dispatcher.call(self, args, kwargs)
+            if runs_graphs_now():
+                return self._cache().call(
+                    (self._instance(), *args) if self._instance else args, kwargs, self._specialize
+                )
+            if self._is_inlined():
+                args, kwargs = self.declared(args, kwargs) if self.input_signature else (args, kwargs)
+                return staging().enter_callable(
+                    self._body, (self._instance(), *args) if self._instance else args, kwargs
+                )
+            for trace in enclosing_traces():
+                # Its guard will not see what this function reads.
+                trace.graph.autocf_calls_others = True
+            self.drop_traces(is_outdated)
             return super().__call__(*args, **kwargs)
-        except tf.errors.OpError as error:
-            if (raised := restore(error) or exhausted(error)) is None:
-                raise
-        raise raised
+        except BaseException as error:
+            hide_frames(error)
+            raise
+
+    def _is_inlined(self) -> bool:
+        """In a direct call's trace, its reads and writes are the caller's. Under XLA, its checks must be refused."""
+        if not self.converts or tf.executing_eagerly():
+            return False
+        return any([trace.is_direct for trace in enclosing_traces()]) or tracing.in_xla_context()
+
+    @functools.cached_property
+    def _body(self) -> Callable[..., object]:
+        return convert(self.target, passes=self._queries()[0]) if self.converts else do_not_convert(self.target)
+
+    @functools.cached_property
+    def _caches(self) -> dict[object, Cache]:
+        """By the distribution strategy under which the function is called."""
+        return {}
+
+    @functools.cached_property
+    def _signatures(self) -> list[Any]:
+        return []
+
+    def _cache(self) -> Cache:
+        if (cache := self._caches.get(scope := strategy_scope())) is None:
+            options = Options(self._name, self._queries()[1], self.jit_compile, self.function_attributes, scope is None)
+            cache = self._caches.setdefault(scope, Cache(self._body, options, self._reduce_retracing))
+        return cache
+
+    def _specialize(self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog) -> Found:
+        """`args` begin with the instance, for a method."""
+        cache, bound = self._cache(), args[: bool(self._instance)]
+        given, specs = args[len(bound) :], [None] * len(bound) + list(self.input_signature or ())
+        if self.input_signature is not None:
+            given, kwargs = self.declared(given, kwargs)
+            if found := cache.find(args := bound + given, kwargs, log):
+                return found
+        for concrete in () if kwargs or not cache.options.is_local else self.cached_traces():
+            if entry := as_specialization(concrete, args, cache.options, self.input_signature is not None):
+                cache.add(entry)
+                return entry, list(args), []
+        found = cache.specialize(args, kwargs, log, specs)
+        self._signatures[:] = [*self._signatures, *filter(None, [exportable_signature(given, kwargs)])][-MOST_KEPT:]
+        return found
+
+    def specialization(self, /, *args: object, **kwargs: object) -> Found:
+        """The trace that a direct call with these arguments runs, with its inputs. The graph is not run."""
+        args, log = (self._instance(), *args) if self._instance else args, CallLog()
+        return self._cache().find(args, kwargs, log) or self._specialize(args, kwargs, log)
+
+    def executable(self, /, *args: object, **kwargs: object) -> Executable:
+        """What a direct call with these arguments runs: its `program`, `decisions` and `report`."""
+        entry, inputs, _ = self.specialization(*args, **kwargs)
+        return entry.executable(inputs)
 
     @young_collections_only()
-    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> Any:
-        return super().get_concrete_function(*args, **kwargs)
+    def _get_concrete_function_garbage_collected(self, /, *args: object, **kwargs: object) -> Concrete:
+        self.drop_traces(is_outdated)
+        return super()._get_concrete_function_garbage_collected(*args, **kwargs)
 
-    def executable(self, /, *args: Any, **kwargs: Any) -> Executable:
-        """What a direct call with these arguments runs: its `program`, `decisions` and `report`."""
-        concrete, inputs, _ = self.resolve(args, kwargs)
-        return self._dispatcher.executable(concrete, inputs)
+    def _list_all_concrete_functions(self) -> list[Concrete]:
+        """A SavedModel holds a trace for each kind of call that was made."""
+        while self._signatures:
+            args, kwargs = self._signatures.pop(0)
+            self.get_concrete_function(*args, **kwargs)
+        return list(super()._list_all_concrete_functions())
 
-    def xla_function(self, /, *args: Any, **kwargs: Any) -> tuple[Any, list[Any]]:
+    def experimental_get_tracing_count(self) -> int:
+        return len(self.cached_traces()) + sum(cache.trace_count for cache in self._caches.values())
+
+    def xla_function(self, /, *args: object, **kwargs: object) -> tuple[Any, list[tf.Tensor]]:
         """The whole function for XLA, as `autocf.run.xla_function` gives it, and the tensors to call that with."""
-        concrete, inputs, _ = self.resolve(args, kwargs)
+        concrete, inputs = self.resolve(args, kwargs)
         compiled = xla_function(concrete, self._queries()[1], [tuple(tensor.shape) for tensor in inputs])
         return compiled, inputs + concrete.captured_inputs
 
-    def experimental_get_compiler_ir(self, /, *args: Any, **kwargs: Any) -> Any:
+    def experimental_get_compiler_ir(self, /, *args: object, **kwargs: object) -> object:
         if not self.jit_compile:
             raise ValueError("Compiler IR can only be returned for functions marked with 'jit_compile=True'")
         given = tf.nest.map_structure(_example, (args, kwargs))
         compiled, inputs = self.xla_function(*given[0], **given[1])
         return compiled.experimental_get_compiler_ir(*inputs)
 
-    @functools.cached_property
-    def _dispatcher(self) -> Dispatcher:
-        return Dispatcher(self._queries()[1], self.jit_compile)
-
-    def _queries(self) -> list[Any]:
+    def _queries(self) -> Sequence[Passes]:
         """For the front end and for the optimiser."""
         return [None, None] if self.passes is None else split(self.passes, frontend.DATABASE, optimize.DATABASE)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_dispatcher"}
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            name: x for name, x in super().__getstate__().items() if name not in ("_caches", "_signatures", "_body")
+        }
+
+
+register(ObjectType(lambda staged: [staged._body]), Function)
 
 
 def _example(leaf: Any) -> Any:
@@ -136,6 +218,6 @@ def function(
         )
         staged.converts, staged.passes = autograph, passes
         staged.jit_compile = experimental_compile if jit_compile is None else jit_compile
-        return execution.make_decorator(target, staged, "tf.function")
+        return make_decorator(target, staged, "tf.function")
 
     return decorate if func is None else decorate(func)

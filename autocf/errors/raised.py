@@ -9,12 +9,20 @@ import weakref
 from autocf.errors.base import Location
 
 _CLASSES: weakref.WeakValueDictionary[str, type[BaseException]] = weakref.WeakValueDictionary()
+_FIELDS: weakref.WeakValueDictionary[str, KnownFields] = weakref.WeakValueDictionary()
 _CARRIED = re.compile(r"<raise (\S+?)> \w+: (.*?)(\n|\\n)  at ([^\n]*?) </raise>", re.DOTALL)
 
 
-def envelope(kind: type[BaseException], location: Location) -> tuple[str, str]:
-    """The text that goes before and after the exception's message."""
+class KnownFields(dict[str, object]):
+    """The attributes of an exception that are known while tracing."""
+
+
+def envelope(kind: type[BaseException], location: Location, fields: KnownFields | None = None) -> tuple[str, str]:
+    """The text that goes before and after the exception's message. Only this process can give `fields` back."""
     key = f"{kind.__module__}.{kind.__qualname__}".replace("<locals>", "locals")
+    if fields is not None:
+        key += f"#{id(fields):x}"
+        _FIELDS[key] = fields
     _CLASSES[key] = kind
     return f"<raise {key}> {kind.__name__}: ", f"\n  at {location}: {location.text} </raise>"
 
@@ -40,5 +48,8 @@ def restore(error: Exception) -> BaseException | None:
     restored.args = (message,) if message else ()
     if kind.__module__.startswith("tensorflow"):
         kind.__init__(restored, None, None, message)
+    for name, value in _FIELDS.get(key, KnownFields()).items():
+        if value is not None or not hasattr(restored, name):
+            object.__setattr__(restored, name, value)
     restored.__notes__ = [f"Raised in the graph at {where}"]  # type: ignore[attr-defined]
     return restored

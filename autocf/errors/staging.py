@@ -10,7 +10,8 @@ UNSETTLED_LOOP = Refusal(
 )
 HIDDEN_STATE = Refusal(
     "hidden-state",
-    "keep that state in a tensor, list, dict or `tf.Variable`; use `tf.random` and `tf.data` for draws and streams.",
+    "keep that state in a tensor, list, dict or `tf.Variable`, and use `tf.random` and `tf.data` for draws and streams; "
+    "put once-only work in `with tf.init_scope():`; or vouch for a harmless package with `autocf.add_library`.",
 )
 OUTLIVES_CALL = Refusal(
     "outlives-call", "keep it in a `tf.Variable` and use `assign`, or set it first in the same call, as in `n = 0`."

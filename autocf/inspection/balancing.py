@@ -10,23 +10,25 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.inspection.sites import Carried
-from autocf.staging.balancer.forms import (
-    ChoiceForm,
-    FieldsForm,
-    Form,
-    NumberForm,
-    ObjectForm,
-    RecordForm,
+from autocf.objects.places import Global
+from autocf.objects.protocol import UNBOUND, Missing
+from autocf.staging.balancer.abstract import (
+    AbstractFields,
+    AbstractNumber,
+    AbstractObject,
+    AbstractRecord,
+    AbstractTensor,
+    AbstractUnion,
+    AbstractValue,
     Same,
-    TensorForm,
 )
+from autocf.staging.balancer.abstract_lists import AbstractList
 from autocf.staging.balancer.invariants import State
 from autocf.staging.balancer.join import Item, changed_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN
-from autocf.staging.balancer.runs import RunForm
-from autocf.staging.journal.containers import Global
-from autocf.staging.journal.snapshot import Snapshot
-from autocf.staging.values.choice import UNBOUND, Choice, Missing, Stale
+from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.values.staged import Poison
+from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak, is_number, kind_of
 from autocf.types import Slot, dims_of
 
@@ -37,7 +39,7 @@ class Place(NamedTuple):
     """`values` holds what each side left there, by the side's description."""
 
     name: str
-    form: Form
+    abstract: AbstractValue
     values: dict[str, Any]
     before: Any = UNBOUND
     is_list: bool = False
@@ -45,7 +47,7 @@ class Place(NamedTuple):
     def carried(self, is_loop: bool) -> Carried:
         by_side = {side: ", ".join(self._actions(value, is_loop)) for side, value in self.values.items()}
         actions = (f"{side}: {words}" for side, words in by_side.items() if words)
-        return Carried(self.name, _type(self.form, self.is_list), tuple(actions))
+        return Carried(self.name, _type(self.abstract, self.is_list), tuple(actions))
 
     def _actions(self, value: Any, is_loop: bool) -> Iterator[str]:
         if type(value) is Missing:
@@ -53,15 +55,15 @@ class Place(NamedTuple):
             return
         if value is self.before and not is_loop:
             yield "filled from before"
-        options = self.form.options if type(self.form) is ChoiceForm else [self.form]
-        tensors = [form.slot for form in options if type(form) is TensorForm]
+        options = self.abstract.options if type(self.abstract) is AbstractUnion else [self.abstract]
+        tensors = [abstract.slot for abstract in options if type(abstract) is AbstractTensor]
         if isinstance(value, tf.Tensor):
             own = Slot(value.dtype, dims_of(value.shape))
             if own not in tensors and any(slot.dtype == own.dtype for slot in tensors):
                 yield f"widened from {own}"
         elif len(options) == 1 and tensors and (is_number(value) or isinstance(value, (np.ndarray, np.generic))):
             yield f"cast from {_python(value)}"
-        elif type(self.form) is NumberForm and is_number(value) and kind_of(value) is not self.form.kind:
+        elif type(self.abstract) is AbstractNumber and is_number(value) and kind_of(value) is not self.abstract.kind:
             yield f"cast from {_python(value)}"
 
 
@@ -71,38 +73,42 @@ def _python(value: Any) -> str:
     return f"Python's {value!r}" if is_number(value) else "a NumPy value"
 
 
-def _type(form: Form, is_list: bool = False) -> str:
+def _type(abstract: AbstractValue, is_list: bool = False) -> str:
     """The contents of a list have the form of a tuple."""
-    if type(form) is RunForm:
-        return f"list of {_type(form.element)}"
-    if type(form) is ObjectForm and form.kind is list:
-        return _type(form.contents, is_list=True)
-    if type(form) is RecordForm:
-        parts = ", ".join(map(_type, form.fields))
-        return f"[{parts}]" if is_list else f"{form.maker.name}({parts})"
-    if type(form) is Same and type(form.value) is Stale:
+    if type(abstract) is AbstractList:
+        return f"list of {_type(abstract.element)}"
+    if type(abstract) is AbstractObject and abstract.kind is list:
+        return _type(abstract.contents, is_list=True)
+    if type(abstract) is AbstractRecord:
+        parts = ", ".join(map(_type, abstract.fields))
+        return f"[{parts}]" if is_list else f"{abstract.maker.name}({parts})"
+    if type(abstract) is Same and type(abstract.value) is Poison:
         return "unusable"
-    if type(form) is Same and isinstance(form.value, tf.Tensor):
-        return str(Slot(form.value.dtype, dims_of(form.value.shape)))
-    return " or ".join(_type(each, is_list) for each in form.options) if type(form) is ChoiceForm else str(form)
+    if type(abstract) is Same and isinstance(abstract.value, tf.Tensor):
+        return str(Slot(abstract.value.dtype, dims_of(abstract.value.shape)))
+    return (
+        " or ".join(_type(each, is_list) for each in abstract.options)
+        if type(abstract) is AbstractUnion
+        else str(abstract)
+    )
 
 
 def of_branch(snapshot: Snapshot, plans: dict[Hashable, list[Item]]) -> list[Place]:
     places = []
-    for way, (payload, *items) in plans.items():
-        if way is not RAISE and payload.form.slots:
-            name = "return value" if way is RETURN else "value" if way is FALL else "result"
-            places.append(Place(name, payload.form, _by_arm(payload)))
+    for completion, (payload, *items) in plans.items():
+        if completion is not RAISE and payload.abstract.slots:
+            name = "return value" if completion is RETURN else "value" if completion is FALL else "result"
+            places.append(Place(name, payload.abstract, _by_arm(payload)))
         for item in items:
             if not isinstance(item.container, BaseException):
-                places += _fields(snapshot, item.container, item.form, _by_arm(item))
+                places += _fields(snapshot, item.container, item.abstract, _by_arm(item))
     return places
 
 
 def raised(plan: list[Item]) -> list[str]:
     """The names of the exceptions with which a branch may leave."""
     errors = _by_arm(plan[0]).values()
-    options = (x for each in errors for _, x in (each.autocf_options if type(each) is Choice else [(True, each)]))
+    options = (x for each in errors for _, x in (each.autocf_options if type(each) is GuardedUnion else [(True, each)]))
     return sorted({type(error).__name__ for error in options})
 
 
@@ -113,24 +119,28 @@ def _by_arm(item: Item) -> dict[str, Any]:
 def of_loop(state: State) -> list[Place]:
     places: list[Place] = []
     views = state.views[0], state.views[-1]
-    for container, form in state.carried():
+    for container, abstract in state.carried():
         contents = {side: view.contents(container) for side, view in zip(_LOOP, views, strict=True)}
-        places += _fields(state.snapshot, container, form, contents)
+        places += _fields(state.snapshot, container, abstract, contents)
     return places
 
 
 def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place]) -> dict[int, Place]:
     """The place of each tensor with which an iteration begins, by the tensor's id. The places' slots come last."""
-    fields = (x for _, form in state.carried() for x in (form.parts() if type(form) is FieldsForm else [form]))
+    fields = (
+        x
+        for _, abstract in state.carried()
+        for x in (abstract.parts() if type(abstract) is AbstractFields else [abstract])
+    )
     owners = [field for field in fields for _ in field.slots]
-    by_form = {id(place.form): place for place in places}
+    by_form = {id(place.abstract): place for place in places}
     pairs = zip(reversed(placeholders), reversed(owners), strict=False)
-    return {id(tensor): by_form[id(form)] for tensor, form in pairs if id(form) in by_form}
+    return {id(tensor): by_form[id(abstract)] for tensor, abstract in pairs if id(abstract) in by_form}
 
 
-def _fields(snapshot: Snapshot, container: Any, form: Form, contents: dict[str, Any]) -> Iterator[Place]:
+def _fields(snapshot: Snapshot, container: Any, abstract: AbstractValue, contents: dict[str, Any]) -> Iterator[Place]:
     before = snapshot.places.get(id(container), (None, {}))[1]
-    for key, field in changed_fields(snapshot, container, form):
+    for key, field in changed_fields(snapshot, container, abstract):
         if type(field) is not Same and field.slots:
             values = {side: _field(held, key) for side, held in contents.items()}
             yield Place(

@@ -25,7 +25,7 @@ _LINE_WIDTH, _MOST_KINDS = 54, 6
 # Graphviz knows its metrics with no font installed, and other monospaced fonts share them.
 _FONT = "Courier"
 _PLUMBING = {"Identity", "NoOp", "Const"}
-_ROLES = {"guard": "after an exit", "merge": "which exit?"}
+_ROLES = {"continuation": "after an exit", "merge": "which exit?"}
 # Where the chart goes on from: a node, and the label of the edge.
 Ends = list[tuple[str, str]]
 
@@ -112,7 +112,7 @@ class _Chart:
         names: Sequence[str] = [f"case {number}" for number in range(len(branch.regions))]
         location, test = branch.location, region.producers.get(branch.inputs[0]) if branch.inputs else None
         if branch.kind == "If":
-            names = ("goes on", "has left") if role == "guard" else ("true", "false")
+            names = ("goes on", "has left") if role == "continuation" else ("true", "false")
         if test and test.location and test.location.text.startswith("elif"):
             location = test.location
         line = _ROLES.get(role) if len(step) == 1 else None

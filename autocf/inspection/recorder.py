@@ -13,10 +13,12 @@ from autocf.errors import Location
 from autocf.inspection import balancing, sizes
 from autocf.inspection.listings import names_in
 from autocf.inspection.sites import Carried, Site, Verdict, short
+from autocf.overloads.boundary.raises import discharge
 from autocf.signals import Jump
 from autocf.staging.balancer.outcomes import RAISE, RETURN
-from autocf.staging.control import handlers, raising
-from autocf.staging.prelude import is_prelude
+from autocf.staging.control import handlers
+from autocf.staging.control.blocks import open_blocks
+from autocf.staging.conversion import is_prelude
 from autocf.staging.registry import Step
 from autocf.staging.trace import active, frames, is_users, local
 
@@ -72,7 +74,7 @@ class Recorder:
         # `not` and `or` give a Python bool for a tensor that is settled.
         kind = "folded" if kind == "plain" and self._last == ("tested", location) else kind
         self._last = kind, location
-        if location is None or kind in ("guard", "merge", "tested") or (construct := _construct()) is None:
+        if location is None or kind in ("continuation", "merge", "tested") or (construct := _construct()) is None:
             return
         if kind == "python":
             self.trace_time[location] = details["what"]
@@ -80,7 +82,7 @@ class Recorder:
         if kind == "trip":
             self._depths[details["block"]] = _depth(path)
             return
-        if kind == "unrolled" and self._depths.get(active().blocks[-1], 0) > _depth(path):
+        if kind == "unrolled" and self._depths.get(open_blocks()[-1], 0) > _depth(path):
             kind = "generator"
         if kind == "loop":
             self._drop_early_traces(location, len(path))
@@ -93,7 +95,7 @@ class Recorder:
         )
         amount = details["state"].trips.count if kind == "loop" else details.get("value", details.get("trips"))
         amount = amount if isinstance(amount, int) and kind != "generator" else None
-        self.events.append(Event(site, path, amount, active(), active().blocks[-1]))
+        self.events.append(Event(site, path, amount, active(), open_blocks()[-1]))
 
     def _drop_early_traces(self, location: Location, depth: int) -> None:
         """A loop's body is traced until its state settles, and only the last trace is in the graph."""
@@ -110,7 +112,7 @@ class Recorder:
     def _enclosing(self, own: Location, path: tuple[Step, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The predicates around a line, and the exits before it."""
         steps = (f"{short(at, self.home)}: {at.text}  ({meaning})" for at, meaning in path if at and at != own)
-        exits = (guard.location for block in active().blocks for guard in block.guards)
+        exits = (continuation.location for block in open_blocks() for continuation in block.continuations)
         after = (short(at, self.home) for at in exits if at and at != own)
         return tuple(dict.fromkeys(steps)), tuple(dict.fromkeys(after))
 
@@ -156,9 +158,9 @@ def _depth(path: tuple[Step, ...]) -> int:
 def _construct() -> str | None:
     """What the user wrote. None while the text of an uncaught exception is put together."""
     inner = list(itertools.takewhile(lambda frame: not is_users(frame), frames()))
-    if any(frame.f_code is raising.discharge.__code__ for frame in inner):
+    if any(frame.f_code is discharge.__code__ for frame in inner):
         return None
-    if any(is_prelude(frame.f_code) for frame in inner):
+    if any(is_prelude(frame.f_globals) for frame in inner):
         return "builtin"
     if any(frame.f_globals is vars(handlers) for frame in inner):
         return "handler"
@@ -195,20 +197,20 @@ def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
     if kind == "assert":
         return dataclasses.replace(site, why="the test depends on a tensor, so it is checked at run time")
     if kind == "branch":
-        places, ways = balancing.of_branch(details["snapshot"], details["plans"]), details["plans"]
+        places, completions = balancing.of_branch(details["snapshot"], details["plans"]), details["plans"]
         equal = sizes.across_branch(places)
         why = _WHY_STAGED.get(site.construct, "the test depends on a tensor")
     else:
-        places, ways = balancing.of_loop(details["state"]), details["ways"]
+        places, completions = balancing.of_loop(details["state"]), details["completions"]
         equal = sizes.across_loop(places, balancing.entering(details["state"], details["body"].state, places))
         why = _why_loop(details["state"].trips, details["traces"])
     if site.construct == "builtin":
         # Its variables and exits are those of our own Python for it.
         return dataclasses.replace(site, why="a builtin here becomes a graph loop" if kind == "loop" else why)
     carried = {_named(place.carried(kind == "loop"), site.location) for place in places}
-    raised = balancing.raised(ways[RAISE]) if kind == "branch" and RAISE in ways else []
+    raised = balancing.raised(completions[RAISE]) if kind == "branch" and RAISE in completions else []
     return dataclasses.replace(
-        site, why=why, carried=tuple(sorted(carried)), exits=_exits(ways, raised), equal_sizes=equal
+        site, why=why, carried=tuple(sorted(carried)), exits=_exits(completions, raised), equal_sizes=equal
     )
 
 
@@ -221,10 +223,12 @@ def _why_loop(trips: Any, traces: int) -> str:
     return why + f"; traced {traces} times" * (traces > 1)
 
 
-def _exits(ways: Collection[Hashable], raised: list[str]) -> tuple[str, ...]:
+def _exits(completions: Collection[Hashable], raised: list[str]) -> tuple[str, ...]:
     words: dict[Hashable, str] = {jump: jump.value for jump in Jump}
     words |= {RETURN: "return", RAISE: f"raise {' or '.join(raised)}".strip()}
-    return tuple(word for way, word in words.items() if way in ways) if len(ways) > 1 else ()
+    return (
+        tuple(word for completion, word in words.items() if completion in completions) if len(completions) > 1 else ()
+    )
 
 
 def _merged(events: list[Event]) -> Site:

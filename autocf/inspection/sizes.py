@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from autocf.inspection.balancing import Place
 from autocf.program.operators import ELEMENTWISE
-from autocf.staging.balancer.forms import TensorForm
+from autocf.staging.balancer.abstract import AbstractTensor
 
 _KEEP_SHAPE = {"BiasAdd", "Softmax", "LogSoftmax", "Cumsum", "Cumprod", "TensorScatterUpdate", "EnsureShape"}
 # How far back an origin is sought.
@@ -50,8 +50,8 @@ def across_loop(places: Sequence[Place], entering: dict[int, Place]) -> tuple[tu
 
 def _unknown(places: Sequence[Place]) -> Iterable[tuple[str, Place, int]]:
     for place in places:
-        if type(place.form) is TensorForm and all(isinstance(x, tf.Tensor) for x in place.values.values()):
-            dims = place.form.slot.dims or ()
+        if type(place.abstract) is AbstractTensor and all(isinstance(x, tf.Tensor) for x in place.values.values()):
+            dims = place.abstract.slot.dims or ()
             yield from ((f"{place.name}.shape[{n}]", place, n) for n, size in enumerate(dims) if size is None)
 
 

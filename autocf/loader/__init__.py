@@ -8,6 +8,7 @@ from autocf.loader.libraries import (
     is_library_module,
     is_opted_out,
     is_users_function,
+    is_vouched_for,
 )
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "is_library_module",
     "is_opted_out",
     "is_users_function",
+    "is_vouched_for",
 ]

@@ -12,14 +12,23 @@ _LIBRARIES = {
     *"pandas matplotlib jax jaxlib optree tree wrapt absl attr attrs google.protobuf ml_dtypes six".split(),
     *"typing_extensions IPython ipykernel pytest _pytest hypothesis".split(),
 }
+_VOUCHED: set[str] = set()
 KERAS_PACKAGES = "keras", "tf_keras"
 _STANDARD = sysconfig.get_path("stdlib")
 
 
 def add_library(package: str) -> None:
-    """Leaves a package, and the modules below it, unconverted from now on."""
+    """Leaves a package, and the modules below it, unconverted from now on.
+
+    That also vouches for it: under a tensor condition its functions run once while tracing, and are not refused.
+    """
+    _VOUCHED.add(package)
     _LIBRARIES.add(package)
     is_library_module.cache_clear()
+
+
+def is_vouched_for(module: str) -> bool:
+    return any(module == package or module.startswith(f"{package}.") for package in _VOUCHED)
 
 
 @functools.cache

@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.lowering.barriers import has_unknown_size, hide_size, is_differentiable
 from autocf.lowering.regions import Region, padding, typed
-from autocf.lowering.shields import has_unknown_size, hide_size, is_differentiable
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -28,8 +28,9 @@ def lower_branch(
     if not slots and not any(tracing.has_effects(region.graph) or _may_fail(region) for region in regions):
         return []
     for region, values in zip(regions, outputs, strict=True):
-        # A guard is traced beside the one that comes to hold it.
+        # A continuation is traced beside the one that comes to hold it.
         region.graph.outer_graph = tracing.default_graph()
+        region.graph.autocf_padded = {number for number, value in enumerate(values) if value is None}
         with region:
             tensors = [as_tensor(value, slot) for value, slot in zip(values, slots, strict=True)]
             # A function needs an output for its gradient to be built.
@@ -79,6 +80,11 @@ class LoopBody(Region):
         with self:
             # TensorFlow's own counter and bound come first; the gradient reads them.
             self.index, self.bound, *self.state = map(self.argument, [_INDEX, _INDEX, *slots])
+
+    def add_flag(self) -> tf.Tensor:
+        """One more slot, after all others."""
+        self.slots.append(Slot(tf.bool))
+        return self.argument(self.slots[-1])
 
     def lower(
         self,

@@ -22,7 +22,7 @@ _MAY_VANISH = {
     *("Sub", "Mul", "RealDiv", "Pow", "Neg", "Cast", "Sum", "SelectV2", "Identity", "Snapshot", "StopGradient"),
     *("Reshape", "BroadcastTo", "Slice", "StridedSlice", "Squeeze", "Tile", "Transpose"),
 }
-# An inner region shields itself.
+# An inner region barriers itself.
 _DEMAND_NO_SIZE = {"Shape", "Size", "Rank", "If", "StatelessIf", "Case", "StatelessCase"}
 _PICKS = {"GatherV2", "StridedSlice"}
 
@@ -30,7 +30,7 @@ _PICKS = {"GatherV2", "StridedSlice"}
 def exposed_operands(
     nodes: Iterable[tuple[str, Node]], arguments: Sequence[Any], has_unknown_size: Callable[[Any], bool]
 ) -> Iterator[tuple[Node, int]]:
-    """Takes a region's nodes with their kinds. Gives each node that needs an argument shielded, and the position."""
+    """Takes a region's nodes with their kinds. Gives each node that needs an argument behind a barrier, and the position."""
     given = {id(value) for value in arguments}
     unsized = {id(value) for value in arguments if has_unknown_size(value)}
     # For each result that may turn out to be an argument, where that argument came in.

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.lowering.shields import has_unknown_size, shield_gradients, shield_inputs
-from autocf.tf_private import tracing
+from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers
+from autocf.tf_private import functions, tracing
 from autocf.types import Slot
+
+_DRAWS_IN_A_REGION = 1 << 12
 
 
 class _Entered(threading.local):
@@ -35,6 +38,7 @@ class Region:
     def __init__(self, role: str = "branch") -> None:
         self.graph = tracing.new_graph(role)
         self.graph.autocf_root = root_of(tracing.default_graph())
+        _number_draws(self.graph)
         self.arguments: list[tf.Tensor] = []
         self._ordering = tracing.ControlDependencies()
         with self:
@@ -59,11 +63,11 @@ class Region:
 
     def finish(self, outputs: Sequence[tf.Tensor]) -> None:
         with self:
-            shield_inputs(self.graph)
+            insert_input_barriers(self.graph)
             own: dict[int, tf.Tensor] = {}
             for tensor in outputs:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
-                # Its gradient must be shielded before it is added to those of its other uses.
+                # Its gradient must be behind a barrier before it is added to those of its other uses.
                 is_summed = not passes_through and has_unknown_size(tensor) and tensor.consumers()
                 tensor = tf.identity(tensor) if passes_through or is_summed or id(tensor) in own else tensor
                 own[id(tensor)] = tensor
@@ -71,11 +75,22 @@ class Region:
                 self._ordering.__exit__(None, None, None)
                 self.graph.control_outputs.extend(self._ordering.ops_which_must_run)
                 self.graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
-        shield_gradients(list(own.values()))
+        for op in self.graph.get_operations():
+            if op.type == "IdentityN":
+                tracing.wrap_gradient(op, lambda gradient: functools.partial(tracing.with_outer_captures, gradient))
+        insert_gradient_barriers(list(own.values()))
         tracing.set_signature(self.graph, self.arguments, list(own.values()))
 
 
-def root_of(graph: tracing.Graph) -> tracing.Graph:
+def _number_draws(graph: tf.Graph) -> None:
+    """Gives each region a range of seeds of its own, so that its draws repeat no others."""
+    if graph.seed is not None:
+        root = graph.autocf_root
+        root.autocf_regions = getattr(root, "autocf_regions", 0) + 1
+        functions.number_draws_from(graph, functions.next_draw(root) + root.autocf_regions * _DRAWS_IN_A_REGION)
+
+
+def root_of(graph: tf.Graph) -> tf.Graph:
     """The nearest enclosing graph that is not one of our regions."""
     return getattr(graph, "autocf_root", graph)
 

@@ -11,6 +11,7 @@ from autocf.runtime.values import (
     at,
     attr,
     call,
+    class_body,
     into,
     into_attr,
     into_item,
@@ -33,4 +34,5 @@ __all__ = [
     "if_exp", "and_", "or_", "both", "either", "not_", "is_", "in_", "eq", "ne", "bound", "check",
     "call", "tail", "at", "attr", "into", "into_attr", "into_item", "key", "iter_", "unpack", "spread", "text", "shown",
     "raised", "merge", "used", "match_class", "match_mapping", "match_sequence", "matched",
+    "class_body",
 ]

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from autocf.signals import current, traces
-
-Thunk = Callable[[], Any]
+from autocf.signals import Thunk, current, traces
 
 
 def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:

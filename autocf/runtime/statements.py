@@ -6,21 +6,18 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from sys import modules
 from typing import Any
 
 from autocf.runtime.recursion import with_headroom
-from autocf.signals import BREAK, CONTINUE, Return, Signal, current, traces
-
-Branch = Callable[..., Any]
-Names = Sequence[str]
-Clauses = Sequence[tuple[Any, Branch]]
+from autocf.signals import BREAK, CONTINUE, Branch, Clauses, Names, Return, Signal, Staging, current, traces
 
 
-def staging() -> Any:
+def staging() -> Staging:
     """The staged operators. They import TensorFlow, so they are loaded only once the user has."""
-    return importlib.import_module("autocf.staging.operators")
+    operators: Staging = importlib.import_module("autocf.tracer.operators").OPERATORS
+    return operators
 
 
 def run(body: Branch, captured: Names = (), recursive: bool = False) -> Any:

@@ -62,6 +62,12 @@ def raised(error: Any, *cause: Any) -> Any:
     return staged.raised(error, *cause) if traces and (staged := current.staged) else error
 
 
+def class_body(reads: Callable[[], object]) -> None:
+    """Before a class statement. `reads` is a closure over the variables that its body reads, and is never called."""
+    if traces and (staged := current.staged):
+        staged.class_body(reads)
+
+
 class _Items:
     """Uses a container through staging. A tensor cannot change, so a store gives `rebind` a new one."""
 
@@ -118,6 +124,8 @@ def into(read: Callable[[], Any], maybe_unbound: bool = False) -> Any:
 def into_attr(owner: Any, name: str) -> Any:
     """The `x.a` of `x.a[i] = v`."""
     container = getattr(owner, name)
+    if traces and (staged := current.staged) and not hasattr(container, "__setitem__"):
+        staged.use_attribute(name, is_stored=True)
     if "tensorflow" not in modules or _stores_natively(container):
         return container
     return _Items(container, partial(setattr, owner, name))

@@ -10,8 +10,8 @@ import types
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
-from autocf.runtime.statements import Branch, Clauses, Names, handler_for
-from autocf.signals import BREAK, CONTINUE, Return, current
+from autocf.runtime.statements import handler_for
+from autocf.signals import BREAK, CONTINUE, Branch, Clauses, Names, Return, current
 
 Steps = Generator[Any, Any, Any]
 

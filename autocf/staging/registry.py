@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from autocf.errors import Location
 from autocf.lowering.regions import encloses_here
 
 # A Python bool where the answer is known, else a scalar bool tensor.
-Predicate = Any
+Predicate: TypeAlias = "tf.Tensor | bool"
 Fact = tuple[tf.Tensor, bool]
 
 

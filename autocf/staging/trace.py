@@ -4,87 +4,91 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
+
+import tensorflow as tf
 
 from autocf.errors import AutocfError, Location, Refusal
 from autocf.errors.staging import OUTLIVES_CALL
 from autocf.loader import is_library_module
 from autocf.staging.registry import Registry
 
+_State = TypeVar("_State")
+
+
+class Consumer(Protocol):
+    """The loop that takes what a generator yields."""
+
+    has_started: bool
+
+    def take(self, item: object) -> None: ...
+
 
 @dataclass
 class Trace:
+    """What most of staging reads. A module keeps the state that only it and its users need in a `TraceLocal`."""
+
     root: FrameType
-    graph: Any
+    graph: tf.Graph
+    compiles_whole: bool
+    # Whether autocf runs the graph itself, and so can store Python state after each run.
+    is_direct: bool
+    # The trace in which a library began this one, for a callback that it traces into a graph of its own.
+    outer: Trace | None
     registry: Registry = field(default_factory=Registry)
-    # The statements and calls in progress that can take an exit, outermost first.
-    blocks: list[Any] = field(default_factory=list)
-    # The enclosing `try` and `with` statements, and None for each library call between them.
-    catchers: list[Any] = field(default_factory=list)
-    # The loops that consume the generators in progress, and None for a generator that Python steps through.
-    sinks: list[Any] = field(default_factory=list)
-    calls: list[Any] = field(default_factory=list)
-    # Whether the next call is a step of the loop that stands for tail recursion.
-    drives_tail: bool = False
-    # In a loop: the errors that a later trace of its body may do away with.
-    doubts: list[BaseException] | None = None
+    # One for each generator in progress, and None for a generator that Python steps through.
+    sinks: list[Consumer | None] = field(default_factory=list)
     in_library: bool = False
     # Under `do_not_convert`.
     opted_out: bool = False
-    compiles_whole: bool = False
-    loop_memo: Any = None
-    # The tables below go by `id`, and hold their objects so that no id is used twice.
-    moved: dict[int, tuple[Any, Any]] = field(default_factory=dict)
-    mixed: dict[int, Any] = field(default_factory=dict)
-    frozen: dict[int, tuple[Any, Any, Location | None]] = field(default_factory=dict)
-    # For an object that a run holds or gave out: the places where it, or any that it may be, first entered a run.
-    lineage: dict[int, tuple[Any, frozenset[Any]]] = field(default_factory=dict)
-    # For a copy drawn from a list: that list, the index, and what the list held then.
-    homes: dict[int, tuple[Any, Any, tuple[Any, ...]]] = field(default_factory=dict)
-    touched: dict[int, tuple[Any, int, Location | None]] = field(default_factory=dict)
-    joined: dict[int, dict[Any, Location | None]] = field(default_factory=dict)
-    # Generators that were run to their end, though Python may have left them early.
-    spent: dict[int, Any] = field(default_factory=dict)
-    generator_links: dict[int, tuple[Any, list[Any]]] = field(default_factory=dict)
-    feeds: dict[int, tuple[Any, list[Any]]] = field(default_factory=dict)
-    # Seeded in this call, so the journal knows whether they are older than a region.
-    born_sources: list[Any] = field(default_factory=list)
-    tapes: list[Any] = field(default_factory=list)
-    loop_locations: set[Location | None] = field(default_factory=set)
-    # The staged keys that a dict is known to hold, because they were read from it.
-    keys_found: dict[tuple[int, int], Any] = field(default_factory=dict)
-    # The dicts whose keys are in another order on some paths.
-    reordered: dict[int, Any] = field(default_factory=dict)
-    # The graph loops in progress, and how many loops of any kind are.
-    loops: list[Any] = field(default_factory=list)
-    nesting: int = 0
-    # A hint that waits for its statement, and the number of calls in progress when it was given.
-    hint: tuple[Any, int] | None = None
-    globals: dict[tuple[int, str], Any] = field(default_factory=dict)
-    adopted: dict[int, Any] = field(default_factory=dict)
-    # The objects of libraries that have been searched for the user's callbacks.
-    searched: dict[int, Any] = field(default_factory=dict)
-    obstacles: dict[Any, AutocfError] = field(default_factory=dict)
-    shown: list[Any] = field(default_factory=list)
-    snapshots: list[Any] = field(default_factory=list)
+    # In a trace that is thrown away, where nothing is to be printed.
+    is_probe: bool = False
     variables_made: int = 0
+    # In a loop: the errors that a later trace of its body may do away with.
+    doubts: list[BaseException] | None = None
     # An error that cut a region short. The trace cannot stand after it, whoever catches it.
     failure: BaseException | None = None
+    # Tables by `id` hold their objects, so that no id is used twice.
+    moved: dict[int, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
+    # The values that have another Python type on some paths.
+    mixed: dict[int, object] = field(default_factory=dict)
+    locals: dict[object, Any] = field(default_factory=dict)
 
-    def resolve(self, tensor: Any) -> Any:
+    @property
+    def is_conditional(self) -> bool:
+        """Whether a tensor decides if, or how often, the code being traced runs."""
+        return any(self.registry.mark())
+
+    def resolve(self, tensor: tf.Tensor) -> tf.Tensor:
         """The tensor that stands for one from a region that has been closed."""
         while id(tensor) in self.moved:
             tensor = self.moved[id(tensor)][1]
         return tensor
 
 
+class TraceLocal(Generic[_State]):
+    """State that each trace has afresh, or inherits from the one round it. Calling it gives the active trace's."""
+
+    def __init__(self, make: Callable[[], _State], is_inherited: bool = False) -> None:
+        self._make, self._is_inherited = make, is_inherited
+
+    def __call__(self) -> _State:
+        trace = active()
+        while self._is_inherited and trace.outer:
+            trace = trace.outer
+        if self not in trace.locals:
+            trace.locals[self] = self._make()
+        state: _State = trace.locals[self]
+        return state
+
+
 class _Local(threading.local):
     trace: Trace | None = None
     # Takes a record of each staging decision, for `explain`.
-    observer: Any = None
+    observer: Callable[..., None] | None = None
 
 
 local = _Local()
@@ -94,6 +98,18 @@ def active() -> Trace:
     if local.trace is None:
         raise refusal(OUTLIVES_CALL, "this value depended on a tensor in a trace that has ended")
     return local.trace
+
+
+def enclosing_traces() -> Iterator[Trace]:
+    """Makes the active trace, and then each one round it, the active one."""
+    innermost = trace = local.trace
+    try:
+        while trace is not None:
+            local.trace = trace
+            yield trace
+            trace = trace.outer
+    finally:
+        local.trace = innermost
 
 
 def is_users(frame: FrameType) -> bool:

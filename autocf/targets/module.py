@@ -48,7 +48,7 @@ class Traced:
             # So that what is found does not follow from the open sizes.
             staged = function(staged.python_function, autograph=staged.converts, passes=staged.passes)
         args, kwargs = tf.nest.map_structure(_example, (tuple(args), kwargs))
-        self.concrete, self.arguments, _ = staged.resolve(args, kwargs)
+        self.concrete, self.arguments = staged.resolve(args, kwargs)
         self.inputs = [*self.arguments, *self.concrete.captured_inputs]
         # A batch of all iterations has a size that only the run knows, where the loop has none.
         self.passes = split([Query.of(staged.passes), "-batching"], frontend.DATABASE, optimize.DATABASE)[1]

@@ -4,34 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import operator
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from types import MethodType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops as xla_ops  # noqa: F401
 from tensorflow.core.framework import function_pb2, op_def_pb2
 from tensorflow.core.function.polymorphism import function_type
-from tensorflow.core.function.trace_type import default_types, from_value
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import cancellation, context, core, execute, lift_to_graph, record
-from tensorflow.python.eager.polymorphic_function import (
-    atomic_function,
-    concrete_function,
-    eager_function_run,
-    function_type_utils,
-    polymorphic_function,
-    tracing_compilation,
-)
+from tensorflow.python.eager import context, core, execute, record
+from tensorflow.python.eager.polymorphic_function import atomic_function, concrete_function
 from tensorflow.python.framework import error_interpolation, op_def_registry, ops
 from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
 from tensorflow.python.saved_model import function_deserialization
 
-from autocf.tf_private import GraphFunction
-
-make_decorator = tf.__internal__.decorator.make_decorator
 FuncGraph = tf.__internal__.FuncGraph
 FunctionDef: TypeAlias = function_pb2.FunctionDef
 ArgDef: TypeAlias = op_def_pb2.OpDef.ArgDef
@@ -39,128 +25,6 @@ Concrete: TypeAlias = concrete_function.ConcreteFunction
 EagerTensor = ops.EagerTensor
 ResourceVariable = resource_variable_ops.ResourceVariable
 content = EagerTensor._numpy
-
-
-class Polymorphic(GraphFunction):
-    """The class of `tf.function`, with a hook for what is traced in place of `python_function`."""
-
-    _instance: weakref.ref[Any] | None = None
-
-    def prepare(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """What to trace for the user's function. It must not refer to `self`, or dropped functions would linger."""
-        return function
-
-    def adopt(self, unbound: Any) -> None:
-        """Called on the copy that TensorFlow makes of a method for one instance."""
-
-    def _generate_scoped_tracing_options(self, scope: Any, scope_type: Any) -> Any:
-        instance = self._instance
-        prepared = self.prepare(self._unbound if instance else self._python_function)
-
-        def scoped(*args: Any, **kwargs: Any) -> Any:
-            with tf.compat.v1.get_default_graph()._variable_creator_scope(scope, priority=50):
-                return prepared(instance(), *args, **kwargs) if instance else prepared(*args, **kwargs)
-
-        return self._generate_tracing_options(make_decorator(self._python_function, scoped), scope_type)
-
-    def _clone(self, python_function: Any) -> Any:
-        """`strategy.run` calls this, to put its own loop over the replicas inside the function."""
-        clone = super()._clone(python_function)
-        clone.__class__ = type(self)
-        clone.adopt(self)
-        return clone
-
-    def is_called_directly(self) -> bool:
-        """Whether a call now runs at once, and nothing records it, watches it or spreads it over devices."""
-        state = context.context()._thread_local_data
-        return (
-            state.is_eager
-            and not (state.op_callbacks or self._attributes or self._shared_rendezvous)
-            and not (eager_function_run.RUN_FUNCTIONS_EAGERLY or record.could_possibly_record())
-            and not (ops.get_default_graph()._distribution_strategy_stack or cancellation.context())
-        )
-
-    def resolve(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any], bool]:
-        """Does what a call does, short of running.
-
-        Gives the concrete function, its flat arguments, and whether the same arguments will lead to it again.
-        """
-        bound = function_type_utils.canonicalize_function_inputs(
-            args, kwargs, self._function_type, self._default_values, self._is_pure
-        )
-        args, kwargs, concrete, traces = bound.args, bound.kwargs, None, len(self._function_cache)
-        is_settled = not self._function_captures.capture_types
-        with self._lock:
-            if self._variable_creation_config is None:
-                initializers: list[Any] = []
-                self._initialize(args, kwargs, add_initializers_to=initializers)
-                concrete = self._concrete_variable_creation_fn
-                try:
-                    if self._created_variables:
-                        self._initialize_uninitialized_variables(initializers)
-                        concrete = None
-                except lift_to_graph.UnliftableError:
-                    # Their first values depend on the arguments, and the first trace assigns them as it runs.
-                    is_settled = False
-            made_variables = bool(self._created_variables)
-        if concrete is None:
-            options = self._no_variable_creation_config if made_variables else self._variable_creation_config
-            concrete = tracing_compilation.trace_function(args, kwargs, options)
-            if self._created_variables and not made_variables:
-                raise ValueError("Creating variables on a non-first call to a function decorated with tf.function.")
-        detector = polymorphic_function._frequent_tracing_detector_manager
-        if len(self._function_cache) == traces:
-            detector.called_without_tracing(self._key_for_call_stats)
-        else:
-            detector.called_with_tracing(
-                self._key_for_call_stats, self._python_function, self._omit_frequent_tracing_warning
-            )
-        is_settled = is_settled and not (self._function_captures.capture_types or self._has_mutable_defaults)
-        return concrete, concrete.function_type.unpack_inputs(concrete.function_type.bind(*args, **kwargs)), is_settled
-
-    @property
-    def _has_mutable_defaults(self) -> bool:
-        return any(isinstance(value, (list, dict, set)) for value in self._default_values.values())
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        bound = super().__get__(instance, owner)
-        if bound is not self and not isinstance(bound, MethodType) and bound._instance is None:
-            bound.adopt(self)
-            bound._unbound, bound._instance = self._python_function, weakref.ref(instance)
-        return bound
-
-
-def tensor_key(tensor: Any) -> tuple[Any, ...]:
-    return tensor._datatype_enum(), tensor._shape_tuple()
-
-
-def variable_key(variable: Any) -> tuple[Any, ...]:
-    return ResourceVariable, variable._unique_id, variable.handle._id
-
-
-def is_keyed_by_reference(value: Any) -> bool:
-    """Whether a trace is for this very object, whatever it holds."""
-    return type(from_value(value)) is default_types.Weakref
-
-
-def fixed_captures(concrete: Any) -> list[Any] | None:
-    """What it captures, unless some of that is computed at each call."""
-    return None if any(map(callable, concrete._captured_inputs)) else concrete.captured_inputs
-
-
-def packer(concrete: Any) -> Callable[[Sequence[Any]], Any]:
-    """A function from the flat outputs to the structured result."""
-    kind = concrete.function_type
-    held = {i: x.dtype._handle_data for i, x in enumerate(kind.flat_outputs) if x.dtype._handle_data}
-    if type(kind.output) is tf.TensorSpec and not held:
-        return operator.itemgetter(0)
-
-    def pack(outputs: Sequence[Any]) -> Any:
-        for position, data in held.items():
-            handle_data_util.set_handle_data(outputs[position], data.shape_inference)
-        return kind.pack_output(outputs)
-
-    return pack
 
 
 def define(functions: Sequence[FunctionDef]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any
@@ -10,6 +11,40 @@ import tensorflow as tf
 
 # The second is a property, over a list for each thread, in `tf_keras`.
 LOSS_LISTS = ("_losses", "_eager_losses")
+
+# Where a layer or module lists the layers inside it.
+LAYER_LISTS = ("_layers", "_self_tracked_trackables")
+_NO_SLOTS = ("_variables", "_trainable_variables", "_model_variables_moving_average", "_self_tracked_trackables")
+
+
+def _imported(*paths: str) -> tuple[type, ...]:
+    """Those of the classes whose module is imported. Importing Keras is slow, and until then it has no objects."""
+    found = (
+        getattr(sys.modules.get(module), name, None) for module, _, name in (path.rpartition(".") for path in paths)
+    )
+    return tuple(filter(None, found))
+
+
+def variable_classes() -> tuple[type, ...]:
+    return _imported("keras.src.backend.common.variables.Variable")
+
+
+def saveable_classes() -> tuple[type, ...]:
+    return _imported("keras.src.saving.keras_saveable.KerasSaveable")
+
+
+def optimizer_classes() -> tuple[type, ...]:
+    return _imported(
+        "keras.src.optimizers.base_optimizer.BaseOptimizer", "tf_keras.src.optimizers.optimizer._BaseOptimizer"
+    )
+
+
+def configured_classes() -> tuple[type, ...]:
+    """Keras' objects, besides the saveable ones, that keep options and functions for later."""
+    paths = "losses.Loss", "regularizers.Regularizer", "optimizers.schedules.LearningRateSchedule"
+    return _imported(
+        "keras.src.ops.operation.Operation", *(f"{root}.{path}" for root in ("keras", "tf_keras") for path in paths)
+    )
 
 
 def coming_masks(frames: Iterable[FrameType]) -> list[Any] | None:
@@ -51,3 +86,16 @@ def own_loss_lists(layer: Any) -> list[list[Any]]:
 def only_infers_shapes() -> bool:
     """Whether the graph being traced is one that Keras throws away."""
     return "scratch_graph" in getattr(tf.compat.v1.get_default_graph(), "name", "")
+
+
+def slots_for(optimizer: Any, variable: tf.Variable) -> list[tf.Variable]:
+    """The variables, such as moments, that a built optimiser updates together with this one."""
+    optimizer = getattr(optimizer, "inner_optimizer", optimizer)
+    indexes = getattr(optimizer, "_trainable_variables_indices", None) or optimizer._index_dict
+    lists = (value for name, value in vars(optimizer).items() if isinstance(value, list) and name not in _NO_SLOTS)
+    slots = (each[indexes[optimizer._var_key(variable)]] for each in lists if len(each) == len(indexes))
+    return [slot for slot in slots if hasattr(slot, "assign")]
+
+
+def is_built(optimizer: Any) -> bool:
+    return bool(getattr(optimizer, "built", False) or getattr(optimizer, "_built", False))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.distribute import distribute_lib, mirrored_run
 from tensorflow.python.eager import record
 from tensorflow.python.framework import auto_control_deps, errors_impl, ops
 from tensorflow.python.ops import (
@@ -19,8 +21,10 @@ from tensorflow.python.ops import (
     tensor_array_ops,
     while_v2,
 )
+from tensorflow.python.trackable import data_structures
 
-Graph = Any
+from autocf.tf_private import keras_calls
+
 ControlDependencies = auto_control_deps.AutomaticControlDependencies
 InaccessibleTensorError = errors_impl.InaccessibleTensorError
 SymbolicTensor = tf.__internal__.SymbolicTensor
@@ -28,6 +32,11 @@ SymbolicTensor = tf.__internal__.SymbolicTensor
 Assigned = resource_variable_ops._UnreadVariable
 copy_handle_data = handle_data_util.copy_handle_data
 lists = list_ops
+AutoTrackable = tf.__internal__.tracking.AutoTrackable
+# They raise on a symbolic tensor, and give a value on an eager one.
+REFUSING_METHODS = {getattr(tf.Tensor, f"__{name}__").__code__ for name in ("array", "len", "iter", "bool")}
+TrackedList = data_structures.ListWrapper
+TRACKING_PROXIES = data_structures._DictWrapper, data_structures._TupleWrapper
 
 _GRAPHS = {
     "branch": control_flow_util_v2.CondBranchFuncGraph,
@@ -36,20 +45,20 @@ _GRAPHS = {
 }
 
 
-def default_graph() -> Graph:
+def default_graph() -> tf.Graph:
     return tf.compat.v1.get_default_graph()
 
 
-def new_graph(role: str) -> Graph:
+def new_graph(role: str) -> tf.Graph:
     name = control_flow_util_v2.unique_fn_name("", role)
     return _GRAPHS[role](name, collections=default_graph()._collections)
 
 
-def has_effects(graph: Graph) -> bool:
+def has_effects(graph: tf.Graph) -> bool:
     return any(op._is_stateful for op in graph.get_operations())
 
 
-def set_signature(graph: Graph, arguments: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> None:
+def set_signature(graph: tf.Graph, arguments: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> None:
     graph.inputs = [*arguments, *graph.internal_captures, *graph.deferred_internal_captures]
     graph.outputs, graph.structured_outputs = list(outputs), list(outputs)
     graph.variables = list(graph._watched_variables)
@@ -72,16 +81,18 @@ def wrap_gradient(op: tf.Operation, wrap: Callable[[Any], Any]) -> None:
             op._gradient_function = wrap(gradient)
 
 
-def captures(graph: Graph) -> list[tf.Tensor]:
+def captures(graph: tf.Graph) -> list[tf.Tensor]:
     return [*graph.external_captures, *graph.deferred_external_captures]
 
 
-def build_if(test: tf.Tensor, graphs: Sequence[Graph], inputs: Sequence[list[tf.Tensor]], name: str) -> list[tf.Tensor]:
+def build_if(
+    test: tf.Tensor, graphs: Sequence[tf.Graph], inputs: Sequence[list[tf.Tensor]], name: str
+) -> list[tf.Tensor]:
     return list(cond_v2._build_cond(test, *graphs, *inputs, building_gradient=False, add_identities=False, name=name))
 
 
 def build_while(
-    initial: list[tf.Tensor], test: Graph, body: Graph, parallel_iterations: int, name: str, resolve: Any
+    initial: list[tf.Tensor], test: tf.Graph, body: tf.Graph, parallel_iterations: int, name: str, resolve: Any
 ) -> Any:
     """The body has captured all that the test has, first and in the same order."""
     passed_on = [*body.internal_captures, *body.deferred_internal_captures]
@@ -108,10 +119,9 @@ def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
 
 def operations_in(op: tf.Operation) -> list[tf.Operation]:
     """The operation and all inside its branches or body."""
-    graphs = (getattr(op, name, None) for name in ("_true_graph", "_false_graph", "_body_graph"))
     return [
         op,
-        *(inner for graph in graphs if graph for each in graph.get_operations() for inner in operations_in(each)),
+        *(inner for graph in regions_of(op) for each in graph.get_operations() for inner in operations_in(each)),
     ]
 
 
@@ -160,4 +170,79 @@ def with_gradient(tensor: tf.Tensor, backward: Callable[[tf.Tensor], tf.Tensor])
         result = tf.identity(tensor)
     record.record_operation("Identity", [result], [tensor], lambda gradient: [backward(gradient)], lambda x: [x])
     result.op._gradient_function = lambda op, gradient: [backward(gradient)]
+    return result
+
+
+@contextlib.contextmanager
+def before_a_failing_merge(fail: Callable[[], None]) -> Iterator[None]:
+    """Calls `fail` if this thread's replica is to meet the others in another graph than the one it began in."""
+    replica, thread = distribute_lib.get_replica_context(), threading.current_thread()
+    is_replaced = isinstance(thread, mirrored_run._MirroredReplicaThread) and "_merge_call" not in vars(replica)
+    merge = replica._merge_call
+
+    def checked(*args: object) -> object:
+        if default_graph() is not thread.graph:  # type: ignore[attr-defined]
+            fail()
+        return merge(*args)
+
+    if is_replaced:
+        replica._merge_call = checked
+    try:
+        yield
+    finally:
+        if is_replaced:
+            del replica._merge_call
+
+
+def lifts_variables(arguments: Mapping[str, object]) -> bool:
+    """Whether a variable that is made now is to live outside the graph, on one device."""
+    is_wanted = arguments.get("experimental_enable_variable_lifting") is not False and not distribute_lib.has_strategy()
+    return bool(
+        is_wanted and tf.compat.v1.executing_eagerly_outside_functions() and not keras_calls.only_infers_shapes()
+    )
+
+
+def is_control_flow(graph: tf.Graph) -> bool:
+    return isinstance(graph, tuple(_GRAPHS.values()))
+
+
+def all_operations(graph: tf.Graph) -> list[Any]:
+    """The definitions of its nodes, with those of its branches, loops and callees."""
+    whole = graph.as_graph_def()
+    return [*whole.node, *(node for function in whole.library.function for node in function.node_def)]
+
+
+def position_of(tensor: tf.Tensor) -> int:
+    """Counts the operations of its graph in the order in which they were made."""
+    return int(tensor.op._id)
+
+
+def tracked_items(items: Any) -> list[Any]:
+    """The list that holds its items. Its own base, `list`, stays empty."""
+    stored: list[Any] = items._storage
+    return stored
+
+
+def regions_of(op: tf.Operation) -> list[tf.Graph]:
+    """The two arms of an `If`, or the body of a `While`."""
+    return list(filter(None, (getattr(op, name, None) for name in ("_true_graph", "_false_graph", "_body_graph"))))
+
+
+def has_gradient(op: tf.Operation) -> bool:
+    try:
+        return ops.get_gradient_function(op) is not None
+    except LookupError:
+        return True
+
+
+def with_outer_captures(gradient: Callable[..., object], *args: object) -> object:
+    """A custom gradient may read a variable. The gradient of a branch can take its handle only from the graph round it."""
+    result, graph = gradient(*args), default_graph()
+    while isinstance(graph, cond_v2._CondGradFuncGraph):
+        for outer, inner in list(graph.captures):
+            if isinstance(outer, ops.EagerTensor):
+                graph.function_captures.add_or_replace(
+                    id(outer), graph.outer_graph.capture(outer), inner, is_by_ref=False
+                )
+        graph = graph.outer_graph
     return result

@@ -147,6 +147,8 @@ def test_a_mapped_function_changes_its_dict():
 
     data = tf.data.Dataset.from_tensor_slices({"size": [1, 20], "inner": {"text": ["a", "abc"]}})
     assert_same(list(map(prepare, data)), list(data.map(autocf.convert(prepare))))
-    # Here eager would change the caller's own dict.
+    # A direct call changes the caller's own dict, as in eager.
+    wanted, given = next(iter(data)), next(iter(data))
+    assert_same((prepare(wanted), wanted), (autocf.function(prepare)(given), given))
     with pytest.raises(autocf.AutocfError, match="outlives-call"):
-        autocf.function(prepare)(next(iter(data)))
+        tf.function(autocf.convert(prepare), autograph=False)(next(iter(data)))

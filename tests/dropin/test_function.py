@@ -69,8 +69,7 @@ class Doubler:
 
 
 def test_autograph_off():
-    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
-        autocf.function(shrink, autograph=False)(tf.constant(1.0))
+    assert_refused("unconverted-branch", "if x < 0", autocf.function(shrink, autograph=False), tf.constant(1.0))
 
 
 def test_concrete_function():
@@ -87,30 +86,19 @@ def test_a_signature_converts_and_checks():
         staged(tf.ones(2))
 
 
+@pytest.mark.filterwarnings("ignore:autocf has traced")
 @pytest.mark.parametrize("reduce_retracing", [False, True])
-def test_it_traces_when_tf_function_does(reduce_retracing):
-    first, second, thing = tf.Variable(1.0), tf.Variable(1.0), Doubler()
-    arguments = [1, 1, 1.0, True, "a", None, tf.ones(1), tf.ones(1), tf.ones(2), tf.ones(3), np.ones(3, "float32")]
-    arguments += [
-        first,
-        second,
-        [tf.ones(1)],
-        (tf.ones(1),),
-        {"a": 1, "b": 2},
-        {"b": 2, "a": 1},
-        thing,
-        thing,
-        Doubler(),
-    ]
-
-    def counts(stage):
-        staged = stage(lambda x: 0, reduce_retracing=reduce_retracing)
-        return [(staged(each), staged.experimental_get_tracing_count())[1] for each in arguments]
-
-    assert counts(autocf.function) == counts(tf.function)
+def test_it_traces_for_each_kind_of_argument(reduce_retracing):
+    first, second = tf.Variable(1.0), tf.Variable(1.0)
+    kinds = [[1, 1], [1.0], [True], [None], [first, first], [second], [{"a": 1}, {"a": 1}], [Doubler(), Doubler()]]
+    kinds += [[tf.ones(1), tf.zeros(1)], [tf.ones(2), *[tf.ones(3)] * reduce_retracing], [[tf.ones(1)], [tf.ones(1)]]]
+    staged = autocf.function(lambda x: 0 if x is None else 1, reduce_retracing=reduce_retracing)
+    for count, alike in enumerate(kinds, start=1):
+        assert [int(staged(each)) for each in alike] == [each is not None for each in alike]
+        assert staged.experimental_get_tracing_count() == count
 
 
-def test_python_runs_once_for_each_trace():
+def test_a_write_to_python_state_is_made_on_each_call():
     seen = []
 
     @autocf.function
@@ -120,7 +108,7 @@ def test_python_runs_once_for_each_trace():
 
     for x in (tf.ones(1), tf.ones(1), tf.ones(2)):
         noting(x)
-    assert seen == [[1], [2]]
+    assert seen == [[1], [1], [2]]
 
 
 def test_methods_and_variables_made_on_the_first_call():
@@ -153,9 +141,11 @@ def test_methods_and_variables_made_on_the_first_call():
     assert_same(run(lambda method: method), run(autocf.function))
 
 
-def test_a_variable_made_on_every_call_is_an_error():
+def test_a_variable_made_on_every_call_is_new_each_time():
+    staged = autocf.function(lambda: tf.Variable(1.0).assign_add(1.0))
+    assert [float(staged()) for _ in range(2)] == [2, 2]
     with pytest.raises(ValueError, match="singleton"):
-        autocf.function(lambda: tf.Variable(1.0) + 0)()
+        staged.get_concrete_function()
 
 
 @pytest.mark.parametrize(
@@ -343,8 +333,7 @@ def test_do_not_convert(opt_out):
         return shrink(x)
 
     assert_refused("unconverted-branch", "if x > 0", autocf.function(lambda x: as_written(x)), tf.constant(1.0))
-    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
-        autocf.function(opt_out(lambda x: shrink(x)))(tf.constant(1.0))
+    assert_refused("unconverted-branch", "if x < 0", autocf.function(opt_out(lambda x: shrink(x))), tf.constant(1.0))
     negate = opt_out(lambda x: -x)
     assert_agrees(lambda x: negate(x) if x > 0 else x, *POINTS)
 

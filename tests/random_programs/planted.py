@@ -18,11 +18,11 @@ FAULTS = {
         "convert", "frontend/analysis/liveness.py", "ended, targets._replace(on_raise=caught))", "ended, targets)"),
     "liveness forgets closures": (
         "convert", "frontend/analysis/liveness.py", " - self.function.captured - live", " - live"),
-    "the journal does not undo a list": (
-        "convert", "staging/journal/snapshot.py", "for key in self.changes():",
-        "for key in [k for k, (x, _) in self.changes().items() if type(x) is not list]:"),
-    "the journal misses a new key": (
-        "convert", "staging/journal/containers.py",
+    "the heap does not undo a list": (
+        "convert", "staging/heap/snapshot.py", "for key in self.without_setup():",
+        "for key in [k for k, (x, _) in self.without_setup().items() if type(x) is not list]:"),
+    "the heap misses a new key": (
+        "convert", "objects/protocol.py",
         "    if len(a) != len(b) or (", "    if type(a) is dict and len(a) > len(b) > 1:\n"
         "        return all(a.get(key) is b[key] for key in b)\n    if len(a) != len(b) or ("),
     "the balancer copies a shared object": (

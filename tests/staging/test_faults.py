@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import autocf
 from autocf.signals import current, traces
-from autocf.staging import adoption, trace
+from autocf.staging import conversion, trace
 
 
 class Meter:
@@ -41,7 +41,7 @@ XS = tf.constant([1.0, 3.0, 2.0, -1.0, 1.0])
 
 
 def assert_clean(meter, seen):
-    assert trace.local.trace is None and current.staged is None and not traces and not adoption._adopted
+    assert trace.local.trace is None and current.staged is None and not traces and not conversion._swapped
     assert tf.executing_eagerly()
     assert meter.total == 0.0 and meter.seen is seen and not seen
 
@@ -57,7 +57,7 @@ def test_eight_threads_trace_and_call_at_once():
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         rows = [row for rows in pool.map(work, range(8)) for row in rows]
     assert len(rows) == 40 and all(own == shared == eager for own, shared, eager in rows)
-    assert not adoption._adopted
+    assert not conversion._swapped
 
 
 class Interrupter:
@@ -68,7 +68,9 @@ class Interrupter:
 
     def __call__(self, frame, event, argument):
         # An error in a generator's clean-up would be ignored by Python.
-        is_ours = any(part in frame.f_code.co_filename for part in ("/staging/", "/lowering/"))
+        is_ours = any(
+            part in frame.f_code.co_filename for part in ("/staging/", "/lowering/", "/overloads/", "/objects/")
+        )
         if is_ours and not frame.f_code.co_flags & 0x20:
             self.calls += 1
             if self.calls == self.target:
@@ -95,20 +97,20 @@ def test_an_interrupt_at_any_point_leaves_all_clean(kind):
     assert autocf.function(lambda xs: measure(xs, meter))(XS) == measure(XS, Meter())
 
 
-def test_an_error_of_the_users_leaves_their_objects_clean():
+def test_a_trace_that_fails_leaves_their_objects_clean():
     def failing(xs):
         return measure(xs, meter) + {}["missing"]
 
     seen = (meter := Meter()).seen
     with pytest.raises(KeyError):
-        autocf.function(failing)(XS)
+        autocf.function(failing).get_concrete_function(XS)
     assert_clean(meter, seen)
 
 
 @pytest.mark.parametrize("use", [lambda m: m.total + 1, lambda m: float(m.total), lambda m: sum(m.seen)])
 def test_what_a_trace_left_in_an_object_cannot_be_used_silently(use):
     meter = Meter()
-    assert autocf.function(lambda xs: measure(xs, meter))(XS) == 4
+    assert autocf.function(lambda xs: measure(xs, meter)).get_concrete_function(XS)(XS) == 4
     with pytest.raises((autocf.AutocfError, TypeError), match=r"outlives-call|out of scope|SymbolicTensor"):
         use(meter)
 

@@ -7,7 +7,7 @@ import gast
 from autocf.frontend import nodes
 from autocf.frontend.analysis.scopes import effects_of
 from autocf.frontend.nodes import STORE
-from autocf.frontend.unit import Function, Unit
+from autocf.frontend.unit import EMBEDDED, Function, Unit
 
 _COMPOUND = {gast.If, gast.While, gast.For, gast.Try, gast.With}
 
@@ -16,6 +16,8 @@ def control_flow(unit: Unit) -> None:
     """Turns `if`, `while`, `for`, `try` and `with` into branch functions and a call of the runtime."""
     for function in unit.functions:
         function.changed |= any(type(statement) in _COMPOUND for statement in function.node.body)
+        # A trace learns what a live function names when its body begins, so each one has a body.
+        function.changed |= unit.runtime == EMBEDDED and function.node is unit.tree and not unit.obstacle
         if function.changed:
             _Rewriter(unit, function).whole()
 

@@ -76,6 +76,14 @@ def _effects(node: gast.AST) -> Effects:
     return effects
 
 
+def _names_read(node: gast.AST) -> set[str]:
+    """Outside the bodies of the functions that it defines."""
+    if type(node) in (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda):
+        return _names_read(node.args)
+    own = {node.id} if type(node) is gast.Name and type(node.ctx) is gast.Load else set()
+    return own.union(*map(_names_read, nodes.children(node)))
+
+
 def _pattern(target: gast.AST) -> object:
     """The shape of an assignment's target, as `runtime.unpack` takes it."""
     if type(target) is gast.Starred:
@@ -122,6 +130,9 @@ class _Rewriter:
 
     def statement(self, node: gast.AST, hoisted: list[gast.AST]) -> None:
         self.hoisted, self.showing = hoisted, False
+        if type(node) in (gast.Return, gast.Assign, gast.Expr) and type(node.value) is gast.Attribute:
+            # Nothing may use the value, so an attribute that some paths lack must raise here.
+            node.value.is_probed = True
         match type(node):
             case gast.If:
                 lazy = getattr(node, "is_elif", False)
@@ -149,7 +160,9 @@ class _Rewriter:
             case gast.FunctionDef | gast.AsyncFunctionDef:
                 nodes.replace_children(node.args, self.visit)
                 node.decorator_list[:] = map(self.visit, node.decorator_list)
-            case gast.TypeAlias | gast.ClassDef:
+            case gast.ClassDef:
+                self.class_body(node)
+            case gast.TypeAlias:
                 pass
             case gast.Raise:
                 self.raising(node)
@@ -168,6 +181,13 @@ class _Rewriter:
         nodes.replace_children(node, self.visit)
         if pattern is not None and not written_out:
             node.value = self.operator("unpack", value, node.value, nodes.literal(pattern))
+
+    def class_body(self, node: gast.AST) -> None:
+        """It runs as written, so staging first looks at the function's variables that it reads."""
+        read = sorted({name for statement in node.body for name in _names_read(statement)} & self.function.locals)
+        if read:
+            names = gast.Tuple([nodes.name(name) for name in read], LOAD)
+            self.hoisted.append(nodes.placed(gast.Expr(self.operator("class_body", node, nodes.thunk(names))), node))
 
     def raising(self, node: gast.AST) -> None:
         """A tensor may pick the exception or its cause, unless the statement names a class and has no cause."""

@@ -8,9 +8,10 @@ from typing import Any
 
 from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE
-from autocf.staging.journal.instances import is_own
+from autocf.objects.classes import is_own
+from autocf.staging.heap.snapshot import owner_of
 from autocf.staging.trace import refusal
-from autocf.staging.values.choice import Stale
+from autocf.staging.values.staged import Poison
 
 
 def in_one_order(orders: list[list[Any]], location: Location | None) -> dict[Any, None]:
@@ -26,7 +27,7 @@ def in_one_order(orders: list[list[Any]], location: Location | None) -> dict[Any
 
 def inherited(instance: Any, names: list[Any]) -> dict[Any, Any]:
     """What reading these attributes gives where the object, or class, has none of its own."""
-    if isinstance(instance, dict):
+    if isinstance(instance := owner_of(instance), dict):
         return {}
     classes = instance.__mro__[1:] if isinstance(instance, type) else type(instance).__mro__
     found = {name: vars(base)[name] for base in reversed(classes) for name in names if name in vars(base)}
@@ -42,9 +43,9 @@ def inherited(instance: Any, names: list[Any]) -> dict[Any, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _computed_on_some_paths(name: str) -> Stale:
+def _computed_on_some_paths(name: str) -> Poison:
     """Python would not ask `__getattr__` or a `cached_property` for an attribute that it sees."""
-    return Stale(
+    return Poison(
         None,
         (HIDDEN_STATE, f"`{name}` is stored on some paths, and computed on others; set it before the branch or loop"),
     )

@@ -1,4 +1,4 @@
-"""Finds the forms that a loop's state keeps from one iteration to the next."""
+"""Finds the abstract values that a loop's state keeps from one iteration to the next."""
 
 from __future__ import annotations
 
@@ -8,13 +8,22 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors import Location
-from autocf.staging.balancer import marks
-from autocf.staging.balancer.forms import ChoiceForm, FieldsForm, Form, Leaf, NumberForm, Same, TensorForm
-from autocf.staging.balancer.runs import Trips
+from autocf.objects.protocol import UNBOUND
+from autocf.staging.balancer.abstract import (
+    AbstractFields,
+    AbstractNumber,
+    AbstractTensor,
+    AbstractUnion,
+    AbstractValue,
+    Leaf,
+    Same,
+)
+from autocf.staging.balancer.abstract_lists import Trips
+from autocf.staging.balancer.annotated import is_annotated
+from autocf.staging.balancer.identity import unknown_identities
 from autocf.staging.balancer.solver import Example, Solver, sample
-from autocf.staging.journal import containers
-from autocf.staging.journal.snapshot import Snapshot, View
-from autocf.staging.values.choice import UNBOUND
+from autocf.staging.heap.frozen import put_back
+from autocf.staging.heap.snapshot import Snapshot, View
 from autocf.types import Slot, dims_of
 
 # After this many traces, strings and tuple lengths that keep changing stop being constants.
@@ -28,35 +37,35 @@ class State:
         self.snapshot, self.trips, self.location = snapshot, trips, location
         # How each trace of the body left things, after how they were before the loop.
         self.views = [View(snapshot, {})]
-        self.exit: Form = Same(None)
-        self.places: dict[int, Form] = {}
+        self.exit: AbstractValue = Same(None)
+        self.places: dict[int, AbstractValue] = {}
 
     @property
     def slots(self) -> list[Slot]:
-        return [slot for form in (self.exit, *self.places.values()) for slot in form.slots]
+        return [slot for abstract in (self.exit, *self.places.values()) for slot in abstract.slots]
 
-    def carried(self) -> list[tuple[Any, Form]]:
-        return [(self.snapshot.places[key][0], form) for key, form in self.places.items()]
+    def carried(self) -> list[tuple[Any, AbstractValue]]:
+        return [(self.snapshot.places[key][0], abstract) for key, abstract in self.places.items()]
 
-    def expect(self, guesses: dict[int, Form]) -> None:
-        """Starts from forms that the cells are likely to take, where they cover the values before the loop."""
+    def expect(self, guesses: dict[int, AbstractValue]) -> None:
+        """Starts from abstract values that the cells are likely to take, where they cover the values before the loop."""
         writes = {}
-        for key, form in guesses.items():
+        for key, abstract in guesses.items():
             cell, before = self.snapshot.places[key]
-            guess = sample(form)
+            guess = sample(abstract)
             examples = [Example(before, self.views[0]), Example(guess, self.views[0])]
-            if Solver(self.location, self.trips, path=(id(self), key)).contents(cell, examples) == form:
+            if Solver(self.location, self.trips, path=(id(self), key)).contents(cell, examples) == abstract:
                 writes[key] = cell, guess
         if writes:
             self.update(View(self.snapshot, writes))
 
     def update(self, end: View) -> bool:
-        """Takes in a trace of the body, and says whether the forms already covered it."""
+        """Takes in a trace of the body, and says whether the abstract values already covered it."""
         self.views.append(end)
         solver = Solver(self.location, self.trips, widens=len(self.views) > _WIDEN_AFTER + 1, path=(id(self),))
         keys = {key: None for view in self.views for key in view.writes if key in self.snapshot.places}
         before, self.places = (self.exit, self.places), {}
-        self.exit = solver.at("exit").form([Example(view.payload, view) for view in self.views])
+        self.exit = solver.at("exit").abstract([Example(view.payload, view) for view in self.views])
         for key in keys:
             container = self.snapshot.places[key][0]
             examples = [Example(view.contents(container), view) for view in self.views]
@@ -64,30 +73,32 @@ class State:
         return before == (self.exit, self.places)
 
     def leaves(self, view: View) -> list[Leaf]:
-        places = (leaf for each, form in self.carried() for leaf in form.flatten(view.contents(each), view))
+        places = (leaf for each, abstract in self.carried() for leaf in abstract.flatten(view.contents(each), view))
         return [*self.exit.flatten(view.payload, view), *places]
 
     def enter(self, leaves: Iterator[Leaf]) -> Any:
         """Writes the state that the leaves stand for, and gives the exit."""
-        deferred = self.exit.build(leaves)
-        for container, form in self.carried():
-            containers.put_back(container, form.build(leaves))
+        deferred = self.exit.build(leaves := unknown_identities(leaves))
+        for container, abstract in self.carried():
+            put_back(container, abstract.build(leaves))
         return deferred
 
-    def portable(self) -> dict[str, Form]:
-        """The forms of variables that hold no object of this run of the loop."""
+    def portable(self) -> dict[str, AbstractValue]:
+        """The abstract values of variables that hold no object of this run of the loop."""
         names = self.snapshot.names
-        return {names[key]: form for key, form in self.places.items() if key in names and _is_portable(form)}
+        return {
+            names[key]: abstract for key, abstract in self.places.items() if key in names and _is_portable(abstract)
+        }
 
 
-def _is_portable(form: Form) -> bool:
-    if type(form) in (FieldsForm, ChoiceForm):
-        return all(map(_is_portable, form.parts()))
-    return type(form) in (TensorForm, NumberForm) or form in (Same(None), Same(UNBOUND))
+def _is_portable(abstract: AbstractValue) -> bool:
+    if type(abstract) in (AbstractFields, AbstractUnion):
+        return all(map(_is_portable, abstract.parts()))
+    return type(abstract) in (AbstractTensor, AbstractNumber) or abstract in (Same(None), Same(UNBOUND))
 
 
-def form_of_tensor_cell(contents: Any) -> Form | None:
+def abstract_tensor_cell(contents: Any) -> AbstractValue | None:
     value = contents.get("")
-    if not isinstance(value, tf.Tensor) or marks.has_marks(value) or value.dtype in (tf.variant, tf.resource):
+    if not isinstance(value, tf.Tensor) or is_annotated(value) or value.dtype in (tf.variant, tf.resource):
         return None
-    return FieldsForm({"": TensorForm(Slot(value.dtype, dims_of(value.shape)))}, UNBOUND)
+    return AbstractFields({"": AbstractTensor(Slot(value.dtype, dims_of(value.shape)))}, UNBOUND)

@@ -11,15 +11,22 @@ from autocf.errors import AutocfError, Location
 from autocf.errors.staging import HIDDEN_STATE
 from autocf.lowering.control import lower_branch
 from autocf.lowering.regions import Region, is_visible
-from autocf.staging.balancer.forms import FLAG, ChoiceForm, FieldsForm, Form, Leaf, Same
+from autocf.objects.places import Attributes, Property
+from autocf.objects.protocol import Hidden, storage_of
+from autocf.staging.balancer.abstract import FLAG, AbstractFields, AbstractUnion, AbstractValue, Leaf, Same
+from autocf.staging.balancer.abstract_lists import AbstractList
+from autocf.staging.balancer.arms import Entered, inner_regions, note_regions, open_tapes
+from autocf.staging.balancer.identity import note_join
 from autocf.staging.balancer.outcomes import FALL, Outcome, Path
-from autocf.staging.balancer.runs import RunForm
 from autocf.staging.balancer.solver import Example, Solver
-from autocf.staging.journal.containers import Hidden, kind_of
-from autocf.staging.journal.snapshot import Snapshot, View
+from autocf.staging.heap.reach import use_counts
+from autocf.staging.heap.snapshot import Snapshot, View, owner_of, root_snapshot
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import active, observe, refusal
+from autocf.staging.trace import TraceLocal, active, observe, refusal
 from autocf.types import Slot
+
+# For each lasting container, by its id: the fields (None for a whole list) that a tensor decides, and where.
+joined_fields: TraceLocal[dict[int, dict[Hashable, Location | None]]] = TraceLocal(dict)
 
 
 class Arm(NamedTuple):
@@ -31,12 +38,12 @@ class Item(NamedTuple):
     """The payload (with no container) or one place of a path. An arm with no example pads."""
 
     container: Any
-    form: Form
+    abstract: AbstractValue
     examples: list[Example | None]
 
     def leaves(self, side: int) -> list[Leaf]:
         example = self.examples[side]
-        return self.form.flatten(*example) if example else [None] * len(self.form.slots)
+        return self.abstract.flatten(*example) if example else [None] * len(self.abstract.slots)
 
 
 def join(test: tf.Tensor, arms: Sequence[Arm], snapshot: Snapshot, location: Location | None, name: str) -> Outcome:
@@ -44,49 +51,61 @@ def join(test: tf.Tensor, arms: Sequence[Arm], snapshot: Snapshot, location: Loc
     registry, test = trace.registry, trace.resolve(test)
     for arm in arms:
         arm.region.seal()
-    ways = sorted({way: None for arm in arms for way in arm.outcome}, key=lambda way: way is FALL)
-    plans = [_plan([arm.outcome.get(way) for arm in arms], snapshot, location) for way in ways]
+    completions = sorted(
+        {completion: None for arm in arms for completion in arm.outcome}, key=lambda completion: completion is FALL
+    )
+    plans = [_plan([arm.outcome.get(completion) for arm in arms], snapshot, location) for completion in completions]
     items = [item for plan in plans for item in plan]
-    slots = [FLAG] * (len(ways) - 1) + [slot for item in items for slot in item.form.slots]
+    slots = [FLAG] * (len(completions) - 1) + [slot for item in items for slot in item.abstract.slots]
     columns = []
     for side, (region, outcome) in enumerate(arms):
         with region:
-            flags = [way in outcome and trace.resolve(outcome[way].taken) for way in ways[:-1]]
+            flags = [
+                completion in outcome and trace.resolve(outcome[completion].taken) for completion in completions[:-1]
+            ]
             columns.append(flags + [leaf for item in items for leaf in item.leaves(side)])
-    leaves = iter(_carry(test, [arm.region for arm in arms], slots, columns, name))
-    taken = [next(leaves) for _ in ways[:-1]]
+    inner = (
+        [(side, x) for side, arm in enumerate(arms) for x in inner_regions(arm.region.graph)] if open_tapes() else []
+    )
+    for side, column in enumerate(columns):
+        column[:0] = [side == own and trace.resolve(region.predicate) for own, region in inner]
+    leaves = iter(_carry(test, [arm.region for arm in arms], [FLAG] * len(inner) + slots, columns, name))
+    if open_tapes():
+        own = Entered(arms[0].region.graph, test), Entered(arms[1].region.graph, registry.not_(test))
+        note_regions([*own, *(Entered(region.graph, next(leaves)) for _, region in inner)])
+    taken = [next(leaves) for _ in completions[:-1]]
     taken.append(registry.not_(registry.any(taken)))
     joined: Outcome = {}
-    for way, plan, flag in zip(ways, plans, taken, strict=True):
-        payload, *contents = (item.form.build(leaves) for item in plan)
+    for completion, plan, flag in zip(completions, plans, taken, strict=True):
+        payload, *contents = (item.abstract.build(leaves) for item in plan)
         writes = {id(item.container): (item.container, each) for item, each in zip(plan[1:], contents, strict=True)}
-        joined[way] = Path(flag, writes, payload, _facts(test, way, arms))
-        note_joined(snapshot, [(item.container, item.form) for item in plan[1:]], location)
+        joined[completion] = Path(flag, writes, payload, _facts(test, completion, arms))
+        note_joined(snapshot, [(item.container, item.abstract) for item in plan[1:]], location)
     observe(
-        name if name in ("guard", "merge") else "branch",
+        name if name in ("continuation", "merge") else "branch",
         location,
         snapshot=snapshot,
-        plans=dict(zip(ways, plans, strict=True)),
+        plans=dict(zip(completions, plans, strict=True)),
     )
     return joined
 
 
 def merge(paths: Sequence[tuple[Hashable, Path]], snapshot: Snapshot, location: Location | None) -> Outcome:
     """One outcome from paths of the current region, several of which may leave in the same way."""
-    (way, path), rest = paths[0], paths[1:]
-    if len({way for way, _ in paths}) == len(paths):
+    (completion, path), rest = paths[0], paths[1:]
+    if len({completion for completion, _ in paths}) == len(paths):
         return dict(paths)
     if isinstance(path.taken, bool):
-        return {way: path} if path.taken else merge(rest, snapshot, location)
+        return {completion: path} if path.taken else merge(rest, snapshot, location)
     first, second = Region(), Region()
     with second:
         others = merge(rest if rest[1:] else [(rest[0][0], rest[0][1]._replace(taken=True))], snapshot, location)
-    arms = Arm(first, {way: path._replace(taken=True)}), Arm(second, others)
+    arms = Arm(first, {completion: path._replace(taken=True)}), Arm(second, others)
     return join(path.taken, arms, snapshot, location, "merge")
 
 
-def _facts(test: tf.Tensor, way: Hashable, arms: Sequence[Arm]) -> list[Any]:
-    first, second = (arm.outcome.get(way) for arm in arms)
+def _facts(test: tf.Tensor, completion: Hashable, arms: Sequence[Arm]) -> list[Any]:
+    first, second = (arm.outcome.get(completion) for arm in arms)
     if first and second:
         shared = {(id(predicate), value) for predicate, value in second.facts}
         return [fact for fact in first.facts if (id(fact[0]), fact[1]) in shared]
@@ -98,20 +117,23 @@ def _plan(paths: Sequence[Path | None], snapshot: Snapshot, location: Location |
     solver = Solver(location)
     views = [path and View(snapshot, path.writes, path.payload) for path in paths]
     payloads = [path and Example(path.payload, view) for path, view in zip(paths, views, strict=True)]  # type: ignore[arg-type]
-    items = [Item(None, solver.form([each for each in payloads if each]), payloads)]
+    items = [Item(None, solver.abstract([each for each in payloads if each]), payloads)]
     old = {key: each for path in paths if path for key, (each, _) in path.writes.items() if key in snapshot.places}
     for container in old.values():
         items.append(_place(container, views, solver, snapshot))
-        if None in views and any(slot.dtype == tf.variant for slot in items[-1].form.slots):
+        if None in views and any(slot.dtype == tf.variant for slot in items[-1].abstract.slots):
             # A compiler wants the lists of both arms to be of one size, which padding is not.
             items[-1] = _place(container, [view or View(snapshot, {}) for view in views], solver, snapshot)
     done = set(old)
     for container, _ in solver.kept:
-        if id(container) not in done and kind_of(type(container)):
+        if id(container) not in done:
             done.add(id(container))
             keepers = [view for value, view in solver.kept if value is container]
-            holders = [view if view and (view in keepers or id(container) in view.writes) else None for view in views]
-            items.append(_place(container, holders, solver, snapshot))
+            written = (place for view in keepers for place, _ in view.writes.values() if type(place) is Attributes)
+            parts = {id(place): place for place in written if place.owner is container}
+            for place in [container] if storage_of(type(container)) else parts.values():
+                holders = [view if view and (view in keepers or id(place) in view.writes) else None for view in views]
+                items.append(_place(place, holders, solver, snapshot))
     return items
 
 
@@ -125,10 +147,11 @@ def _place(container: Any, views: Sequence[View | None], solver: Solver, snapsho
     return Item(container, Same(first.value), examples)
 
 
-def hidden_change(container: Any, location: Location | None) -> AutocfError:
-    used = active().touched.get(id(container), (None, 0, None))[2]
-    cause = f"a {type(container).__name__} object changes under a tensor condition, and no graph can carry its state"
-    return refusal(HIDDEN_STATE, cause, used or location)
+def hidden_change(place: object, location: Location | None) -> AutocfError:
+    owner = owner_of(place)
+    what = f"`{place.name}` of a" if type(place) is Property else "a"
+    cause = f"{what} {type(owner).__name__} object changes under a tensor condition, and no graph can carry its state"
+    return refusal(HIDDEN_STATE, cause, use_counts().get(id(owner), (None, 0, None))[2] or location)
 
 
 def _carry(
@@ -145,6 +168,7 @@ def _carry(
     for pair, slot, leaf in zip(pairs, slots, known, strict=True):
         if leaf is None:
             leaf = by_pair[(*map(id, pair), slot)]
+            note_join(leaf, test, pair)
             for side, constant in enumerate(pair):
                 if isinstance(constant, bool) and pair[1 - side] is not None:
                     trace.registry.imply(leaf, not constant, [(test, side == 1), (pair[1 - side], not constant)])
@@ -165,23 +189,24 @@ def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
     return registry.and_(registry.not_(test), second) if first is False else None
 
 
-def changed_fields(snapshot: Snapshot, container: Any, form: Form) -> Iterator[tuple[Any, Form]]:
+def changed_fields(snapshot: Snapshot, container: Any, abstract: AbstractValue) -> Iterator[tuple[Any, AbstractValue]]:
     before = snapshot.places.get(id(container), (None, {}))[1]
-    for key, field in form.fields.items() if type(form) is FieldsForm else [(None, form)]:
+    for key, field in abstract.fields.items() if type(abstract) is AbstractFields else [(None, abstract)]:
         if type(field) is not Same or key is None or before.get(key, before) is not field.value:
             yield key, field
 
 
-def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, Form]], location: Location | None) -> None:
+def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, AbstractValue]], location: Location | None) -> None:
     """Remembers which parts of the objects that outlive the call now depend on a tensor.
 
-    A library's own methods would misread a run or a choice inside its container.
+    A library's own methods would misread a dynamic list or a union inside its container.
     """
-    trace = active()
-    for container, form in places:
-        if id(container) in snapshot.owners and any(type(x) in (RunForm, ChoiceForm) for x in (form, *form.parts())):
+    for container, abstract in places:
+        if id(container) in snapshot.owners and any(
+            type(x) in (AbstractList, AbstractUnion) for x in (abstract, *abstract.parts())
+        ):
             raise hidden_change(snapshot.owners[id(container)], location)
-        if id(container) in trace.snapshots[0].places and id(container) not in trace.snapshots[0].dead:
-            for key, field in changed_fields(snapshot, container, form):
+        if id(container) in root_snapshot().places and id(container) not in root_snapshot().dead:
+            for key, field in changed_fields(snapshot, container, abstract):
                 if type(field) is not Same:
-                    trace.joined.setdefault(id(container), {}).setdefault(key, location)
+                    joined_fields().setdefault(id(container), {}).setdefault(key, location)

@@ -1,33 +1,34 @@
-"""An outcome is all that a traced region did: for each way of leaving it, when, with what, and what was written."""
+"""An outcome is all that a traced region did: for each kind of completion, when, with what, and what was written."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic
-from autocf.staging.balancer import marks, records
-from autocf.staging.journal import containers
-from autocf.staging.journal.reach import Places, parts_of
+from autocf.objects.protocol import maker_of, parts_of, values_in, walk
+from autocf.staging.balancer.annotated import annotations_of
+from autocf.staging.heap.frozen import put_back
+from autocf.staging.heap.reach import Places
 from autocf.staging.registry import Fact, Predicate
-from autocf.staging.values.choice import Choice
+from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.mixed import where_number
-from autocf.staging.values.run import Run
+from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak
 
 
-class Way(enum.Enum):
-    """The ways of leaving besides `break` and `continue`. A loop or a function may add private ones."""
+class Completion(enum.Enum):
+    """The completion kinds besides `break` and `continue`. A loop or a function may add private ones."""
 
     FALL = "falls through"
     RETURN = "returns"
     RAISE = "raises"
 
 
-FALL, RETURN, RAISE = Way
+FALL, RETURN, RAISE = Completion
 
 
 class Path(NamedTuple):
@@ -40,35 +41,29 @@ class Path(NamedTuple):
 
     def apply(self) -> None:
         for container, contents in self.writes.values():
-            containers.put_back(container, contents)
+            put_back(container, contents)
 
     def tensors(self) -> Iterator[tf.Tensor]:
-        written = (value for _, contents in self.writes.values() for value in containers.values_in(contents))
-        for value in (self.taken, self.payload, *written):
-            yield from _tensors_in(value)
+        written = (value for _, contents in self.writes.values() for value in values_in(contents))
+        return filter(is_symbolic, walk([self.taken, self.payload, *written], _operands))
 
 
 # Exactly one of the paths is taken.
 Outcome = dict[Hashable, Path]
 
 
-def certain(way: Hashable, payload: Any = None) -> Outcome:
-    return {way: Path(True, {}, payload)}
+def certain(completion: Hashable, payload: Any = None) -> Outcome:
+    return {completion: Path(True, {}, payload)}
 
 
-def _tensors_in(value: Any) -> Iterator[tf.Tensor]:
-    kind = type(value)
+def _operands(value: object) -> Iterable[object]:
+    """What an immutable value is computed from, down to its tensors."""
     if is_symbolic(value):
-        yield value
-        parts: Any = [where_number(value), *(marks.of(value) if marks.has_marks(value) else ())]
-    elif kind is Weak:
-        parts = [value.tensor]
-    elif kind is Choice:
-        parts = value.autocf_options
-    elif kind is Run:
-        parts = [value.start, value.stop, *value.buffers]
-    else:
-        parts = maker.parts(value) if (maker := records.maker_of(value)) else parts_of(value)
-    for part in parts:
-        if part is not value:
-            yield from _tensors_in(part)
+        return where_number(value), *annotations_of(value)
+    if type(value) is Weak:
+        return (value.tensor,)
+    if type(value) is GuardedUnion:
+        return value.autocf_options
+    if type(value) is DynamicList:
+        return value.start, value.stop, *value.buffers
+    return maker.parts(value) if (maker := maker_of(value)) else parts_of(value)

@@ -1,4 +1,4 @@
-"""Finds the form of a set of values: one for each path of a branch, or for each trace of a loop's body."""
+"""Finds the abstract value of a set of values: one for each path of a branch, or for each trace of a loop's body."""
 
 from __future__ import annotations
 
@@ -15,22 +15,37 @@ import tensorflow as tf
 from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
 from autocf.lowering.regions import Region, is_visible
-from autocf.staging.balancer import forms, marks, runs
+from autocf.objects.instances import chained_errors
+from autocf.objects.protocol import Hidden, Maker, Missing, maker_of, storage, storage_of
+from autocf.objects.records import function_maker
+from autocf.staging.balancer import abstract_lists
+from autocf.staging.balancer.abstract import (
+    CONSTANTS,
+    AbstractFields,
+    AbstractNumber,
+    AbstractObject,
+    AbstractRecord,
+    AbstractTensor,
+    AbstractUnion,
+    AbstractValue,
+    Same,
+    is_same,
+)
+from autocf.staging.balancer.abstract_lists import AbstractAppended
+from autocf.staging.balancer.annotated import AbstractAnnotated, annotations_of, is_annotated
 from autocf.staging.balancer.fields import in_one_order, inherited
-from autocf.staging.balancer.forms import ChoiceForm, FieldsForm, Form, NumberForm, RecordForm, Same, TensorForm
-from autocf.staging.balancer.records import Maker, function_maker, maker_of
-from autocf.staging.journal import instances
-from autocf.staging.journal.containers import Hidden, kind_of
-from autocf.staging.journal.snapshot import View
+from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reordered_dicts
+from autocf.staging.heap.snapshot import View, owner_of
 from autocf.staging.trace import active, frames, is_users, refusal
-from autocf.staging.values.choice import Choice, Missing, Stale
+from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
-from autocf.staging.values.run import Run, has_run
-from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, least_of
-from autocf.staging.values.weak import kind_of as number_kind
+from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.union import GuardedUnion
+from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, kind_of, least_of
 from autocf.types import Slot, fits, join_shapes
 
 _DEEPEST = 40
+_DIGITS = {tf.float32: 24, tf.float64: 53}
 # A value with no more alternatives than this is not what keeps a loop from settling.
 _FEW = 4
 
@@ -44,10 +59,10 @@ class Example(NamedTuple):
 class Solver:
     location: Location | None
     # Set for a loop, where no object born in the body can keep its identity.
-    trips: runs.Trips | None = None
+    trips: abstract_lists.Trips | None = None
     # For a loop that has not settled: gives up on constant strings, arrays and tuple lengths with many alternatives.
     widens: bool = False
-    # For the items of a run.
+    # For the items of a dynamic list.
     packs: bool = False
     path: tuple[Any, ...] = ()
     # The objects born on a path that keep their identity, and so need their contents carried.
@@ -58,7 +73,7 @@ class Solver:
             raise refusal(UNSETTLED_LOOP, "a structure that a tensor decides is nested too deeply", self.location)
         return replace(self, path=(*self.path, step))
 
-    def form(self, examples: Sequence[Example]) -> Form:
+    def abstract(self, examples: Sequence[Example]) -> AbstractValue:
         first, view = examples[0]
         if all(value is first for value, _ in examples) and self._is_outside(first, view):
             return Same(first)
@@ -66,36 +81,42 @@ class Solver:
         sort, groups = self._sorter(options), dict[Hashable, list[Example]]()
         for option in options:
             groups.setdefault(sort(*option), []).append(option)
-        if len(groups) == 1 and len(options) == len(examples) and not any(type(x) is Choice for x, _ in examples):
+        if len(groups) == 1 and len(options) == len(examples) and not any(type(x) is GuardedUnion for x, _ in examples):
             return self._group(*groups.popitem())
         position = {key: number for number, key in enumerate(groups)}
         parts = [self.at(number)._group(key, group) for number, (key, group) in enumerate(groups.items())]
-        origin = next((x.autocf_origin for x, _ in examples if type(x) is Choice and not self.trips), self.location)
-        return ChoiceForm(parts, lambda value, view: position[sort(value, view)], origin)
+        origin = next(
+            (x.autocf_origin for x, _ in examples if type(x) is GuardedUnion and not self.trips), self.location
+        )
+        return AbstractUnion(parts, lambda value, view: position[sort(value, view)], origin)
 
-    def contents(self, container: Any, examples: Sequence[Example]) -> Form:
-        """The form of what a mutable object holds."""
+    def contents(self, container: Any, examples: Sequence[Example]) -> AbstractValue:
+        """The abstract value of what a mutable object holds."""
         if type(examples[0].value) is Hidden:
-            raise refusal(HIDDEN_STATE, f"a {type(container).__name__} depends on a tensor", self.location)
+            raise refusal(HIDDEN_STATE, f"a {type(owner_of(container)).__name__} depends on a tensor", self.location)
         if type(examples[0].value) is tuple:
             return self._sequence(examples)
-        missing, names = kind_of(type(container)).missing, {n: None for value, _ in examples for n in value}  # type: ignore
+        missing, names = storage(container).missing, {n: None for value, _ in examples for n in value}
         if isinstance(container, dict) and any([n for n in names if n in x] != list(x) for x, _ in examples):
             names = in_one_order([list(value) for value, _ in examples], self.location)
         defaults = inherited(container, [n for n in names if any(n not in x for x, _ in examples)])
         columns = {n: [Example(x.get(n, defaults.get(n, missing)), view) for x, view in examples] for n in names}
-        return FieldsForm({n: self.at(n).form(column) for n, column in columns.items()}, missing, defaults)
+        return AbstractFields({n: self.at(n).abstract(column) for n, column in columns.items()}, missing, defaults)
 
-    def elements(self, examples: Sequence[Example]) -> Form:
-        """The one form of all the items of some lists."""
+    def elements(self, examples: Sequence[Example]) -> AbstractValue:
+        """The one abstract value of all the items of some lists."""
         items = [Example(each, view) for held, view in examples for item in held for each in _stand_ins(item)]
-        return replace(self.at("*"), packs=True).form(items)
+        return replace(self.at("*"), packs=True).abstract(items)
 
-    def _sequence(self, examples: Sequence[Example]) -> Form:
+    def _sequence(self, examples: Sequence[Example]) -> AbstractValue:
         lists = [value for value, _ in examples]
-        if stale := next((item for items in lists for item in items if type(item) is Stale), None):
-            return Same((stale,))
-        if len(set(map(len, lists))) == 1 and not any(map(has_run, lists)):
+        if lists[0] and type(earlier := lists[0][0]) is EarlierItems and all(x and x[0] is earlier for x in lists):
+            return AbstractAppended(earlier, self._sequence([Example(items[1:], view) for items, view in examples]))
+        if (poison := next((item for items in lists for item in items if isinstance(item, Poison)), None)) is not None:
+            if type(poison) is EarlierItems:
+                poison._refuse()
+            return Same((poison,))
+        if len(set(map(len, lists))) == 1 and not any(map(is_dynamic, lists)):
             return self._record(maker_of(lists[0]), examples)  # type: ignore[arg-type]
         first = lists[0]
         if all(len(items) == len(first) and all(map(lambda a, b: a is b, items, first)) for items in lists):
@@ -103,16 +124,16 @@ class Solver:
                 return Same(first)
         element = self.elements(examples)
         if self.packs:
-            return runs.RunForm(element, runs.moves(lists))
+            return abstract_lists.AbstractList(element, abstract_lists.moves(lists))
         return (
-            runs.across_loop(element, lists, self.trips, self.path)
+            abstract_lists.across_loop(element, lists, self.trips, self.path)
             if self.trips
-            else runs.across_branches(element, lists)
+            else abstract_lists.across_branches(element, lists)
         )
 
-    def _record(self, maker: Maker, examples: Sequence[Example]) -> Form:
+    def _record(self, maker: Maker, examples: Sequence[Example]) -> AbstractValue:
         columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
-        return RecordForm(maker, [self.at(number).form(column) for number, column in enumerate(columns)])
+        return AbstractRecord(maker, [self.at(number).abstract(column) for number, column in enumerate(columns)])
 
     def _is_outside(self, value: Any, view: View) -> bool:
         """Whether the value can be used as it is after the region."""
@@ -120,7 +141,7 @@ class Solver:
             return is_visible(value.tensor)
         if isinstance(value, tf.Tensor):
             return is_visible(value)
-        return view.is_old(value) and not (self.packs and type(value) in (Choice, Run))
+        return view.is_old(value) and not (self.packs and type(value) in (GuardedUnion, DynamicList))
 
     def _sorter(self, options: list[Example]) -> Any:
         """Gives a function that names the group of a value. The values of a group share their tensors."""
@@ -132,7 +153,7 @@ class Solver:
             elif (family := _object_family(value, view)) is not None:
                 by_family.setdefault(family, {})[id(value)] = view.is_old(value)
         scalars = [dtype for dtype, is_scalar in shapes.items() if is_scalar]
-        has_float = any(is_number(value) and number_kind(value) is float for value, _ in options)
+        has_float = any(is_number(value) and kind_of(value) is float for value, _ in options)
         by_identity = {
             id(value)
             for value, view in options
@@ -153,21 +174,21 @@ class Solver:
             if isinstance(value, tf.Tensor):
                 return "tensor", value.dtype
             if kind in (Weak, bool, int, float) and not (has_float and kind is int and float(value) != value):
-                takers = [dtype for dtype in scalars if fits(number_kind(value), dtype) and _holds(dtype, value)]
-                return ("tensor", takers[0]) if len(takers) == 1 else ("number", number_kind(value) is bool)
+                takers = [dtype for dtype in scalars if fits(kind_of(value), dtype) and _holds(dtype, value)]
+                return ("tensor", takers[0]) if len(takers) == 1 else ("number", kind_of(value) is bool)
             if kind in (str, bytes) and (tf.string in scalars or many_strings) and not maker_of(value):
                 return "tensor", tf.string
             if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
                 repeats = (self.trips or self.packs) and (many_arrays or not view.is_old(value))
                 if repeats or tf.as_dtype(value.dtype) in shapes:
                     return "tensor", tf.as_dtype(value.dtype)
-            if kind is tuple and (many_lengths or has_run(value)):
+            if kind is tuple and (many_lengths or is_dynamic(value)):
                 return "tuple", None
             if (maker := maker_of(value)) and (isinstance(value, tuple) or not view.is_old(value) or _is_data(value)):
                 return "record", maker
             if id(value) not in by_identity and (family := _object_family(value, view)):
                 return "object", family
-            return "same", (kind, repr(value)) if kind in forms.CONSTANTS or kind is float else id(value)
+            return "same", (kind, repr(value)) if kind in CONSTANTS or kind is float else id(value)
 
         remade = (
             _remade([each for each in options if classify(*each) == ("same", id(each.value))]) if self.trips else ()
@@ -182,18 +203,18 @@ class Solver:
         if not view.is_old(value):
             alone = len(peers) == 1 and type(value) is not types.FunctionType
             return (
-                bool(self.trips or self.packs) or id(value) in active().frozen or not (alone or view.is_shared(value))
+                bool(self.trips or self.packs) or id(value) in frozen_objects() or not (alone or view.is_shared(value))
             )
         worthwhile = not all(peers.values()) or (self.packs and len(peers) > 1)
         return worthwhile and type(value) is not types.FunctionType and not view.is_shared(value)
 
-    def _group(self, key: Any, group: list[Example]) -> Form:
+    def _group(self, key: Any, group: list[Example]) -> AbstractValue:
         (family, detail), (first, view) = key, group[0]
         if family == "same" and isinstance(detail, int) and detail != id(first):
             return Same(_left_in_loop(first.__class__, self.location))
         values = [value for value, _ in group]
         is_constant = type(first) is not Weak and not isinstance(first, tf.Tensor) and family in ("number", "tensor")
-        if all(forms.is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
+        if all(is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
             return Same(first)
         if family == "tensor":
             return self._tensor(detail, group)
@@ -210,48 +231,57 @@ class Solver:
             return self._record(function_maker(first), group)
         return self._object(group)
 
-    def _object(self, group: list[Example]) -> Form:
-        trace = active()
+    def _object(self, group: list[Example]) -> AbstractValue:
         # The copy is made after this one, and so is known to be reordered if any is.
-        first = next((value for value, _ in group if id(value) in trace.reordered), group[0].value)
+        first = next((value for value, _ in group if id(value) in reordered_dicts()), group[0].value)
         shared = [each for each in group if not each.view.is_old(each.value) and each.view.is_shared(each.value)]
         for value, view in shared:
-            if id(value) not in trace.frozen:
-                forms.freeze(value, view.contents(value))
+            if id(value) not in frozen_objects():
+                freeze(value, view.contents(value))
         contents = self.contents(first, [Example(view.contents(value), view) for value, view in group])
-        lineages = [trace.lineage.get(id(value), (None, frozenset()))[1] for value, _ in group]
+        sets = [alias_sets().get(id(value), (None, frozenset()))[1] for value, _ in group]
         # Two items of one list that may be the same object.
-        claims = [(id(view), x) for (value, view), own in zip(group, lineages, strict=True) for x in own or [id(value)]]
+        claims = [(id(view), x) for (value, view), own in zip(group, sets, strict=True) for x in own or [id(value)]]
         is_repeated = self.packs and len(set(claims)) < len(claims)
-        lineage = frozenset().union(*lineages)
-        if self.packs and not lineage:
-            lineage = frozenset([(len(self.path), *((f.f_code, f.f_lasti) for f in frames() if is_users(f)))])
-        return forms.ObjectForm(type(first), contents, bool(shared) or is_repeated, first, lineage)
+        alias_set = frozenset().union(*sets)
+        if self.packs and not alias_set:
+            alias_set = frozenset([(len(self.path), *((f.f_code, f.f_lasti) for f in frames() if is_users(f)))])
+        return AbstractObject(type(first), contents, bool(shared) or is_repeated, first, alias_set)
 
-    def _tensor(self, dtype: tf.DType, group: list[Example]) -> Form:
+    def _tensor(self, dtype: tf.DType, group: list[Example]) -> AbstractValue:
         values, mixed = [value for value, _ in group], active().mixed
         tensors = [value for value in values if isinstance(value, tf.Tensor)]
+        for array in (value for value in values if isinstance(value, np.ndarray)):
+            # The graph has a copy, which would miss a later write through an alias.
+            freeze(array)
         dims = join_shapes(tf.TensorShape(getattr(value, "shape", ())) for value in values)
         is_mixed = len(tensors) < len(values) or any(id(tensor) in mixed for tensor in tensors)
-        form = TensorForm(Slot(dtype, dims), is_mixed, tensors[-1] if tensors else None)
+        abstract = AbstractTensor(Slot(dtype, dims), is_mixed, tensors[-1] if tensors else None)
         if is_mixed and dtype.is_numeric and any(where_number(value) is not False for value in values):
-            form.has_number, form.is_flagged = True, not self.packs and all(map(_is_tensor_or_number, values))
-        if not any(map(marks.has_marks, tensors)):
-            return form
-        return marks.MarkedForm(form, self.at("marks").form([Example(marks.of(value), view) for value, view in group]))
+            abstract.has_number, abstract.is_flagged = True, not self.packs and all(map(_is_tensor_or_number, values))
+        if not any(map(is_annotated, tensors)):
+            return abstract
+        return AbstractAnnotated(
+            abstract, self.at("marks").abstract([Example(annotations_of(value), view) for value, view in group])
+        )
 
-    def _number(self, values: list[Any]) -> Form:
-        kinds, leasts = set(map(number_kind, values)), list(map(least_of, values))
+    def _number(self, values: list[Any]) -> AbstractValue:
+        kinds, leasts = set(map(kind_of, values)), list(map(least_of, values))
         if kinds == {bool}:
-            return NumberForm(bool, 1, 0, is_numpy=all(map(is_numpy, values)))
+            return AbstractNumber(bool, 1, 0, is_numpy=all(map(is_numpy, values)))
         least = None if None in leasts else min(leasts)  # type: ignore[type-var]
         is_mixed = len(kinds) > 1 or any(id(value) in active().mixed for value in values)
         if float in kinds:
-            return NumberForm(float, 63, least, is_mixed, any(map(is_numpy, values)))
+            return AbstractNumber(float, 63, least, is_mixed, any(map(is_numpy, values)))
         bits = max(map(bits_of, values))
-        # Two sizes only, so that a loop settles soon.
-        bits = (31 if bits <= 31 else 63) if self.trips or self.packs else bits
-        return NumberForm(int, bits, least, is_numpy=any(map(is_numpy, values)))
+        is_counted = any(type(value) is Weak and value.is_counted for value in values)
+        if self.trips or self.packs:
+            # Few kinds only, so that a loop settles soon.
+            bits, is_counted = (
+                next(size for size in (31, 48, 63) if bits <= size or size == 63),
+                is_counted or bool(self.trips),
+            )
+        return AbstractNumber(int, bits, least, is_numpy=any(map(is_numpy, values)), is_counted=is_counted)
 
 
 def _is_tensor_or_number(value: Any) -> bool:
@@ -261,39 +291,43 @@ def _is_tensor_or_number(value: Any) -> bool:
 
 
 def _stand_ins(item: Any) -> list[Any]:
-    """An object that a run holds by identity may be in it many times, so it counts twice."""
-    if type(item) is not Run:
+    """An object that a dynamic list holds by identity may be in it many times, so it counts twice."""
+    if type(item) is not DynamicList:
         return [item]
-    return [sample(item.form)] * (1 + any(kind_of(type(each)) for each in item.form.held()))
+    return [sample(item.abstract)] * (1 + any(storage_of(type(each)) for each in item.abstract.held()))
 
 
 def _options(value: Any) -> list[Any]:
-    return [option for _, option in value.autocf_options] if type(value) is Choice else [value]
+    return [option for _, option in value.autocf_options] if type(value) is GuardedUnion else [value]
 
 
 def _remade(examples: list[Example]) -> set[type]:
-    """The classes of objects that each iteration makes anew, and that no form can carry."""
+    """The classes of objects that each iteration makes anew, and that no abstract value can carry."""
     first_views: dict[type, dict[int, View]] = {}
     for value, view in examples:
-        if not view.is_old(value) and type(value) not in (Stale, Missing):
+        if not view.is_old(value) and type(value) not in (Poison, Missing):
             first_views.setdefault(type(value), {}).setdefault(id(value), view)
     remade = {kind for kind, views in first_views.items() if len(set(views.values())) > 1}
     return remade | ({tf.GradientTape} & first_views.keys())
 
 
 @functools.lru_cache(maxsize=256)
-def _left_in_loop(kind: Any, location: Location | None) -> Stale:
+def _left_in_loop(kind: Any, location: Location | None) -> Poison:
     cause = (
         f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
     )
-    return Stale(location, (UNSETTLED_LOOP, cause))
+    return Poison(location, (UNSETTLED_LOOP, cause))
 
 
-def _holds(dtype: tf.DType, number: Any) -> bool:
-    if type(number) is Weak:
-        return not dtype.is_unsigned or number.least is not None
+def _holds(dtype: tf.DType, number: Weak | float) -> bool:
+    """Whether a tensor of this dtype can stand for the number, with nothing lost."""
+    if isinstance(number, Weak):
+        if number.kind is float:
+            return dtype in (tf.float64, tf.complex128)
+        width = 8 * dtype.size - 1 if dtype.is_integer else _DIGITS.get(dtype, 1)
+        return (not dtype.is_unsigned or number.least is not None) and number.bits <= width
     if dtype.is_floating and 0 < abs(number) < math.inf:
-        return abs(number) <= float(dtype.max) and dtype.as_numpy_dtype(float(number)) != 0
+        return abs(number) <= float(dtype.max) and float(dtype.as_numpy_dtype(float(number))) == number
     return type(number) is not int or not dtype.is_integer or dtype.min <= number <= dtype.max
 
 
@@ -307,7 +341,7 @@ def _object_family(value: Any, view: View) -> Hashable | None:
     kind: Any = type(value)
     if kind is types.FunctionType:
         return value.__code__
-    if (container := kind_of(kind)) is None or container.blank is None:
+    if (container := storage_of(kind)) is None or container.blank is None:
         return None
     contents = view.contents(value)
     if kind is tf.TensorArray:
@@ -317,14 +351,14 @@ def _object_family(value: Any, view: View) -> Hashable | None:
     if isinstance(value, dict):
         return kind, tuple(contents), getattr(value, "default_factory", None)
     if isinstance(value, BaseException):
-        return kind, frozenset(contents), vars(value).get("autocf_location"), instances.links_of(value)
+        return kind, frozenset(contents), vars(value).get("autocf_location"), chained_errors(value)
     return kind, frozenset(contents)
 
 
-def sample(form: Form) -> Any:
-    """A value of the form, made of tensors that belong to no graph that will run."""
-    if "sample" not in vars(form):
+def sample(abstract: AbstractValue) -> Any:
+    """A value of the abstract value, made of tensors that belong to no graph that will run."""
+    if "sample" not in vars(abstract):
         with Region() as scratch:
-            vars(form)["sample"] = form.build(map(scratch.argument, form.slots))
+            vars(abstract)["sample"] = abstract.build(map(scratch.argument, abstract.slots))
         scratch.seal()
-    return vars(form)["sample"]
+    return vars(abstract)["sample"]

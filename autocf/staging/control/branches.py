@@ -1,39 +1,25 @@
-"""Two-way branches: `if`, conditional expressions, `and`, `or`, `not` and `assert`."""
+"""A two-way branch on a predicate: traces both arms, and joins their outcomes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.lowering.regions import Region
+from autocf.objects.protocol import Hidden
+from autocf.signals import Thunk
 from autocf.staging.balancer.join import Arm, hidden_change, join
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome, Path
-from autocf.staging.control import hints
-from autocf.staging.control.blocks import (
-    MOST_NESTED,
-    Block,
-    Unreachable,
-    dead_cells,
-    go_on,
-    outcome_of,
-    run_through,
-    signal_of,
-)
-from autocf.staging.control.raising import throw
-from autocf.staging.journal.containers import Hidden
-from autocf.staging.journal.snapshot import Snapshot, is_staged
+from autocf.staging.checks import insist
+from autocf.staging.control.blocks import Block, go_on
+from autocf.staging.control.raising import dropped_by_xla, note_unwatched, open_catchers, throw
+from autocf.staging.heap.snapshot import Snapshot
 from autocf.staging.registry import Predicate, Step
-from autocf.staging.trace import active, here, local, observe
-from autocf.staging.values.choice import narrow
-from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import weak_bool
-
-Thunk = Callable[[], Any]
-_TAKEN = "has taken an arm of the chain"
+from autocf.staging.trace import active, here, local
+from autocf.tf_private import tracing
 
 
 def trace_arms(
@@ -87,108 +73,14 @@ def raise_if(test: Predicate, make_error: Callable[[], BaseException]) -> None:
     go_on({RAISE: Path(test, {}, error), FALL: Path(registry.not_(test), {})})
 
 
-def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
-    hint, clauses = hints.take(), list[Any]([(None, if_true), *elifs] if if_true else elifs)
-    while clauses:
-        next_test, body = clauses.pop(0)
-        holds = decided(test if next_test is None else run_through(next_test), next_test)
-        if holds is True:
-            return run_through(body)
-        if holds is not False:
-            break
-    else:
-        return run_through(if_false)
-    rest, location = clauses, _line_of(next_test)
-    functions = [body, if_false, *(function for clause in rest for function in clause)]
-    cells = dead_cells(functions, dead)
-    if len(rest) >= MOST_NESTED:
-        return _long_chain([(lambda: weak_bool(holds), body), *rest], if_false, Block(functions, cells, _untaken))
-
-    def otherwise() -> Any:
-        return if_(False, None, if_false, rest, dead) if rest else run_through(if_false)
-
-    arms: list[Thunk] = [partial(run_through, body), otherwise]
-    if hint is not hints.NO_HINT:
-        variables = hints.Variables(hint, functions)
-        variables.before()
-        arms = list(map(variables.around, arms))
-    return signal_of(trace_arms(holds, arms, Snapshot(functions, cells), False, hint.name or "if", location))
-
-
-def decided(test: Any, thunk: Any = None) -> Predicate:
-    """The truth of a statement's test. `thunk` is the function that gave it, for an `elif`."""
-    holds = truth(test)
-    if local.observer and isinstance(holds, bool):
-        observe("folded" if is_staged(test) or isinstance(test, tf.Tensor) else "plain", _line_of(thunk), value=holds)
-    return holds
-
-
-def _line_of(thunk: Any) -> Location | None:
-    return Location(thunk.__code__.co_filename, thunk.__code__.co_firstlineno) if thunk else None
-
-
-def _untaken(way: Any, payload: Any) -> tuple[Any, Any]:
-    return FALL if way is _TAKEN else way, payload
-
-
-def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) -> Any:
-    """Each arm leaves the chain, which so becomes a row of exits and stays flat."""
-
-    def taken(body: Thunk) -> Any:
-        if (signal := run_through(body)) is None:
-            raise Unreachable({_TAKEN: Path(True, {})})
-        raise Unreachable(outcome_of(signal))
-
-    def chain() -> Any:
-        for number, (test, body) in enumerate(clauses):
-            holds = truth(run_through(test))
-            if holds is True:
-                taken(body)
-            if holds is not False:
-                arms, location = (partial(taken, body), lambda: None), _line_of(test) if number else None
-                go_on(trace_arms(holds, arms, Snapshot([body], block.dead), False, "if", location))
-        return run_through(if_false)
-
-    return signal_of(block.run(chain))
-
-
-def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:
-    return branch(decided(test), if_true, if_false)
-
-
-def _short_circuit(stops_at: bool, keeps_operand: bool, value: Any, *rest: Thunk) -> Any:
-    for number, operand in enumerate(rest):
-        holds = truth(value)
-        if holds is stops_at:
-            return value if keeps_operand else stops_at
-        if not isinstance(holds, bool):
-
-            def stop(value: Any = value) -> Any:
-                return narrow(value) if keeps_operand else stops_at
-
-            def go(operand: Thunk = operand, later: Sequence[Thunk] = rest[number + 1 :]) -> Any:
-                result = _short_circuit(stops_at, keeps_operand, operand(), *later)
-                return result if keeps_operand else weak_bool(truth(result))
-
-            if_true, if_false = (stop, go) if stops_at else (go, stop)
-            return branch(holds, if_true, if_false, roots=[value, *rest])
-        value = operand()
-    return value
-
-
-and_, or_ = partial(_short_circuit, False, True), partial(_short_circuit, True, True)
-both, either = partial(_short_circuit, False, False), partial(_short_circuit, True, False)
-
-
-def not_(value: Any) -> Any:
-    return weak_bool(active().registry.not_(truth(value)))
-
-
-def check(test: Any, message: Thunk | None) -> None:
-    holds = truth(test)
-    if not isinstance(holds, bool):
-        observe("assert")
-    if message is None:
-        raise_if(active().registry.not_(holds), AssertionError)
-    else:
-        branch(holds, lambda: None, lambda: throw(AssertionError(message())), roots=[message])
+def require(condition: tf.Tensor, message: str, kind: type[Exception]) -> list[tf.Operation]:
+    """Raises an error that eager would meet too, cheaply where no handler watches. Gives what to wait for."""
+    if local.trace and any(open_catchers()):
+        arguments = (None, None, message) if issubclass(kind, tf.errors.OpError) else (message,)
+        raise_if(active().registry.not_(condition), lambda: kind(*arguments))
+        return []
+    if local.trace:
+        if tracing.in_xla_context() and not issubclass(kind, tf.errors.OpError):
+            raise dropped_by_xla(here())
+        note_unwatched()
+    return [insist(condition, message, kind)]

@@ -8,29 +8,31 @@ from typing import Any
 
 from autocf.staging.balancer.outcomes import FALL, Outcome, Path
 from autocf.staging.trace import active
-from autocf.staging.values.choice import choose, options_of
+from autocf.staging.values.union import choose, options_of
 
 
 class Deferred(tuple):  # type: ignore[type-arg]
-    """Holds the payload. Each way of leaving has a class of its own, so that the balancer keeps them apart."""
+    """Holds the payload. Each completion kind has a class of its own, so that the balancer keeps them apart."""
 
     _fields = ("payload",)
-    way: Hashable
+    completion: Hashable
 
 
 @functools.lru_cache(maxsize=256)
-def _class_of(way: Hashable) -> type[Deferred]:
-    return type(str(getattr(way, "value", "leaves")), (Deferred,), {"way": way})
+def _class_of(completion: Hashable) -> type[Deferred]:
+    return type(str(getattr(completion, "value", "leaves")), (Deferred,), {"completion": completion})
 
 
-def defer(way: Hashable, payload: Any) -> Deferred | None:
-    return None if way is FALL else _class_of(way)((payload,))
+def defer(completion: Hashable, payload: Any) -> Deferred | None:
+    return None if completion is FALL else _class_of(completion)((payload,))
 
 
 def resume(deferred: Any) -> Outcome:
-    """The outcome that a deferred exit, None or a choice of them stands for."""
+    """The outcome that a deferred exit, None or a union of them stands for."""
     groups: dict[Hashable, list[Any]] = {}
     for test, option in options_of(deferred):
-        groups.setdefault(option.way if option else FALL, []).append((test, option[0] if option else None))
+        groups.setdefault(option.completion if option else FALL, []).append((test, option[0] if option else None))
     any_of = active().registry.any
-    return {way: Path(any_of(test for test, _ in group), {}, choose(group)) for way, group in groups.items()}
+    return {
+        completion: Path(any_of(test for test, _ in group), {}, choose(group)) for completion, group in groups.items()
+    }

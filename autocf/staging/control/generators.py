@@ -10,23 +10,32 @@ from typing import Any, NamedTuple
 
 from autocf import runtime
 from autocf.errors.staging import STEERED_GENERATOR
+from autocf.objects.classes import is_consumable
+from autocf.objects.protocol import ObjectType, register
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
-from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, run_through
+from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, open_blocks, run_through
 from autocf.staging.control.functions import call_body
+from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.iterables import unrolled
-from autocf.staging.journal.containers import is_consumable
-from autocf.staging.journal.reach import Reach, links_of_generator
-from autocf.staging.journal.snapshot import frame_variables
-from autocf.staging.trace import active, here, local, refusal
-from autocf.staging.values.truth import truth
+from autocf.staging.control.raising import open_catchers
+from autocf.staging.control.truth import truth
+from autocf.staging.heap.access import enter
+from autocf.staging.heap.reach import Reach, links_of_generator, use_counts
+from autocf.staging.heap.snapshot import frame_variables, root_snapshot
+from autocf.staging.trace import TraceLocal, active, here, local, refusal
+
+# Generators that were run to their end, though Python may have left them early.
+spent_iterators: TraceLocal[dict[int, object]] = TraceLocal(dict)
+# For an iterator, those that it draws from.
+iterator_feeds: TraceLocal[dict[int, tuple[object, list[object]]]] = TraceLocal(dict)
 
 
 class Through(NamedTuple):
     """A consumer's exit, on its way past the generator's own loops and handlers."""
 
-    way: Hashable
+    completion: Hashable
     depth: int
 
 
@@ -34,38 +43,40 @@ class Sink:
     def __init__(self, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool) -> None:
         """With `throws_in`, what the consumer raises is raised at the `yield`, as a context manager needs."""
         trace = active()
-        self.consume, self.autocf_parts, self.throws_in = consume, roots, throws_in
-        self.depth, self.catchers, self.mark = len(trace.blocks), len(trace.catchers), trace.registry.mark()
+        self.consume, self.roots, self.throws_in = consume, roots, throws_in
+        self.depth, self.catchers, self.mark = len(open_blocks()), len(open_catchers()), trace.registry.mark()
         self.has_started = self.was_left = False
 
     def take(self, item: Any) -> None:
         trace = active()
-        catchers = trace.catchers
-        trace.catchers = catchers[: None if self.throws_in else self.catchers]
+        catchers = list(open_catchers())
+        del open_catchers()[len(catchers) if self.throws_in else self.catchers :]
         trace.sinks.pop()
         try:
-            outcome = Block([*self.autocf_parts, item], relabel=self._wrapped).run(self.consume, item)
+            outcome = Block([*self.roots, item], relabel=self._wrapped).run(self.consume, item)
         except Exception as error:
-            is_steered = trace.registry.mark() != self.mark
+            is_data_dependent = trace.registry.mark() != self.mark
             if self.throws_in or not (
-                raising.happens_at_run_time(error) if is_steered else not raising.is_fatal(error)
+                raising.happens_at_run_time(error) if is_data_dependent else not raising.is_fatal(error)
             ):
                 raise
             self.was_left = True
             raise Unreachable(certain(Through(RAISE, self.depth), error)) from None
         finally:
             trace.sinks.append(self)
-            trace.catchers = catchers
+            open_catchers()[:] = catchers
         go_on(outcome)
 
-    def _wrapped(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
-        if way is FALL or (way is RAISE and self.throws_in):
-            return way, payload
+    def _wrapped(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        if completion is FALL or (completion is RAISE and self.throws_in):
+            return completion, payload
         self.was_left = True
-        return Through(way, self.depth), payload
+        return Through(completion, self.depth), payload
 
-    def unwrapped(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
-        return way.way if type(way) is Through and way.depth == self.depth else way, payload
+    def unwrapped(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return completion.completion if type(
+            completion
+        ) is Through and completion.depth == self.depth else completion, payload
 
 
 def is_fresh(items: Any) -> bool:
@@ -78,7 +89,7 @@ def is_fresh(items: Any) -> bool:
 def is_unnamed(generator: Any) -> bool:
     """Whether nothing can resume it later, as in `next(x for x in items)`."""
     held = [value for _, _, value in frame_variables()]
-    return id(generator) not in Reach([*held, *active().snapshots[0].roots]).seen
+    return id(generator) not in Reach([*held, *root_snapshot().roots]).seen
 
 
 def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool = False) -> Any:
@@ -86,8 +97,8 @@ def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], t
     trace, sink = active(), Sink(consume, roots, throws_in)
     arguments = links_of_generator(generator)
     # Under a condition it is used up on some paths only, which matters just if it is used again.
-    is_last_use = any(trace.registry.mark()) and not any(id(generator) in loop.older for loop in trace.loops)
-    is_last_use = is_last_use and id(generator) not in trace.spent
+    is_last_use = trace.is_conditional and not any(id(generator) in loop.older for loop in open_loops())
+    is_last_use = is_last_use and id(generator) not in spent_iterators()
     if not is_last_use:
         touch(generator)
 
@@ -113,6 +124,7 @@ def generate(body: Callable[[], Any]) -> Generator[Any, Any, Any]:
     if pushing() and not sinks[-1].has_started:
         sinks[-1].has_started = True
         return Return(call_body(body, sys._getframe(2), None, run_through))
+    enter(body.__code__, body.__globals__)
     return (yield from _stepped(body()))
 
 
@@ -139,8 +151,8 @@ def _step(resume: Callable[[Any], Any], sent: Any) -> Any:
         outcome = block.run(resume, sent, gives_value=True)
     finally:
         trace.sinks.pop()
-        if block.guards:
-            raise _steered(block.guards[0].location)
+        if block.continuations:
+            raise _steered(block.continuations[0].location)
     if outcome.keys() != {FALL}:
         raise _steered()
     return outcome[FALL].payload
@@ -170,19 +182,20 @@ def used(value: Any) -> Any:
 
 def touch(thing: Any) -> None:
     """Records a use of an iterator, file or source of random numbers, and of those that feed it."""
-    trace = active()
-    if id(thing) in trace.spent:
+    if id(thing) in spent_iterators():
         raise refusal(STEERED_GENERATOR, "this iterator is resumed after a loop that a tensor may have left early")
-    trace.touched[id(thing)] = thing, trace.touched.get(id(thing), (None, 0))[1] + 1, here()
-    for feed in trace.feeds.get(id(thing), (None, ()))[1]:
+    use_counts()[id(thing)] = thing, use_counts().get(id(thing), (None, 0))[1] + 1, here()
+    for feed in iterator_feeds().get(id(thing), (None, ()))[1]:
         touch(feed)
 
 
 def spend(iterator: Any) -> None:
     """Tracing has taken it further than some runs will."""
-    trace = active()
-    trace.spent[id(iterator)] = iterator
-    if id(iterator) in trace.snapshots[0].seen:
+    spent_iterators()[id(iterator)] = iterator
+    if id(iterator) in root_snapshot().seen:
         raise refusal(STEERED_GENERATOR, "a tensor decides how far this loop takes an iterator that outlives the call")
-    for feed in trace.feeds.get(id(iterator), (None, ()))[1]:
+    for feed in iterator_feeds().get(id(iterator), (None, ()))[1]:
         spend(feed)
+
+
+register(ObjectType(lambda sink: sink.roots), Sink)

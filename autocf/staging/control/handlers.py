@@ -4,31 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
 from autocf.errors import AutocfError
 from autocf.errors.staging import UNCATCHABLE
 from autocf.loader import is_library
+from autocf.objects.classes import is_framework
 from autocf.runtime.statements import handler_for
-from autocf.signals import Hint, current
-from autocf.staging.adoption import adopt_class
+from autocf.signals import Branch, Hint, current
+from autocf.staging.balancer.arms import open_tapes
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome
+from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control import generators, hints, raising
 from autocf.staging.control.blocks import Block, Unreachable, dead_cells, go_on, outcome_of, run_through, signal_of
 from autocf.staging.control.branches import branch, trace_arms
 from autocf.staging.control.deferred import defer, resume
-from autocf.staging.journal.instances import is_framework
-from autocf.staging.journal.snapshot import Snapshot
+from autocf.staging.control.raising import Catcher, stand_in, throw
+from autocf.staging.control.splitting import split
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import convert_class
+from autocf.staging.heap.access import expose
+from autocf.staging.heap.snapshot import Snapshot
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Choice, choose, narrow, options_of, split, where
-from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import ACCOUNTED
+from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
 from autocf.tf_private import tracing
 
-Branch = Callable[..., Any]
 # The operations that fail on some values, and not only on wrong shapes.
 _FALLIBLE = {
     *"Assert CheckNumerics CheckNumericsV2 GatherV2 GatherNd ResourceGather IteratorGetNext MatrixInverse".split(),
@@ -37,25 +40,6 @@ _FALLIBLE = {
 }
 _DIVISIONS = "FloorDiv", "FloorMod"
 _KERNEL_ERRORS = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
-
-
-class Catcher:
-    """An enclosing `try` or `with`. One with no handlers only watches exceptions pass."""
-
-    def __init__(self, handlers: Sequence[Any] = ()) -> None:
-        self.handlers = handlers
-
-    def catches(self, error: BaseException) -> bool:
-        return handler_for(error, self.handlers) is not None
-
-    @contextlib.contextmanager
-    def enclosing(self) -> Iterator[None]:
-        catchers = active().catchers
-        catchers.append(self)
-        try:
-            yield
-        finally:
-            catchers.pop()
 
 
 def try_(
@@ -90,7 +74,7 @@ def _run_final(final: Branch, deferred: Any) -> Any:
 def _deferring(body: Callable[[], Any], roots: Sequence[Any]) -> Any:
     """Runs the body, and gives how it left as a value."""
     with Catcher().enclosing():
-        outcome = Block(roots, relabel=lambda way, payload: (FALL, defer(way, payload))).run(body)
+        outcome = Block(roots, relabel=lambda completion, payload: (FALL, defer(completion, payload))).run(body)
     return go_on(outcome)
 
 
@@ -106,6 +90,8 @@ def _try_except(body: Branch, handlers: Sequence[Any], orelse: Branch | None, ro
         if (handler := handler_for(error, handlers)) is None or isinstance(error, AutocfError):
             raise
         if raising.is_fatal(error):
+            if raising.always_raises(handler.__code__):
+                raise
             cause = f"the handler would take a {type(error).__name__} that only tracing raises"
             raise raising.as_refusal(error) or refusal(UNCATCHABLE, cause, raising.location_of(error)) from error
         _refuse_kernel_errors(catcher, graph, first)
@@ -145,7 +131,8 @@ def _leave(signal: Any) -> None:
 
 def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
     """No graph can go on after one of its kernels has failed."""
-    if graph.version == first or not any(catcher.catches(kind(None, None, "")) for kind in _KERNEL_ERRORS):
+    takers = (handler_for(kind(None, None, ""), catcher.handlers) for kind in _KERNEL_ERRORS)
+    if graph.version == first or all(handler is None or raising.always_raises(handler.__code__) for handler in takers):
         return
     is_aimed = not catcher.catches(Exception())
     own = graph.get_operations()[first - graph.version :]
@@ -168,7 +155,7 @@ def _may_fail(op: tf.Operation) -> bool:
 
 def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
     kind = type(manager := narrow(manager))
-    if kind is Choice:
+    if kind is GuardedUnion:
         return split(manager, lambda option: _leave(with_(option, body, dead)), [body])
     if kind is Hint:
         return hints.hinted(manager, lambda: run_through(body, None))
@@ -185,8 +172,8 @@ def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
 
 
 def _with_tape(tape: Any, body: Branch) -> Any:
-    """A guard stays open past a tape, so that the gradient is taken beside the operations that it recorded."""
-    tapes = active().tapes
+    """A continuation stays open past a tape, so that the gradient is taken beside the operations that it recorded."""
+    tapes = open_tapes()
     with tape as value:
         tapes.append(tape)
         try:
@@ -196,22 +183,33 @@ def _with_tape(tape: Any, body: Branch) -> Any:
 
 
 def _with_scope(scope: Any, body: Branch, dead: Collection[str]) -> Outcome:
-    """TensorFlow's scopes belong to one graph, so a guard must close before they do."""
+    """TensorFlow's scopes belong to one graph, so a continuation must close before they do."""
     staged = current.staged
     with scope as value:
         try:
             current.staged = None if tf.executing_eagerly() else staged
+            if current.staged is None:
+                return _as_setup(body, value)
             return Block([body], dead_cells([body], dead)).run(run_through, body, value)
         finally:
             current.staged = staged
     return outcome_of(None)
 
 
+def _as_setup(body: Branch, value: object) -> Outcome:
+    """What stands in `tf.init_scope()` happens once, while tracing, and is never undone."""
+    expose([body], unconverted=True)
+    with Snapshot([body]) as before:
+        signal = run_through(body, value)
+        before.commit_all()
+    return outcome_of(signal)
+
+
 def _with_object(manager: Any, body: Branch) -> Any:
     kind = type(manager)
     if not hasattr(kind, "__enter__") or not hasattr(kind, "__exit__"):
         raise TypeError(f"{kind.__name__!r} object does not support the context manager protocol")
-    adopt_class(kind)
+    convert_class(kind)
     value = kind.__enter__(manager)
     try:
         deferred = _deferring(lambda: run_through(body, value), [body, manager, value])
@@ -238,15 +236,15 @@ def _with_object(manager: Any, body: Branch) -> Any:
 
 
 def _is_raise(deferred: Any) -> bool:
-    return deferred is not None and deferred.way is RAISE
+    return deferred is not None and deferred.completion is RAISE
 
 
 def _with_generator(generator: Any, body: Branch) -> Any:
     """The body runs at the `yield`. Its jumps wait until the generator has finished."""
     deferred = None
 
-    def keep_jumps(way: Hashable, payload: Any) -> tuple[Hashable, Any]:
-        return (way, payload) if way is RAISE else (FALL, defer(way, payload))
+    def keep_jumps(completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return (completion, payload) if completion is RAISE else (FALL, defer(completion, payload))
 
     def consume(value: Any) -> None:
         nonlocal deferred
@@ -254,3 +252,20 @@ def _with_generator(generator: Any, body: Branch) -> Any:
 
     generators.push(generator, consume, consume.__closure__ or (), throws_in=True)
     return signal_of(resume(deferred))
+
+
+def raised(error: Any, *cause: Any) -> Any:
+    """Python cannot raise a union, so each of its options is raised here."""
+    if GuardedUnion not in map(type, (error, *cause)):
+        return error
+    causes = [stand_in(each) if type(each) is GuardedUnion else each for each in cause]
+
+    def raise_one(option: Any) -> NoReturn:
+        try:
+            if causes:
+                raise option from causes[0]
+            raise option
+        except BaseException as made:
+            throw(made)
+
+    return split(error, raise_one)

@@ -9,33 +9,36 @@ import tensorflow as tf
 
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
+from autocf.objects.protocol import read
 from autocf.signals import Hint
+from autocf.staging.checks import insist
 from autocf.staging.control.blocks import run_through
-from autocf.staging.journal import containers
-from autocf.staging.trace import active, here, refusal
-from autocf.staging.values.choice import Stale
-from autocf.staging.values.weak import Weak, insist, is_number, kind_of, tensor_of
+from autocf.staging.control.functions import open_calls
+from autocf.staging.control.graph_loop import Cut, loop_statements, open_loops
+from autocf.staging.trace import TraceLocal, here, refusal
+from autocf.staging.values.staged import Poison
+from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
 from autocf.tf_private import tracing
 from autocf.types import WEAK_DTYPES
 
 NO_HINT = Hint()
+# A hint that waits for its statement, and the number of calls in progress when it was given.
+_waiting: TraceLocal[list[tuple[Hint, int] | None]] = TraceLocal(lambda: [None])
 
 
 def hinted(hint: Hint, body: Callable[[], Any]) -> Any:
-    trace = active()
-    outer, trace.hint = trace.hint, (hint, len(trace.calls))
+    outer, _waiting()[0] = _waiting()[0], (hint, len(open_calls()))
     try:
         return body()
     finally:
-        trace.hint = outer
+        _waiting()[0] = outer
 
 
 def take() -> Hint:
     """The hint that waits for this statement. Those in the functions that it calls do not get it."""
-    trace = active()
-    if trace.hint is None or trace.hint[1] != len(trace.calls):
+    if _waiting()[0] is None or _waiting()[0][1] != len(open_calls()):
         return NO_HINT
-    (hint, _), trace.hint = trace.hint, None
+    (hint, _), _waiting()[0] = _waiting()[0], None
     return hint
 
 
@@ -51,7 +54,7 @@ class Variables:
                 raise refusal(WRONG_HINT, f"the hint names `{name}`, which this statement does not use")
 
     def _values(self, names: Any) -> Iterator[tuple[str, Any]]:
-        return ((name, value) for name in names for value in containers.read(self.cells[name]).values())
+        return ((name, value) for name in names for value in read(self.cells[name]).values())
 
     def before(self) -> None:
         for name, value in self._values(self.hint.carry):
@@ -77,8 +80,10 @@ class Variables:
 
         return hinted_body
 
-    def _left_out(self, name: str) -> Stale:
-        marker = Stale(self.location, (WRONG_HINT, f"this reads `{name}`, which the hint for {self.location} left out"))
+    def _left_out(self, name: str) -> Poison:
+        marker = Poison(
+            self.location, (WRONG_HINT, f"this reads `{name}`, which the hint for {self.location} left out")
+        )
         return vars(self).setdefault(f"left out {name}", marker)  # type: ignore[no-any-return]
 
     def check_shapes(self) -> None:
@@ -104,16 +109,15 @@ class Variables:
             insist(tf.equal(first, other), cause)
 
 
-class Cut(BaseException):
-    """Begins the loop again, now that its body has set `maximum_iterations`."""
-
-
 def set_loop_options(**options: Any) -> None:
     """AutoGraph's directive, which stands first in the loop's body. Shapes need no invariants here."""
-    trace = active()
-    if not trace.loops or trace.loops[-1].depth != len(trace.calls) or trace.loops[-1].nesting != trace.nesting:
+    if (
+        not open_loops()
+        or open_loops()[-1].depth != len(open_calls())
+        or open_loops()[-1].nesting != len(loop_statements())
+    ):
         return
-    loop = trace.loops[-1]
+    loop = open_loops()[-1]
     loop.parallel_iterations = options.get("parallel_iterations", loop.parallel_iterations)
     if (most := options.get("maximum_iterations")) is not None and not loop.is_cut:
         if is_symbolic(most := getattr(most, "tensor", most)) and most.graph is tracing.default_graph():

@@ -11,16 +11,18 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library
-from autocf.staging import prelude
-from autocf.staging.adoption import adopt_class, adopted
-from autocf.staging.control.sources import Items, source_of
-from autocf.staging.journal.instances import is_own
-from autocf.staging.prelude.iterators import Cursor
-from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Stale
-from autocf.staging.values.run import SEQUENCES, Run, has_run
+from autocf.objects.classes import is_own
+from autocf.staging.control import cursors
+from autocf.staging.control.cursors import Cursor, PartialView
+from autocf.staging.control.sources import ListItems, source_of
+from autocf.staging.conversion import convert_class, converted
+from autocf.staging.heap.access import use_key
+from autocf.staging.heap.frozen import reordered_dicts
+from autocf.staging.trace import refusal
+from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.truth import may_be_missing
+from autocf.staging.values.staged import Poison
+from autocf.staging.values.union import may_be_missing
 
 _VIEWS = {type({}.keys()), type({}.values()), type({}.items())}
 _KEYS_NEEDED = "Python needs the keys of this dict, which a tensor decides"
@@ -36,7 +38,7 @@ class Watched:
         return self
 
     def __next__(self) -> Any:
-        if has_run(self._items):
+        if is_dynamic(self._items):
             raise refusal(RUN_TIME_LENGTH, "a tensor changes the length of this list while an iterator walks it")
         return next(self._iterator)
 
@@ -58,14 +60,14 @@ def has_doubtful_keys(table: Any) -> bool:
     return isinstance(table, dict) and any(map(may_be_missing, dict.values(table)))
 
 
-class View(prelude.views.View):
+class View(PartialView):
     """As a set, or in reverse, it is refused."""
 
     autocf_is_own = True
 
     def __init__(self, table: Any, part: str, in_order: bool = True) -> None:
         super().__init__(table, part, partial(_all_keys, in_order))
-        adopt_class(View)
+        convert_class(View)
 
     def _refuse(self, *others: Any) -> NoReturn:
         raise refusal(NEEDS_VALUE, _KEYS_NEEDED)
@@ -87,22 +89,23 @@ def _require_order(items: Any) -> None:
 
 def note_order(table: Any, key: Any) -> None:
     """Before a store. A key that was missing on some paths comes last on just those."""
+    use_key(table, key)
     if may_be_missing(dict.get(table, key)) and key != next(reversed(table)):
-        active().reordered[id(table)] = table
+        reordered_dicts()[id(table)] = table
 
 
 def is_reordered(table: Any) -> bool:
-    return id(table) in active().reordered
+    return id(table) in reordered_dicts()
 
 
 def note_copy(table: Any, made: Any) -> Any:
     if is_reordered(table):
-        active().reordered[id(made)] = made
+        reordered_dicts()[id(made)] = made
     return made
 
 
 def is_own_iterable(items: Any) -> bool:
-    """Whether its `__iter__` is Python of the user's, which a tensor may steer."""
+    """Whether its `__iter__` is Python of the user's, which a tensor may control."""
     kind = type(items)
     return kind is not Cursor and is_own(kind) and isinstance(getattr(kind, "__iter__", None), FunctionType)
 
@@ -113,12 +116,12 @@ def steps_of(items: Any) -> Any:
     if kind is LiveShape:
         return items.sizes()
     if kind is Cursor:
-        return adopted(prelude.iterators.stepping)(items)
+        return converted(cursors.stepping)(items)
     if not is_own_iterable(items):
         return steps_of(View(items, "keys")) if has_doubtful_keys(items) else items
-    adopt_class(kind)
+    convert_class(kind)
     iterator = iter(items)
-    return adopted(prelude.iterators.stepping)(iterator) if not is_library(type(iterator)) else iterator
+    return converted(cursors.stepping)(iterator) if not is_library(type(iterator)) else iterator
 
 
 def unrolled(items: Any) -> Any:
@@ -127,12 +130,12 @@ def unrolled(items: Any) -> Any:
         return items.sizes()
     if isinstance(items, tf.Tensor) and items.shape.rank and items.shape[0] is not None:
         return tf.unstack(items)
-    if isinstance(items, SEQUENCES) and any(isinstance(item, Stale) for item in items):
-        next(item for item in items if isinstance(item, Stale))._refuse()
-    if has_run(items):
-        if not all(isinstance(item.count, int) for item in items if type(item) is Run):
+    if isinstance(items, SEQUENCES) and any(isinstance(item, Poison) for item in items):
+        next(item for item in items if isinstance(item, Poison))._refuse()
+    if is_dynamic(items):
+        if not all(isinstance(item.count, int) for item in items if type(item) is DynamicList):
             raise refusal(RUN_TIME_LENGTH, "Python needs the length of this list, which only the run will know")
-        return [each for item in items for each in (Items(item) if type(item) is Run else [item])]
+        return [each for item in items for each in (ListItems(item) if type(item) is DynamicList else [item])]
     if has_doubtful_keys(items):
         raise refusal(NEEDS_VALUE, _KEYS_NEEDED)
     _require_order(items)

@@ -1,4 +1,4 @@
-"""`while` and `for`. A loop runs in Python until a tensor steers it, and from there on in the graph."""
+"""`while` and `for`. A loop runs in Python until a tensor controls it, and from there on in the graph."""
 
 from __future__ import annotations
 
@@ -9,61 +9,65 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP, WRONG_HINT
-from autocf.signals import BREAK, CONTINUE
-from autocf.staging import prelude
-from autocf.staging.adoption import adopted
+from autocf.objects.classes import is_consumable
+from autocf.objects.protocol import same_contents
+from autocf.signals import BREAK, CONTINUE, Branch
+from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.outcomes import FALL, RAISE
-from autocf.staging.balancer.runs import Trips
-from autocf.staging.control import generators, hints, iterables, sources
-from autocf.staging.control.blocks import Block, dead_cells, go_on, run_through, signal_of
-from autocf.staging.control.graph_loop import END, GraphLoop
-from autocf.staging.journal import containers
-from autocf.staging.journal.reach import links_of_generator
+from autocf.staging.checks import insist
+from autocf.staging.control import cursors, generators, hints, iterables, sources
+from autocf.staging.control.blocks import Block, dead_cells, go_on, open_blocks, run_through, signal_of
+from autocf.staging.control.cursors import Cursor
+from autocf.staging.control.graph_loop import END, GraphLoop, loop_statements
+from autocf.staging.control.splitting import split
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import converted
+from autocf.staging.heap.reach import links_of_generator
 from autocf.staging.trace import active, observe, refusal
-from autocf.staging.values.choice import Choice, narrow, split
-from autocf.staging.values.run import SEQUENCES, Run, has_run
-from autocf.staging.values.truth import truth
-from autocf.staging.values.weak import insist, weak_bool
+from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
+from autocf.staging.values.union import GuardedUnion, narrow
+from autocf.staging.values.weak import weak_bool
 from autocf.tf_private import tracing
 
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
 _SHORT = 20
 _SHORT_UNDER_XLA = 64
-_MOST_GUARDS = 500
-Branch = Callable[..., Any]
+_MOST_CONTINUATIONS = 500
 
 
 class Loop:
-    """One run of a loop statement. Its `break` is a way of leaving of its own, named by its depth."""
+    """One run of a loop statement. Its `break` is a completion kind of its own, named by its depth."""
 
     def __init__(self, body: Branch, orelse: Branch | None, dead: Collection[str], roots: Sequence[Any]) -> None:
         self.body, self.orelse, self.roots = body, orelse, [body, *roots]
         self.dead = dead_cells([body, orelse, *(root for root in roots if hasattr(root, "__code__"))], dead)
-        self.breaks = "breaks", len(active().blocks)
+        self.breaks = "breaks", len(open_blocks())
         self.block = Block([*self.roots, orelse], self.dead, self._ended)
         self.hint, self.unrolled = hints.take(), 0
         self.variables = hints.Variables(self.hint, self.roots)
 
     def run(self, iterate: Callable[[], None]) -> Any:
         def whole() -> Any:
-            trace.nesting += 1
+            loop_statements().append(self)
             try:
                 iterate()
             finally:
-                trace.nesting -= 1
+                loop_statements().pop()
                 if self.unrolled:
-                    observe("unrolled", trips=self.unrolled, guards=len(self.block.guards))
+                    observe("unrolled", trips=self.unrolled, continuations=len(self.block.continuations))
             return run_through(self.orelse)
 
-        trace = active()
         return signal_of(self.block.run(whole))
 
-    def _ended(self, way: Hashable, payload: Any) -> tuple[Hashable, Any]:
-        return FALL if way == self.breaks else way, payload
+    def _ended(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+        return FALL if completion == self.breaks else completion, payload
 
     def step(self, *item: Any, breaks: Hashable = None) -> None:
-        def relabel(way: Hashable, payload: Any) -> tuple[Hashable, Any]:
-            return FALL if way is CONTINUE else breaks or self.breaks if way is BREAK else way, payload
+        def relabel(completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+            return (
+                FALL if completion is CONTINUE else breaks or self.breaks if completion is BREAK else completion,
+                payload,
+            )
 
         self.unrolled += breaks is None
         if breaks is None:
@@ -100,13 +104,15 @@ class Loop:
         loop.run(going)
         return loop.trips
 
-    def is_steered(self) -> bool:
-        guards = [] if self.hint.unroll else self.block.guards
-        return len(guards) > _SHORT or any(way is not RAISE for guard in guards for way, _ in guard.exits)
+    def is_data_dependent(self) -> bool:
+        continuations = [] if self.hint.unroll else self.block.continuations
+        return len(continuations) > _SHORT or any(
+            completion is not RAISE for continuation in continuations for completion, _ in continuation.exits
+        )
 
     def over(self, items: Any) -> None:
         items = narrow(items)
-        if type(items) is Choice:
+        if type(items) is GuardedUnion:
             split(items, self.over, self.roots)
         elif type(items) is range and self.hint.unroll is False:
             self.over_source(sources.Numbers(items.start, items.stop, items.step))
@@ -129,7 +135,7 @@ class Loop:
             step(source.item(index))
             return True
 
-        is_cursor = type(holder) is sources.Cursor
+        is_cursor = type(holder) is Cursor
         if is_cursor:
             holder.position = sources.LOST
         trips = self.in_graph(iteration, source.count, last=last)
@@ -141,34 +147,34 @@ class Loop:
         try:
             self._unroll(items)
         finally:
-            if self.block.guards and containers.is_consumable(type(items)):
+            if self.block.continuations and is_consumable(type(items)):
                 generators.spend(items)
 
     def _unroll(self, items: Any) -> None:
-        before = tuple(items) if has_run(items) else None
+        before = tuple(items) if is_dynamic(items) else None
         iterator: Iterator[Any] = iter(before) if before else generators.pulled(items)
         for position, item in enumerate(iterator, start=1):
-            if type(item) is Run:
-                self.over_source(sources.Items(item), last=False)
+            if type(item) is DynamicList:
+                self.over_source(sources.ListItems(item), last=False)
             else:
                 self.step(item)
-            if before is not None and not containers.same_contents(tuple(items), before):
+            if before is not None and not same_contents(tuple(items), before):
                 raise refusal(RUN_TIME_LENGTH, "this loop changes the list of run-time length that it walks")
-            if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is Run:
-                return self.over(adopted(prelude.iterators.items_from)(items, position))
-            if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_steered():
+            if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is DynamicList:
+                return self.over(converted(cursors.items_from)(items, position))
+            if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_data_dependent():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
-            if len(self.block.guards) > _MOST_GUARDS and not isinstance(items, Sized):
+            if len(self.block.continuations) > _MOST_CONTINUATIONS and not isinstance(items, Sized):
                 raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
 
 
 def _most_unrolled() -> int:
-    """Under TensorFlow's own `jit_compile`, as in Keras, a graph loop inside a guard can have no gradient."""
+    """Under TensorFlow's own `jit_compile`, as in Keras, a graph loop inside a continuation can have no gradient."""
     return _SHORT_UNDER_XLA if tracing.in_xla_context() else _SHORT
 
 
 def for_(items: Any, body: Branch, orelse: Branch | None, dead: Collection[str]) -> Any:
-    loop = Loop(body, orelse, dead, [] if containers.is_consumable(type(items)) else [items])
+    loop = Loop(body, orelse, dead, [] if is_consumable(type(items)) else [items])
     return loop.run(partial(loop.over, items))
 
 
@@ -182,7 +188,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
     def iterate() -> None:
         while (going := truth(value := run_through(test))) is not False:
             is_traced = going is not True or (tf.is_tensor(value) and not tf.executing_eagerly())
-            if is_traced or loop.is_steered() or loop.hint.unroll is False:
+            if is_traced or loop.is_data_dependent() or loop.hint.unroll is False:
                 loop.in_graph(iteration, None, going)
                 return
             loop.step()

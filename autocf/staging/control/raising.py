@@ -1,34 +1,56 @@
-"""Decides what an exception met while tracing means, and turns those that nothing catches into run-time checks."""
+"""Decides what an exception met while tracing means: a `raise` at run time, or the end of the trace."""
 
 from __future__ import annotations
 
+import contextlib
 import dis
-import re
-from collections.abc import Iterator
-from types import TracebackType
-from typing import Any, NoReturn
+import functools
+from collections.abc import Iterator, Sequence
+from types import CodeType, TracebackType
+from typing import Any, NoReturn, cast
 
 import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
-from autocf.errors.raised import envelope
 from autocf.errors.staging import NEEDS_VALUE, RECURSION, UNCATCHABLE, UNCONVERTED_BRANCH
-from autocf.staging.balancer import records
-from autocf.staging.balancer.outcomes import Path
-from autocf.staging.prelude import is_prelude
-from autocf.staging.trace import active, frames, here, is_users, refusal
-from autocf.staging.values.choice import Choice, options_of, split
-from autocf.tf_private import tracing
+from autocf.lowering.regions import is_symbolic
+from autocf.runtime.statements import catches, handler_for
+from autocf.staging.conversion import is_prelude, obstacles
+from autocf.staging.heap.snapshot import root_snapshot
+from autocf.staging.trace import TraceLocal, active, here, is_users, refusal
+from autocf.staging.values.staged import Staged
+from autocf.staging.values.weak import Weak
+from autocf.tf_private import execution, tracing
 
 _ENDS_TRACE = (AutocfError, RecursionError, MemoryError)
 # Where errors arise that eager code would not meet.
-_NOT_EAGERS = ("tensorflow.", "autocf.staging.balancer", "autocf.staging.journal", "autocf.lowering")
+_NOT_EAGERS = ("tensorflow.", "autocf.staging.balancer", "autocf.staging.heap", "autocf.objects", "autocf.lowering")
+# The enclosing `try` and `with` statements, and None for each library call between them.
+open_catchers: TraceLocal[list[Catcher | None]] = TraceLocal(list)
+# The lines that may raise, with no handler, after the call has changed an older object.
+unwatched_raises: TraceLocal[list[Location | None]] = TraceLocal(list)
+# Marks an error from unconverted code that was given a symbolic tensor.
+SYMBOLIC_OPERAND = "autocf_symbolic_operand"
 _RAISE = dis.opmap["RAISE_VARARGS"]
-# What Python says to a choice of classes in `raise` or `except`.
-_NO_EXCEPTION = "from BaseException"
-_SYMBOLIC = re.compile(
-    rf"[Ss]ymbolic ?(tf\.)?[Tt]ensor|\b(Weak|Choice|Run|Stale)\b'|depends on a tensor|tensor makes|{_NO_EXCEPTION}"
-)
+
+
+class Catcher:
+    """An enclosing `try` or `with`. One with no handlers only watches exceptions pass."""
+
+    def __init__(self, handlers: Sequence[Any] = ()) -> None:
+        self.handlers = handlers
+
+    def catches(self, error: BaseException) -> bool:
+        return handler_for(error, self.handlers) is not None
+
+    @contextlib.contextmanager
+    def enclosing(self) -> Iterator[None]:
+        catchers = open_catchers()
+        catchers.append(self)
+        try:
+            yield
+        finally:
+            catchers.pop()
 
 
 def throw(error: BaseException) -> NoReturn:
@@ -37,25 +59,8 @@ def throw(error: BaseException) -> NoReturn:
     raise error
 
 
-def raised(error: Any, *cause: Any) -> Any:
-    """Python cannot raise a choice, so each of its options is raised here."""
-    if Choice not in map(type, (error, *cause)):
-        return error
-    causes = [stand_in(each) if type(each) is Choice else each for each in cause]
-
-    def raise_one(option: Any) -> NoReturn:
-        try:
-            if causes:
-                raise option from causes[0]
-            raise option
-        except BaseException as made:
-            throw(made)
-
-    return split(error, raise_one)
-
-
 def stand_in(value: Any) -> AutocfError:
-    """Python holds only a real exception as a cause or a context. This refusal stands there for a choice."""
+    """Python holds only a real exception as a cause or a context. This refusal stands there for a union."""
     made = refusal(UNCATCHABLE, "an exception that is there on some paths only is handled or raised again")
     vars(made)["stands_for"] = value
     return made
@@ -70,7 +75,7 @@ def stood_for(error: Any) -> Any:
     return vars(error)["stands_for"]
 
 
-def _steps(error: BaseException) -> Iterator[TracebackType]:
+def traceback_steps(error: BaseException) -> Iterator[TracebackType]:
     step = error.__traceback__
     while step is not None:
         yield step
@@ -78,18 +83,20 @@ def _steps(error: BaseException) -> Iterator[TracebackType]:
 
 
 def location_of(error: BaseException) -> Location | None:
-    users = [step for step in _steps(error) if is_users(step.tb_frame)]
+    users = [step for step in traceback_steps(error) if is_users(step.tb_frame)]
     return Location(users[-1].tb_frame.f_code.co_filename, users[-1].tb_lineno) if users else here()
 
 
 def is_deliberate(error: BaseException) -> bool:
     if "autocf_location" in vars(error) or isinstance(error, UnboundLocalError):
         return True
-    if type(error) is TypeError and _NO_EXCEPTION in str(error):
+    if _is_about_a_union(error):
         return False
-    *_, last = _steps(error)
+    if error.__traceback__ is None:
+        return False
+    *_, last = traceback_steps(error)
     code = last.tb_frame.f_code
-    return (is_users(last.tb_frame) or is_prelude(code)) and code.co_code[last.tb_lasti] == _RAISE
+    return (is_users(last.tb_frame) or is_prelude(last.tb_frame.f_globals)) and code.co_code[last.tb_lasti] == _RAISE
 
 
 def is_fatal(error: BaseException) -> bool:
@@ -102,24 +109,62 @@ def is_fatal(error: BaseException) -> bool:
         return not isinstance(error, GeneratorExit) and not is_deliberate(error)
     if is_deliberate(error):
         return False
+    if isinstance(error, AttributeError) and error.name is not None:
+        return _needs_value(error)
     # While tracing, TensorFlow reports in other classes than it does in eager.
-    *_, last = _steps(error)
-    return last.tb_frame.f_globals.get("__name__", "").startswith(_NOT_EAGERS) or bool(_SYMBOLIC.search(str(error)))
+    *_, last = traceback_steps(error)
+    return last.tb_frame.f_globals.get("__name__", "").startswith(_NOT_EAGERS) or _needs_value(error)
+
+
+def _needs_value(error: BaseException) -> bool:
+    """Whether the error comes of asking a staged value for what only its eager counterpart has."""
+    if isinstance(error, AttributeError) and error.name is not None:
+        owner = error.obj
+        eager = owner.kind if type(owner) is Weak else execution.EagerTensor if is_symbolic(owner) else None
+        return hasattr(eager, error.name) if eager else isinstance(owner, Staged)
+    is_tensors = any(step.tb_frame.f_code in tracing.REFUSING_METHODS for step in traceback_steps(error))
+    return is_tensors or _is_about_a_union(error) or SYMBOLIC_OPERAND in vars(error)
+
+
+def _is_about_a_union(error: BaseException) -> bool:
+    """Python takes no guarded union for an exception or a class of them, in `raise` or in `except`."""
+    is_raised = type(error) is TypeError and repr(error) == _not_an_exception()
+    return is_raised or any(step.tb_frame.f_code is catches.__code__ for step in traceback_steps(error))
+
+
+@functools.cache
+def _not_an_exception() -> str:
+    """What this interpreter says to raising a plain object."""
+    try:
+        raise cast(BaseException, object())
+    except TypeError as error:
+        return repr(error)
+
+
+def note_unwatched() -> None:
+    """A `raise` with no handler drops its path's writes, which matters to a caller that would store them."""
+    trace = active()
+    if trace.is_direct and not unwatched_raises() and (trace.doubts is not None or root_snapshot().changes()):
+        unwatched_raises().append(here())
 
 
 def is_watched() -> bool:
     """Whether any code runs on the way out of an exception."""
-    return any(active().catchers)
+    return any(open_catchers())
+
+
+def _is_handled() -> bool:
+    return any(catcher and catcher.handlers for catcher in open_catchers())
 
 
 def is_caught(error: BaseException) -> bool:
-    return any(catcher and catcher.catches(error) for catcher in active().catchers)
+    return any(catcher and catcher.catches(error) for catcher in open_catchers())
 
 
 def happens_at_run_time(error: BaseException) -> bool:
     """Whether an error met under a tensor condition becomes a `raise` there."""
     trace = active()
-    if is_fatal(error) or not (is_deliberate(error) or is_caught(error)):
+    if not _is_on_the_way_to_a_raise(error) and (is_fatal(error) or not (is_deliberate(error) or is_caught(error))):
         # A loop's first trace sees only the state before the loop, on which the branch may never be taken.
         if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, _ENDS_TRACE):
             return False
@@ -144,48 +189,36 @@ def as_refusal(error: BaseException) -> AutocfError | None:
     location, said = location_of(error), str(error).strip().partition("\n")[0]
     if isinstance(error, RecursionError):
         return RECURSION("the calls nest too deeply to trace", location)
-    if isinstance(error, tf.errors.OperatorNotAllowedInGraphError) or "Using a symbolic `tf.Tensor` as" in str(error):
-        obstacles = [found for step in _steps(error) if (found := active().obstacles.get(step.tb_frame.f_code))]
+    if isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
+        known = [found for step in traceback_steps(error) if (found := obstacles().get(step.tb_frame.f_code))]
         cause = "code that is not converted branches or loops on a tensor"
-        return obstacles[-1] if obstacles else UNCONVERTED_BRANCH(cause, location)
-    if isinstance(error, tracing.InaccessibleTensorError) or "is out of scope" in said:
+        return known[-1] if known else UNCONVERTED_BRANCH(cause, location)
+    if isinstance(error, tracing.InaccessibleTensorError):
         return NEEDS_VALUE("a tensor left its branch or loop through state that cannot be watched", location)
-    if _SYMBOLIC.search(str(error)):
+    if _needs_value(error):
         return NEEDS_VALUE(f"this needs a value that only the run will know ({said})", location)
     return None
 
 
-def discharge(path: Path, is_root: bool) -> None:
-    """Makes the run fail where the path is taken."""
-    trace = active()
-    for chosen, error in options_of(path.payload):
-        location = error.autocf_location
-        is_protocol = not is_root and _is_protocol(error)
-        if is_protocol or is_caught(error):
-            raise refusal(
-                UNCATCHABLE, "this is raised under a tensor, and a library's code lies before its handler", location
-            )
-        if tracing.in_xla_context():
-            cause = "this is raised under a tensor, but XLA drops checks unless `autocf.function` compiles them"
-            raise refusal(UNCATCHABLE, cause, location)
-        before, after = envelope(type(error), location)
-        passes = trace.registry.not_(trace.registry.and_(path.taken, chosen))
-        tracing.check(tf.convert_to_tensor(passes), [before, *_message(error, path), after])
+def dropped_by_xla(location: Location | None) -> AutocfError:
+    cause = "this is raised under a tensor, but XLA drops checks unless `autocf.function` compiles them"
+    return refusal(UNCATCHABLE, cause, location)
 
 
-def _is_protocol(error: BaseException) -> bool:
-    """Whether the code that called the user's is likely to catch it, as `Mapping.get` does a `KeyError`."""
-    modules = (frame.f_globals.get("__name__", "") for frame in frames() if not is_users(frame))
-    caller = next((name for name in modules if not name.startswith("autocf.")), "")
-    is_lookup = isinstance(error, LookupError) and caller.startswith("collections")
-    return is_lookup or isinstance(error, (StopIteration, AttributeError))
+def always_raises(code: CodeType) -> bool:
+    """Whether the function has no way out but a `raise`."""
+    return not any(
+        step.opname in ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE") for step in dis.get_instructions(code)
+    )
 
 
-def _message(error: BaseException, path: Path) -> list[Any]:
-    from autocf.staging.expressions.text import printable
-
-    parts = path.writes[id(error)][1].get("args", ()) if id(error) in path.writes else error.args
-    pieces: list[Any] = []
-    for part in parts:
-        pieces += [", "] * bool(pieces) + (records.pieces(part) if type(part) is str else [part])
-    return [printable(piece) for piece in pieces]
+def _is_on_the_way_to_a_raise(error: BaseException) -> bool:
+    """Whether only the making of an exception is refused. That can wait for an input that gets there."""
+    if (
+        not isinstance(error, AutocfError)
+        or error.name != NEEDS_VALUE.name
+        or error is active().failure
+        or _is_handled()
+    ):
+        return False
+    return any(is_users(step.tb_frame) and always_raises(step.tb_frame.f_code) for step in traceback_steps(error))

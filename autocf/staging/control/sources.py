@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -10,25 +11,26 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE, STEERED_GENERATOR
 from autocf.loader import is_library
 from autocf.lowering.regions import is_symbolic
+from autocf.objects.classes import is_variable
+from autocf.objects.protocol import Maker, ObjectType, register, same_contents
 from autocf.staging.balancer.outcomes import FALL, Path
+from autocf.staging.checks import ACCOUNTED, insist
 from autocf.staging.control.blocks import go_on
-from autocf.staging.control.branches import raise_if
+from autocf.staging.control.branches import raise_if, require
+from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.graph_loop import END
-from autocf.staging.journal.containers import same_contents
-from autocf.staging.journal.instances import is_variable
-from autocf.staging.journal.snapshot import is_staged
-from autocf.staging.prelude.iterators import Cursor
+from autocf.staging.control.raising import open_catchers
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.choice import Stale
-from autocf.staging.values.run import Run
-from autocf.staging.values.weak import ACCOUNTED, Weak, bits_of, insist, least_of, require, tensor_of
+from autocf.staging.values.dynamic_list import DynamicList
+from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.weak import Weak, bits_of, least_of, tensor_of
 from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
 
 _LONGEST = 2**31 - 1
 
 
-LOST = Stale(None, (STEERED_GENERATOR, "this iterator is used in or after a graph loop over it that may leave early"))
+LOST = Poison(None, (STEERED_GENERATOR, "this iterator is used in or after a graph loop over it that may leave early"))
 
 
 class Source:
@@ -36,14 +38,14 @@ class Source:
 
     count: Any = None
     is_endless = False
-    autocf_parts: Sequence[Any] = ()
+    parts: Sequence[Any] = ()
 
     def item(self, index: Any) -> Any:
         raise NotImplementedError
 
     def verify(self) -> None:
         """Checks that the count still holds."""
-        for part in self.autocf_parts:
+        for part in self.parts:
             if isinstance(part, Source):
                 part.verify()
 
@@ -139,8 +141,6 @@ def _clamped(count: tf.Tensor) -> tf.Tensor:
 class Numbers(Source):
     """A `range` whose bounds may depend on a tensor, or with no `stop` an `itertools.count`."""
 
-    autocf_fields = "start", "stop", "step"
-
     def __init__(self, start: Any, stop: Any, step: Any) -> None:
         self.start, self.stop, self.step = start, stop, step
         if stop is None:
@@ -183,24 +183,24 @@ class Numbers(Source):
         return Weak(value, int, max(bits_of(self.start), bits_of(self.stop)), least)
 
 
-class Items(Source):
-    def __init__(self, run: Run, holder: Any = ()) -> None:
-        """`holder` is the list that the run was made of, whose changes Python's iterator would see."""
-        self.run, self.count, self.autocf_parts = run, run.count, [run, holder]
-        self.holder, self.held = holder, tuple(holder)
+class ListItems(Source):
+    def __init__(
+        self, run: DynamicList, holder: Sequence[Any] = (), pick: Callable[[Sequence[Any], Any], Any] | None = None
+    ) -> None:
+        """`holder` is the list that the run was made of, whose changes Python's iterator would see through `pick`."""
+        self.run, self.count, self.parts = run, run.count, [run, holder]
+        self.holder, self.held, self.pick = holder, tuple(holder), pick
 
     def verify(self) -> None:
         if not same_contents(tuple(self.holder), self.held):
-            count = sum(item.count if type(item) is Run else 1 for item in self.holder)
+            count = sum(item.count if type(item) is DynamicList else 1 for item in self.holder)
             cause = "a list of run-time length changes its length while it is walked [run-time-length]"
             insist(tf.equal(count, self.count), cause)
 
     def item(self, index: Any) -> Any:
-        from autocf.staging.expressions.lists import pick
-
         self.verify()
         is_unchanged = same_contents(tuple(self.holder), self.held)
-        return self.run.item(index) if is_unchanged else pick(self.holder, as_number(index))
+        return self.run.item(index) if is_unchanged or not self.pick else self.pick(self.holder, as_number(index))
 
 
 class Stream(Source):
@@ -216,7 +216,7 @@ class Stream(Source):
 
 class Zipped(Source):
     def __init__(self, parts: Sequence[Source]) -> None:
-        self.autocf_parts = parts
+        self.parts = parts
         counts = [part.count for part in parts if not _is(part.count, _LONGEST)]
         known = [min(static)] if (static := [count for count in counts if isinstance(count, int)]) else []
         self.count, *others = [count for count in counts if not isinstance(count, int)] + known or [_LONGEST]
@@ -224,12 +224,12 @@ class Zipped(Source):
             self.count = tf.minimum(self.count, other)
 
     def item(self, index: Any) -> Any:
-        return tuple(part.item(index) for part in self.autocf_parts)
+        return tuple(part.item(index) for part in self.parts)
 
 
 class Reversed(Source):
     def __init__(self, whole: Source) -> None:
-        self.whole, self.count, self.autocf_parts = whole, whole.count, [whole]
+        self.whole, self.count, self.parts = whole, whole.count, [whole]
 
     def item(self, index: Any) -> Any:
         return self.whole.item(self.count - 1 - index)
@@ -241,7 +241,7 @@ class Rest(Source):
     def __init__(self, whole: Source, position: Any) -> None:
         if position is LOST:
             LOST._refuse()
-        self.whole, self.first, self.autocf_parts = whole, as_index(position), [whole]
+        self.whole, self.first, self.parts = whole, as_index(position), [whole]
         self.count = whole.count if _is(self.first, 0) else whole.count - self.first
 
     def item(self, index: Any) -> Any:
@@ -260,7 +260,7 @@ def is_stream(items: Any) -> bool:
 
 def get_next(iterator: Any, name: str | None = None) -> Any:
     error = tf.errors.OutOfRangeError(None, None, "End of sequence")
-    if not any(catcher and catcher.catches(error) for catcher in active().catchers):
+    if not any(catcher and catcher.catches(error) for catcher in open_catchers()):
         return iterator.get_next()
     coming = iterator.get_next_as_optional()
     raise_if(~coming.has_value(), lambda: error)
@@ -287,3 +287,8 @@ def source_of(items: Any) -> Source | None:
     if is_variable(items):
         return Rows(tf.convert_to_tensor(items))
     return Stream(iter(items)) if is_stream(items) else None
+
+
+_RANGE = Maker("Numbers", Numbers, operator.attrgetter("start", "stop", "step"), lambda bounds: Numbers(*bounds))
+register(ObjectType(lambda source: source.parts), Source)
+register(ObjectType(maker=lambda numbers: _RANGE), Numbers)

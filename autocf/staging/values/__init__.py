@@ -1,1 +1,1 @@
-"""The three staged values: weak numbers, choices and runs."""
+"""The staged values: weak numbers, guarded unions, dynamic lists, shapes and marked text."""

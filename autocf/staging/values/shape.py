@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
+from autocf.objects.protocol import Maker, ObjectType, register
 from autocf.staging.trace import refusal
 from autocf.staging.values.weak import Weak
 
@@ -97,3 +98,12 @@ def _convert(
 
 
 tf.register_tensor_conversion_function(LiveShape, _convert, priority=50)
+
+
+def _maker(shape: tf.TensorShape) -> Maker | None:
+    if shape.rank is None or (type(shape) is LiveShape and shape.tensor is not None):
+        return None
+    return Maker("shape", (tf.TensorShape, shape.rank), sizes_of, shape_of)
+
+
+register(ObjectType(maker=_maker), tf.TensorShape)

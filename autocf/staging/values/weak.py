@@ -2,47 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from autocf.errors import AutocfError, Location
-from autocf.errors.raised import envelope
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
-from autocf.staging import prelude
-from autocf.staging.adoption import adopted
-from autocf.staging.trace import active, here, local, refusal
+from autocf.staging.checks import insist
+from autocf.staging.trace import active, local, refusal
+from autocf.staging.values.staged import Staged
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 NUMBERS = (bool, int, float)
-# Names the operations of ours that never fail where a handler of the user's would have gone on.
-ACCOUNTED = "accounted"
-
-
-class Staged:
-    """Base of the values that stand for what only the run will know. Python cannot read them, and is told so."""
-
-    __slots__ = ()
-    __array_ufunc__ = None
-
-    def describe(self) -> str:
-        raise NotImplementedError
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise refusal(NEEDS_VALUE, f"Python needs the value of {self.describe()}, which only the run will know")
-
-    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse  # type: ignore[assignment]
-    __format__ = __str__ = __reduce_ex__ = _refuse
-
-    def __repr__(self) -> str:
-        return f"<{self.describe()}>"
-
-    def __copy__(self) -> Any:
-        return self
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return self
 
 
 class Weak(Staged):
@@ -52,13 +23,15 @@ class Weak(Staged):
     or 0 if it is known to be positive or not negative. `tensor` is int32 while no arithmetic has needed more.
     """
 
-    __slots__ = ("tensor", "kind", "bits", "least", "is_numpy")
+    __slots__ = ("tensor", "kind", "bits", "least", "is_numpy", "is_counted")
     shape = tf.TensorShape([])
 
     def __init__(self, tensor: tf.Tensor, kind: type, bits: int = 63, least: int | None = None) -> None:
         self.tensor, self.kind, self.least = tensor, kind, least
         # Stands for a NumPy scalar of Python's width, which stays that wide where it meets no tensor.
         self.is_numpy = False
+        # Whether steps of one may have taken it past `bits`, though never past 64 bits.
+        self.is_counted = False
         self.bits = 1 if kind is bool else min(bits, 31 if tensor.dtype == tf.int32 else 63)
 
     def describe(self) -> str:
@@ -75,11 +48,11 @@ class Weak(Staged):
     def is_integer(self) -> Any:
         return self.kind is not float or Weak(tf.equal(tf.floor(self.tensor) - self.tensor, 0), bool)
 
-    def bit_length(self) -> Any:
-        return adopted(prelude.integers.bit_length)(self)
-
-    def bit_count(self) -> Any:
-        return adopted(prelude.integers.bit_count)(self)
+    def on(self, tensor: tf.Tensor) -> Weak:
+        """The same number, in another tensor."""
+        made = Weak(tensor, self.kind, self.bits, self.least)
+        made.is_numpy, made.is_counted = self.is_numpy, self.is_counted
+        return made
 
     def to(self, dtype: tf.DType) -> tf.Tensor:
         return self.tensor if self.tensor.dtype == dtype else tf.cast(self.tensor, dtype)
@@ -89,30 +62,15 @@ class Weak(Staged):
         dtype = dtype or self.dtype
         if not fits(self.kind, dtype) and not (self.kind is bool and dtype.is_numeric):
             raise refusal(MISMATCH, f"{self.describe()} meets a tensor of {dtype.name}, and would lose its value")
-        if self.kind is int and dtype.is_integer and dtype.size < 8 and self.bits >= 8 * dtype.size:
+        if (
+            self.kind is int
+            and dtype.is_integer
+            and dtype.size < 8
+            and (self.bits >= 8 * dtype.size or self.is_counted)
+        ):
             wide = self.to(tf.int64)
             insist((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}", OverflowError)
         return self.to(dtype)
-
-
-def require(condition: tf.Tensor, message: str, kind: type[Exception]) -> list[tf.Operation]:
-    """Raises an error that eager would meet too, cheaply where no handler watches. Gives what to wait for."""
-    from autocf.staging.control.branches import raise_if
-
-    if local.trace and any(local.trace.catchers):
-        arguments = (None, None, message) if issubclass(kind, tf.errors.OpError) else (message,)
-        raise_if(active().registry.not_(condition), lambda: kind(*arguments))
-        return []
-    return [insist(condition, message, kind)]
-
-
-def insist(
-    condition: tf.Tensor, message: str, kind: type[Exception] = AutocfError, location: Location | None = None
-) -> tf.Operation:
-    """Ends a run that a graph cannot answer. No handler sees the error, for eager code would not meet it."""
-    location = location or here()
-    before, after = envelope(kind, location) if location else (f"{kind.__name__}: ", "")
-    return tf.raw_ops.Assert(condition=condition, data=[tf.constant(before + message + after)], name=ACCOUNTED)
 
 
 def is_number(value: Any) -> bool:
@@ -142,9 +100,9 @@ def tensor_of(number: Any, dtype: tf.DType) -> tf.Tensor:
 def as_numpy(number: Any, holds: bool = True) -> Any:
     if not holds or type(number) is not Weak:
         return number
-    number = Weak(number.tensor, number.kind, number.bits, number.least)
-    number.is_numpy = True
-    return number
+    made = number.on(number.tensor)
+    made.is_numpy = True
+    return made
 
 
 def is_numpy(number: Any) -> bool:

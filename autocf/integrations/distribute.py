@@ -1,0 +1,45 @@
+"""Replicas of a strategy meet, to add gradients, only in the graph that they began in: never in a region."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import NoReturn
+
+import tensorflow as tf
+
+from autocf.errors.staging import REPLICAS_MEET
+from autocf.overloads.boundary.effects import receiver_of
+from autocf.overloads.boundary.hooks import CALL_SCOPES
+from autocf.overloads.boundary.raises import discharge
+from autocf.staging.balancer.outcomes import Path
+from autocf.staging.control.blocks import RAISE_TAKERS
+from autocf.staging.heap.access import expose
+from autocf.staging.trace import active, refusal
+from autocf.tf_private import tracing
+
+
+def _is_replica() -> bool:
+    return bool(tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context())
+
+
+def _check_at_once(raised: Path) -> bool:
+    """A continuation opened here would keep the replicas from meeting later."""
+    if takes := _is_replica() and tracing.default_graph() is active().graph:
+        discharge(raised, is_root=True)
+    return takes
+
+
+def _refuse_to_meet() -> NoReturn:
+    raise refusal(REPLICAS_MEET, "the replicas must meet here, but a tensor decides whether each gets this far")
+
+
+def _scope(function: object, args: tuple[object, ...]) -> AbstractContextManager[None] | None:
+    if isinstance(receiver_of(function), tf.distribute.Strategy):
+        # The replicas trace on threads of their own, where this trace does not see what they use.
+        expose(args, unconverted=True)
+    is_in_region = _is_replica() and tracing.default_graph() is not active().graph
+    return tracing.before_a_failing_merge(_refuse_to_meet) if is_in_region else None
+
+
+RAISE_TAKERS.append(_check_at_once)
+CALL_SCOPES.append(_scope)

@@ -1,0 +1,167 @@
+"""The specializations of one function. A call takes the first whose guard holds, or else makes one."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from autocf.errors import AutocfError, Location
+from autocf.errors.program import NOT_COMPILABLE
+from autocf.jit.arguments import argument_inputs, with_constants
+from autocf.jit.attempt import Attempt, Invocation, Mode, Retrace
+from autocf.jit.call_log import CallLog, NoCalls
+from autocf.jit.garbage import young_collections_only
+from autocf.jit.guards import Check
+from autocf.jit.history import History
+from autocf.jit.origins import describe
+from autocf.jit.specialization import Options, Specialization
+from autocf.progress import progress
+
+MOST_KEPT = 64
+# As in `torch.compile`.
+_TRACES_BEFORE_A_WARNING = 8
+
+
+class Cache:
+    """It does not refer to the `autocf.function`, so that both go when that is dropped."""
+
+    def __init__(self, function: Callable[..., object], options: Options, reduce_retracing: bool) -> None:
+        self.function, self.options = function, options
+        # The last used comes first. The list is replaced, never changed, since other threads read it.
+        self.entries: list[Specialization] = []
+        self.trace_count = 0
+        # Why the last trace was needed, if it was not the first.
+        self.last_retrace: str | None = None
+        self._history = History(None if options.jit_compile else 2 if reduce_retracing else 3)
+        self._mode, self._lines = Mode(), dict[str, Location]()
+        # Calls of a function that writes Python state take turns, so that none reads what another has half written.
+        self._lock, self._writes = threading.RLock(), False
+
+    def find(self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog) -> Found | None:
+        entries = self.entries
+        for entry in entries:
+            if type(found := entry.check(args, kwargs, log)) is tuple:
+                if entry is not entries[0]:
+                    self.entries = [entry, *(other for other in self.entries if other is not entry)]
+                return entry, *found
+        return None
+
+    def call(self, args: tuple[object, ...], kwargs: dict[str, object], on_miss: OnMiss) -> object:
+        log = CallLog()
+        if not self._writes and (found := self.find(args, kwargs, log)) and not found[0].writes:
+            return found[0](found[1], found[2])
+        with self._lock:
+            found = self.find(args, kwargs, log)
+            entry, inputs, references = found or on_miss(args, kwargs, log)
+            run = entry if found else entry.first_run
+            if entry.makes_variables:
+                result = run(inputs, references)
+                if not log:
+                    self._trace_ahead(args, kwargs, on_miss)
+                return result
+            if entry.writes:
+                return run(inputs, references)
+        return run(inputs, references)
+
+    def _trace_ahead(self, args: tuple[object, ...], kwargs: dict[str, object], on_miss: OnMiss) -> None:
+        """After the call that made the variables, as `tf.function` does, so that the second call is already quick."""
+        # If this fails, the next call will say so.
+        with contextlib.suppress(Exception):
+            entry, inputs, _ = self.find(args, kwargs, log := NoCalls()) or on_miss(args, kwargs, log)
+            entry.prepare(inputs)
+
+    def add(self, entry: Specialization) -> None:
+        self._writes |= bool(entry.writes)
+        if not entry.single_use:
+            self.entries = [entry, *(other for other in self.entries if not other.guard.is_dead)][:MOST_KEPT]
+
+    def specialize(
+        self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog, specs: Sequence[object]
+    ) -> Found:
+        """`specs` is the input signature, with None for an argument that it does not cover."""
+        call = Invocation(self.function, (args, kwargs), argument_inputs(args, kwargs, specs), log)
+        if self.entries:
+            self.last_retrace = self._why_not(self.entries[0], call)
+        with young_collections_only(), progress(f"tracing {self.options.name}"):
+            try:
+                entry = self._traced(call)
+            except AutocfError as error:
+                inputs = with_constants(call.inputs, call.arguments, error.name == NOT_COMPILABLE.name)
+                if inputs == call.inputs:
+                    raise
+                try:
+                    entry = self._traced(call._replace(inputs=inputs))
+                except AutocfError:
+                    raise error from error.__cause__
+        self.trace_count += 1
+        self.last_retrace = entry.single_use or self.last_retrace
+        if self.trace_count == _TRACES_BEFORE_A_WARNING + 1:
+            warnings.warn(
+                f"autocf has traced {self.options.name} {self.trace_count} times, last because {self.last_retrace}",
+                RetraceWarning,
+                stacklevel=5,
+            )
+        self.add(entry)
+        (inputs, references), entry.first_call = entry.first_call, []
+        return entry, inputs, references
+
+    def _traced(self, call: Invocation) -> Specialization:
+        """A failure, or an exception on all inputs, may come of a guess. A trace without guesses tells."""
+        attempt, failed = self._attempt(call, True), None
+        while True:
+            try:
+                entry = attempt.run()
+                if self.options.jit_compile:
+                    entry.prepare(entry.first_call[0])
+            except Retrace as retrace:
+                self._mode = retrace.mode._replace(guesses=True)
+                attempt = self._attempt(call, retrace.mode.guesses)
+                continue
+            except Exception:
+                if not attempt.guesses:
+                    raise
+            else:
+                if attempt.error is None or not attempt.guesses:
+                    break
+            attempt, failed = self._attempt(call, False), attempt.guesses
+        if failed and attempt.error is None:
+            self._history.failed(failed)
+        self._history.succeeded(attempt.guesses)
+        self._lines |= attempt.lines
+        entry.inputs = [f"{describe(origin, self._parameters)[0]}: {each}" for origin, each in attempt.guesses.items()]
+        return entry
+
+    def _attempt(self, call: Invocation, guesses: bool) -> Attempt:
+        return Attempt(call, self._history, self.options, self._mode._replace(guesses=guesses), self.trace_count)
+
+    @functools.cached_property
+    def _parameters(self) -> list[str]:
+        try:
+            return list(inspect.signature(self.function).parameters)
+        except ValueError:
+            return []
+
+    def _why_not(self, entry: Specialization, call: Invocation) -> str | None:
+        failed = entry.check(*call.arguments, call.log)
+        if not isinstance(failed, int):
+            return None
+        check = entry.guard.checks[failed]
+        line = self._lines.get(describe(check.origin, self._parameters)[1]) if check.origin else None
+        return f"this no longer holds: {self.described(check)}" + (f" (read at {line}: {line.text})" if line else "")
+
+    def described(self, check: Check) -> str:
+        return f"`{describe(check.origin, self._parameters)[0]}` {check.claim}" if check.origin else check.claim
+
+
+Found = tuple[Specialization, list[tf.Tensor], list[object]]
+OnMiss = Callable[[tuple[object, ...], dict[str, object], CallLog], Found]
+
+
+class RetraceWarning(UserWarning):
+    """A function keeps being traced again."""

@@ -1,0 +1,97 @@
+"""An origin says where a call finds a value: a path from an argument, a global or the result of an impure call."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import OrderedDict, deque
+from collections.abc import Callable, Sequence
+from types import CellType, FunctionType
+from typing import Any, NamedTuple
+
+from autocf.objects.instances import read_named
+from autocf.objects.protocol import parts_of, read_fields
+from autocf.objects.records import function_parts
+from autocf.tf_private import tracing
+
+
+class Weakly:
+    """Holds an object without keeping it alive, if its type allows that. Compares by identity."""
+
+    def __init__(self, value: object) -> None:
+        self.key = id(value)
+        try:
+            self.get: Callable[[], object] = weakref.ref(value)
+        except TypeError:
+            self.get = lambda: value
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Weakly and self.key == other.key and self.get() is other.get()
+
+    def __hash__(self) -> int:
+        return self.key
+
+
+class Access(NamedTuple):
+    """`kind` is "item", "field" or "part". The first step of an origin is "arguments", "result" or "object"."""
+
+    kind: str
+    key: Any = None
+
+
+Origin = tuple[Access, ...]
+ARGS: Origin = Access("arguments"), Access("item", 0)
+KWARGS: Origin = Access("arguments"), Access("item", 1)
+
+
+def rooted_at(value: object) -> Origin:
+    return (Access("object", Weakly(value)),)
+
+
+def child(value: Any, step: Access) -> object:
+    """Raises `LookupError` or `TypeError` if the value has no such part. No code of the user's runs."""
+    if step.kind == "field":
+        return (read_fields(value) if type(value) is CellType else read_named(value, [step.key]))[step.key]
+    if step.kind == "part":
+        return [*(function_parts(value) if type(value) is FunctionType else parts_of(value))][step.key]
+    if isinstance(value, dict):
+        return dict(dict.items(value))[step.key] if hasattr(value, "__missing__") else dict.__getitem__(value, step.key)
+    return base_of(type(value)).__getitem__(value, step.key)
+
+
+def base_of(kind: type) -> Any:
+    """The built-in container whose methods show what such an object really holds."""
+    return next(
+        (base for base in (OrderedDict, dict, tracing.TrackedList, list, tuple, deque) if issubclass(kind, base)),
+        type(None),
+    )
+
+
+def values_along(origin: Origin, root: object) -> list[object]:
+    """The root, and the value after each further step."""
+    return list(itertools.accumulate(origin[1:], child, initial=root))
+
+
+def describe(origin: Origin, parameters: Sequence[str]) -> tuple[str, str]:
+    """The origin as the user would write it, and the last name in that."""
+    (kind, key), *steps = origin
+    text = last = getattr(key.get(), "__name__", type(key.get()).__name__) if kind == "object" else "the result"
+    if kind == "arguments":
+        text = last = "the arguments"
+        if len(steps) > 1:
+            _, (_, name), *steps = steps
+            text = last = (
+                name if isinstance(name, str) else parameters[name] if name < len(parameters) else f"args[{name}]"
+            )
+    elif kind == "object" and type(owner := key.get()) is dict and steps:
+        text = last = steps.pop(0).key
+    elif kind == "object" and type(owner) is FunctionType and steps:
+        cells = owner.__code__.co_freevars
+        if steps[0].kind == "part" and (position := steps[0].key - len(function_parts(owner)) + len(cells)) >= 0:
+            text = last = cells[position]
+    for kind, key in steps:
+        if kind == "item":
+            text += f"[{key!r}]"
+        elif kind == "field" and key:
+            text, last = f"{text}.{key}", key
+    return text, last

@@ -1,0 +1,107 @@
+"""One trace of a function, with all that a call needs: its guard, its graph, and what to do with the outputs."""
+
+from __future__ import annotations
+
+import functools
+import os
+import types
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from autocf.errors.raised import restore
+from autocf.jit.exhausted import exhausted
+from autocf.jit.garbage import young_collections_only
+from autocf.jit.guards import Guard
+from autocf.jit.printing import Printer
+from autocf.jit.templates import Fill, Filling
+from autocf.passes import Database, Passes
+from autocf.progress import progress
+from autocf.run import Executable
+from autocf.tf_private.execution import Concrete
+from autocf.tf_private.functions import call_observed, fixed_captures, is_observed
+
+_auto_xla = os.environ.get("AUTOCF_XLA", "1") != "0"
+_MOST_EXECUTABLES = 64
+
+
+def set_auto_xla(enabled: bool) -> None:
+    """Turns automatic XLA on or off for the whole process, as `AUTOCF_XLA=0` does. `jit_compile=True` still holds."""
+    global _auto_xla
+    _auto_xla = bool(enabled)
+
+
+class Options(NamedTuple):
+    name: str
+    passes: Passes = None
+    jit_compile: bool | None = None
+    # Of the TensorFlow function. One that has any must stay whole, so it is not optimised.
+    attributes: Mapping[str, object] = types.MappingProxyType({})
+    # False under a distribution strategy, which places the traced graph's operations itself.
+    is_local: bool = True
+
+
+class Specialization:
+    """`finish` makes the stores and the result of the graph's outputs, or raises what the call raises."""
+
+    def __init__(self, concrete: Concrete, guard: Guard, finish: Fill, options: Options) -> None:
+        self.concrete, self.guard, self.finish, self.options = concrete, guard, finish, options
+        self.check = guard.run
+        self.printer: Printer | None = None
+        # What it changes and which values are inputs, in words.
+        self.writes: list[str] = []
+        self.inputs: list[str] = []
+        # Why it serves only the call that it was traced for, if it does.
+        self.single_use: str | None = None
+        self.makes_variables = False
+        # The inputs and references of the call that it was traced for. They are there until that call takes them.
+        self.first_call: list[Any] = []
+        self._captures = fixed_captures(concrete)
+        self._executables: dict[Hashable, Executable] = {}
+
+    def __call__(self, inputs: list[tf.Tensor], references: list[object]) -> object:
+        if self.printer is None:
+            return self.finish(Filling(self._outputs(inputs), references, {}))
+        with self.printer.forwarding():
+            outputs = self._outputs(inputs)
+        return self.finish(Filling(outputs, references, {}))
+
+    def first_run(self, inputs: list[tf.Tensor], references: list[object]) -> object:
+        with progress(f"compiling and running {self.options.name}"):
+            return self(inputs, references)
+
+    def _outputs(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
+        try:
+            if is_observed() or self._stays_as_traced:
+                return call_observed(self.concrete, inputs)
+            captures = self.concrete.captured_inputs if self._captures is None else self._captures
+            return self.executable(inputs)(inputs + captures)
+        except tf.errors.OpError as error:
+            if (raised := restore(error) or exhausted(error, self.concrete.graph)) is None:
+                raise
+        raise raised
+
+    @functools.cached_property
+    def _stays_as_traced(self) -> bool:
+        """Optimising a graph that runs once would not pay."""
+        options = self.options
+        return bool(options.attributes or not options.is_local or (self.single_use and not options.jit_compile))
+
+    def prepare(self, inputs: Sequence[tf.Tensor]) -> None:
+        """Optimises the graph, if a call would now run it so."""
+        if not is_observed() and not self._stays_as_traced:
+            self.executable(inputs)
+
+    def executable(self, inputs: Sequence[tf.Tensor]) -> Executable:
+        shapes = tuple(tuple(tensor.shape) for tensor in inputs) if self.options.jit_compile else ()
+        if (found := self._executables.get(key := (Database.revision, _auto_xla, shapes))) is None:
+            jit_compile = self.options.jit_compile if _auto_xla else bool(self.options.jit_compile)
+            handles = [id(x) for x in (*inputs, *self.concrete.captured_inputs) if x.dtype == tf.resource]
+            if len(set(handles)) < len(handles):
+                # XLA would take one variable under two names for two variables.
+                jit_compile = False
+            with young_collections_only():
+                found = Executable(self.concrete, self.options.passes, jit_compile, shapes)
+            self._executables = dict([*self._executables.items(), (key, found)][-_MOST_EXECUTABLES:])
+        return found

@@ -1,0 +1,51 @@
+"""The entries for TensorFlow's values."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from autocf.objects.protocol import LEAF, NO_KEY, Contents, Fields, Maker, ObjectType, Storage, register, write
+from autocf.tf_private import CompositeTensor, GraphFunction, tracing
+
+
+def _components(value: object) -> list[object]:
+    return list(tf.nest.flatten(value, expand_composites=True))
+
+
+def _composite_maker(model: tf.experimental.ExtensionType) -> Maker:
+    spec = tf.type_spec_from_value(model)
+    if isinstance(model, tf.RaggedTensor):
+        # Its sizes follow from its components.
+        spec = tf.RaggedTensorSpec([None] * model.shape.rank, model.dtype, model.ragged_rank, model.row_splits.dtype)
+    elif isinstance(model, tf.SparseTensor):
+        spec = tf.SparseTensorSpec([None] * model.shape.rank if model.shape.rank else None, model.dtype)
+
+    def make(parts: list[object]) -> object:
+        return tf.nest.pack_sequence_as(spec, parts, expand_composites=True)
+
+    return Maker(type(model).__name__, spec, _components, make)
+
+
+def _read_array(array: tf.TensorArray) -> Contents:
+    return {"flow": array.flow} if tracing.array_implementation(array) else {}
+
+
+def _write_array(array: tf.TensorArray, contents: Fields) -> None:
+    tracing.set_flow(array, contents["flow"])
+
+
+register(LEAF, tf.Tensor, tf.Variable, tf.DType, tf.Operation, tf.Graph)
+register(ObjectType(maker=_composite_maker), CompositeTensor)
+register(ObjectType(storage=Storage(_read_array, _write_array, tracing.copy_array)), tf.TensorArray)
+register(ObjectType(lambda staged: [staged.python_function]), GraphFunction)
+# What a `tf.Module` makes of a dict or a tuple that is set on it.
+register(ObjectType(lambda wrapper: [wrapper.__wrapped__]), *tracing.TRACKING_PROXIES)
+
+
+_TRACKED_LIST = Storage(
+    lambda items: tuple(tracing.tracked_items(items)),
+    lambda items, contents: write(tracing.tracked_items(items), contents),
+    lambda model: tracing.TrackedList([]),
+    NO_KEY,
+)
+register(ObjectType(storage=_TRACKED_LIST), tracing.TrackedList)

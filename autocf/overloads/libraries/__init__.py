@@ -1,0 +1,1 @@
+"""Overloads of builtins and libraries. On plain values each does as the original does."""

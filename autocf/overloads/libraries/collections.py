@@ -1,0 +1,91 @@
+"""The functions that build a container or reduce one."""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import copy
+import functools
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.objects.protocol import walk
+from autocf.overloads import prelude
+from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.coercion import as_integer
+from autocf.overloads.syntax.iteration import is_plain, len_, list_of
+from autocf.overloads.table import overload, overload_with_prelude
+from autocf.staging.control import generators
+from autocf.staging.control.cursors import Cursor
+from autocf.staging.control.iterables import View, note_copy
+from autocf.staging.conversion import converted
+from autocf.staging.heap.access import expose
+from autocf.staging.values.staged import is_staged
+from autocf.staging.values.weak import is_number
+
+
+@overload(tuple)
+def tuple_of(items: Any = ()) -> tuple[Any, ...]:
+    return items if type(items) is tuple else tuple(list_of(items))
+
+
+@overload(collections.deque)
+def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
+    items, maxlen = list_of(iterable), as_integer(maxlen)
+    made: Any = collections.deque((), maxlen)
+    lists.replace(made, items)
+    return made
+
+
+def _mapping(kind: Any, /, *args: Any, **fields: Any) -> Any:
+    def pairs(argument: Any) -> Any:
+        if argument is None or callable(argument) or hasattr(argument, "keys"):
+            return argument
+        is_stepped = generators.is_fresh(argument) or type(argument) is Cursor
+        return generators.pulled(list_of(argument) if is_stepped else argument)
+
+    return note_copy(args[-1] if args else None, kind(*map(pairs, args), **fields))
+
+
+@overload(sum)
+def sum_(items: Any, start: Any = 0) -> Any:
+    if type(items) is View and is_number(start):
+        items = View(items.table, items.part, in_order=False)
+    if is_plain(items):
+        items = list_of(items)
+        if all(type(x) in (int, float, bool) for x in (*items, start)):
+            # Python 3.12 and later add floats with compensation.
+            return sum(items, start)
+    return converted(prelude.reductions.sum_)(items, start)
+
+
+@overload(copy.deepcopy)
+def deepcopy(x: Any, memo: Any = None) -> Any:
+    """A tensor is its own copy, as in eager."""
+    expose([x])
+    memo = {} if memo is None else memo
+    memo.update((id(value), value) for value in walk([x]) if isinstance(value, tf.Tensor))
+    return note_copy(x, copy.deepcopy(x, memo))
+
+
+@overload(math.fsum)
+def fsum(items: Any) -> Any:
+    items = list_of(items)
+    return converted(prelude.reductions.fsum)(items) if is_staged(items) else math.fsum(items)
+
+
+@overload(copy.copy)
+def _copy(x: object) -> object:
+    expose([x])
+    return note_copy(x, copy.copy(x))
+
+
+overload(len, splits=False)(len_)
+overload(list, splits=False)(list_of)
+for _kind in (dict, collections.OrderedDict, collections.defaultdict):
+    overload(_kind, splits=False)(functools.partial(_mapping, _kind))
+overload_with_prelude(builtins, prelude.reductions, "any all")
+overload_with_prelude(functools, prelude.reductions, "reduce")
+overload_with_prelude(math, prelude.reductions, "prod")

@@ -1,0 +1,225 @@
+"""The methods of lists, deques, dicts and strings, where their contents or arguments depend on a tensor."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
+from types import BuiltinMethodType, MethodType, MethodWrapperType
+from typing import Any
+
+from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
+from autocf.loader import is_library
+from autocf.objects.classes import is_model, is_variable
+from autocf.objects.protocol import walk
+from autocf.overloads import prelude
+from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.libraries import ordering
+from autocf.overloads.syntax import iteration, lists, nested
+from autocf.overloads.syntax.coercion import as_integer
+from autocf.overloads.syntax.comparisons import needs_staging
+from autocf.overloads.syntax.items import setitem
+from autocf.overloads.syntax.text import Shown, text
+from autocf.overloads.table import FINDERS
+from autocf.staging.control import iterables
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.generators import used
+from autocf.staging.control.splitting import splitting
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import converted
+from autocf.staging.trace import refusal
+from autocf.staging.values.dynamic_list import is_dynamic
+from autocf.staging.values.staged import is_staged
+from autocf.staging.values.union import may_be_missing, narrow
+from autocf.tf_private import tracing
+
+
+def _find(method: Any) -> Callable[..., Any] | None:
+    if type(method) is MethodWrapperType and method.__name__ == "__setitem__" and type(method.__self__) is dict:
+        # As a dict comprehension calls it.
+        return partial(_store, method.__self__)
+    if type(method) is MethodType and type(method.__self__) is tracing.TrackedList and method.__name__ in _SEQUENCE:
+        return partial(_on_tracked_list, method)
+    if type(method) is not BuiltinMethodType:
+        return None
+    owner, name = method.__self__, method.__name__
+    if owner is itertools.chain and name == "from_iterable":
+        return converted(prelude.itertools.from_iterable)
+    for kind, table in _TABLES:
+        if isinstance(owner, kind):
+            if name in table:
+                return partial(nested.changing, owner, table[name], method)
+            return method if name in ("copy", "clear") else None
+    return None
+
+
+def _on_tracked_list(method: MethodType, *args: object, **kwargs: object) -> object:
+    """A `tf.Module` wraps its lists, to find the variables and layers in them. Other items need no wrapper."""
+    if any(is_variable(each) or is_model(type(each)) for each in walk(args)):
+        return call_foreign(method, *args, **kwargs)
+    items = tracing.tracked_items(method.__self__)
+    return _SEQUENCE[method.__name__](getattr(items, method.__name__), *args, **kwargs)
+
+
+def _append(method: Any, item: Any) -> None:
+    items, item = method.__self__, narrow(item)
+    if getattr(items, "maxlen", None) is None or not is_dynamic(items):
+        return method(item)
+    if method.__name__ != "append":
+        raise refusal(RUN_TIME_LENGTH, "`appendleft` is used on a bounded deque whose length depends on a tensor")
+    return lists.replace(items, [*items, item])
+
+
+def _extend(method: Any, items: Any) -> None:
+    target = method.__self__
+    if getattr(target, "maxlen", None) is None and (iteration.is_plain(items) or is_dynamic(items)):
+        return method(iteration.list_of(items))
+    return converted(prelude.containers.extend)(target, items)
+
+
+def _pop(method: Any, index: Any = -1) -> Any:
+    items, index = method.__self__, 0 if method.__name__ == "popleft" else as_integer(index)
+    if not is_staged(index) and not is_dynamic(items):
+        lists.length(items)
+        return narrow(method() if isinstance(items, deque) else method(index))
+    return lists.pop(items, index)
+
+
+def _insert(method: Any, index: Any, item: Any) -> None:
+    items, index = method.__self__, as_integer(index)
+    most = getattr(items, "maxlen", None)
+    if not is_staged(index) and (not is_dynamic(items) or (index == 0 and most is None)):
+        return method(index, item)
+    if most is not None:
+        raise_if(truth(lists.length(items) == most), lambda: IndexError("deque already at its maximum size"))
+    return lists.replace(items, converted(prelude.containers.inserted)(list(items), index, item))
+
+
+def _searching(function: Any) -> Any:
+    def search(method: Any, *args: Any) -> Any:
+        items = method.__self__
+        if len(args) == 1 and needs_staging([*items, *args]):
+            return converted(function)(items, *args)
+        return call_foreign(method, *args)
+
+    return search
+
+
+def _remove(method: Any, item: Any) -> None:
+    items = method.__self__
+    if not needs_staging([*items, item]):
+        return method(item)
+    _pop(
+        list.pop.__get__(items) if isinstance(items, list) else items.pop,
+        converted(prelude.containers.index)(items, item),
+    )
+    return None
+
+
+def _sort(method: Any, *, key: Any = None, reverse: Any = False) -> None:
+    lists.replace(method.__self__, ordering.sorted_(method.__self__, key=key, reverse=reverse))
+
+
+def _reverse(method: Any) -> None:
+    lists.replace(method.__self__, iteration.list_of(iteration.reversed_of(method.__self__)))
+
+
+def _rotate(method: Any, n: Any = 1) -> None:
+    items, n = method.__self__, as_integer(n)
+    if not is_dynamic(items) and not is_staged(n):
+        return method(n)
+    return lists.replace(items, converted(prelude.containers.rotated)(list(items), n))
+
+
+def _extendleft(method: Any, items: Any) -> None:
+    items, target = iteration.list_of(iteration.reversed_of(iteration.list_of(items))), method.__self__
+    if target.maxlen is not None and is_dynamic([*items, *target]):
+        raise refusal(RUN_TIME_LENGTH, "`extendleft` is used on a bounded deque whose length depends on a tensor")
+    method(reversed(items))
+
+
+def _keyed(function: Any) -> Any:
+    def use(method: Any, key: Any, *default: Any) -> Any:
+        table, key = method.__self__, narrow(key)
+        if is_staged(key) or may_be_missing(dict.get(table, key)):
+            return converted(function)(table, key, *default)
+        return narrow(method(key, *default))
+
+    return use
+
+
+def _store(table: Any, key: Any, value: Any) -> None:
+    setitem(table, key, value)
+
+
+def _update(method: Any, *others: Any, **fields: Any) -> None:
+    others = tuple(map(narrow, others))
+    if len(others) == 1 and iterables.has_doubtful_keys(others[0]):
+        converted(prelude.containers.update)(method.__self__, others[0])
+        others = ()
+    given = dict(*(iterables.unrolled(used(each)) for each in others), **fields)
+    for key in given:
+        iterables.note_order(method.__self__, key)
+    method(given)
+
+
+@splitting
+def united(left: Any, right: Any, operation: Any) -> Any:
+    """`left | right` or `left |= right`, which on dicts are `update` by another name."""
+    tables = left, right
+    in_doubt = any(iterables.has_doubtful_keys(x) or iterables.is_reordered(x) for x in tables)
+    if not in_doubt or not all(isinstance(x, dict) and is_library(type(x)) for x in tables):
+        return operation(used(left), used(right))
+    if any(isinstance(x, Counter) for x in tables):
+        raise refusal(NEEDS_VALUE, "`|` is used on a Counter whose keys a tensor decides")
+    made = iterables.note_copy(left, operation(left, type(right)()))
+    _update(made.update, right)
+    return made
+
+
+def _view(method: Any) -> Any:
+    table = method.__self__
+    is_known = not iterables.has_doubtful_keys(table) and not iterables.is_reordered(table)
+    return method() if is_known else iterables.View(table, method.__name__)
+
+
+def _copy(method: Any) -> Any:
+    return iterables.note_copy(method.__self__, method())
+
+
+def _with_known_keys(method: Any, *args: Any, **kwargs: Any) -> Any:
+    iterables.unrolled(method.__self__)
+    return method(*args, **kwargs)
+
+
+def _format(method: Any, *args: Any, **kwargs: Any) -> str:
+    return method(*(x if type(x) is Shown else text(x) for x in args), **{k: text(x) for k, x in kwargs.items()})
+
+
+def _join(method: Any, pieces: Any) -> Any:
+    if is_staged(pieces := iteration.list_of(pieces)):
+        raise refusal(NEEDS_VALUE, "this joins text that only the run will know")
+    return method(pieces)
+
+
+_SEARCHES = {"index": _searching(prelude.containers.index), "count": _searching(prelude.containers.count)}
+_SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
+_SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
+_SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
+_DICT = {
+    "get": _keyed(prelude.containers.get),
+    "setdefault": _keyed(prelude.containers.setdefault),
+    "pop": _keyed(prelude.containers.pop_key),
+}
+_DICT |= {"copy": _copy, "update": _update, "popitem": _with_known_keys, "move_to_end": _with_known_keys}
+_DICT |= dict.fromkeys(("keys", "values", "items"), _view)
+_TABLES: list[tuple[Any, dict[str, Any]]] = [
+    ((list, deque), _SEQUENCE),
+    (dict, _DICT),
+    (tuple, _SEARCHES),
+    (str, {"format": _format, "join": _join}),
+]
+
+
+FINDERS.append(_find)

@@ -1,0 +1,83 @@
+"""`sorted`, `min`, `max`, `heapq` and `bisect`, where tensors decide the order."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import heapq
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.overloads import prelude
+from autocf.overloads.libraries.iterators import map_
+from autocf.overloads.prelude.iterators import NOTHING
+from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.iteration import list_of
+from autocf.overloads.syntax.tensors import as_tensor, leaves_of
+from autocf.overloads.table import overload, overload_with_prelude
+from autocf.staging.balancer.solver import sample
+from autocf.staging.checks import ACCOUNTED, insist
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import as_index, as_number
+from autocf.staging.control.splitting import splitting
+from autocf.staging.conversion import converted
+from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
+from autocf.staging.values.staged import is_staged
+from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
+
+
+@overload(sorted)
+def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
+    items = list_of(items)
+    keys = items if key is None else list_of(map_(key, items))
+    if not is_staged([keys, reverse]):
+        return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
+    examples = [sample(key.abstract) if type(key) is DynamicList else key for key in keys]
+    if is_staged(reverse) or not all(map(_is_real_scalar, examples)):
+        keys = list_of(map_(_orderable, keys)) if any(map(_is_float, leaves_of(keys))) else keys
+        return list(converted(prelude.containers.sorted_)(converted(prelude.containers.paired)(keys, items), reverse))
+    python_dtype = tf.float64 if any(map(_is_float, examples)) else tf.int64
+    column = _orderable(as_tensor(keys, python_dtype if all(map(is_number, examples)) else None))
+    # `top_k` is stable, and keeps equal keys in order in both directions, as Python does.
+    rising = column if reverse else -column if column.dtype.is_floating else tf.bitwise.invert(column)
+    # Under XLA it tells 0.0 from -0.0.
+    rising = tf.where(tf.equal(rising, 0), tf.zeros([], rising.dtype), rising)
+    order = tf.math.top_k(rising, as_index(lists.length(items))).indices
+    if is_dynamic(items):
+        run = lists.copied(items)
+        return [mapped(run.count, lambda index: run.item(tf.gather(order, index, name=ACCOUNTED)))]
+    return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
+
+
+def _is_float(key: Any) -> bool:
+    return bool(key.dtype.is_floating) if isinstance(key, tf.Tensor) else is_number(key) and kind_of(key) is float
+
+
+@splitting
+def _orderable(key: Any) -> Any:
+    """Where a NaN ends up depends on the order of CPython's comparisons, which differs by version."""
+    for part in key if isinstance(key, (tuple, list)) and not is_dynamic(key) else ():
+        _orderable(part)
+    if _is_float(key):
+        number = key if isinstance(key, tf.Tensor) else tensor_of(key, tf.float64)
+        insist(~tf.reduce_any(tf.math.is_nan(number)), "a key of this sort is NaN, which has no place in the order")
+    return key
+
+
+def _is_real_scalar(key: Any) -> bool:
+    if isinstance(key, tf.Tensor):
+        return key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer)
+    return is_number(key) and (type(key) is not Weak or key.kind is not bool)
+
+
+def _extreme(original: Any, /, *args: Any, key: Any = None, default: Any = NOTHING) -> Any:
+    if key is None and len(args) > 1 and all(type(x) in (int, float, bool) for x in args):
+        return original(args)
+    return converted(prelude.reductions.extreme)(original.__name__, args[0] if len(args) == 1 else args, key, default)
+
+
+overload(min, splits=False)(functools.partial(_extreme, min))
+overload(max, splits=False)(functools.partial(_extreme, max))
+overload_with_prelude(heapq, prelude.heaps, "heappush heappop heapreplace heappushpop heapify nsmallest nlargest")
+overload_with_prelude(bisect, prelude.heaps, "bisect_left bisect_right insort_left insort_right")

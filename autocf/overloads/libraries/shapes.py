@@ -1,0 +1,61 @@
+"""The other ways to a tensor's sizes, which must not give None where eager gives a number."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.lowering.regions import is_symbolic
+from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.table import FINDERS, overload
+from autocf.staging.values.shape import LiveShape, live_shape, sizes_of
+from autocf.staging.values.weak import Weak, as_numpy
+
+_OWN_METHODS = {"as_list": "sizes", "num_elements": "count", "concatenate": "__add__"}
+# They raise or give an equal shape.
+_CHECKS = {"with_rank", "with_rank_at_least", "with_rank_at_most"}
+
+
+def _find(method: Any) -> Callable[..., Any] | None:
+    if type(method) is not MethodType:
+        return None
+    owner, name = method.__self__, getattr(method, "__name__", None)
+    if name == "get_shape" and isinstance(owner, (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)):
+        return partial(live_shape, owner)
+    if type(owner) is not LiveShape:
+        return None
+    if name in _CHECKS and owner.rank is not None:
+        return partial(_checked, method)
+    return getattr(owner, _OWN_METHODS[name]) if name in _OWN_METHODS else None
+
+
+def _checked(method: Any, *args: Any, **kwargs: Any) -> LiveShape:
+    call_foreign(method, *args, **kwargs)
+    return method.__self__
+
+
+@overload(tf.TensorShape)
+def _tensor_shape(dims: Any) -> Any:
+    return dims if type(dims) is LiveShape else call_foreign(tf.TensorShape, dims)
+
+
+@overload(np.shape)
+def _numpy_shape(a: Any) -> Any:
+    return tuple(sizes_of(live_shape(a))) if is_symbolic(a) else call_foreign(np.shape, a)
+
+
+@overload(np.prod)
+def _numpy_product(a: Any, *args: Any, **kwargs: Any) -> Any:
+    sizes = sizes_of(a) if type(a) in (LiveShape, list, tuple) and not args and not kwargs else []
+    if Weak in map(type, sizes) and all(type(size) in (Weak, int) for size in sizes):
+        return as_numpy(math.prod(sizes))
+    return call_foreign(np.prod, a, *args, **kwargs)
+
+
+FINDERS.append(_find)

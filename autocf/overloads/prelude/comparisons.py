@@ -1,0 +1,80 @@
+"""`<`, `==` and `in` on containers."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+CONVERTED_AS_USER_CODE = True
+
+
+def is_same_item(left: object, right: object) -> bool:
+    """Containers take an item for equal to itself, without asking `==`."""
+    return left is right
+
+
+def ordered(left: Any, right: Any, relation: Any) -> Any:
+    if isinstance(left, (tuple, list, deque)) and isinstance(right, (tuple, list, deque)):
+        for a, b in zip(left, right):  # noqa: B905
+            if not is_same_item(a, b) and a != b:
+                return ordered(a, b, relation)
+        return relation(len(left), len(right))
+    return relation(left, right)
+
+
+def precedes(left: Any, right: Any) -> Any:
+    return ordered(left, right, operator.lt) if isinstance(left, (tuple, list)) else left < right
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    for item in items:
+        if is_same_item(item, wanted) or item == wanted:
+            return True
+    return False
+
+
+def has_key(table: Any, key: Any) -> bool:
+    """What a mapping of the user's inherits."""
+    try:
+        table[key]
+    except KeyError:
+        return False
+    return True
+
+
+def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:
+    if start <= item < stop if step > 0 else stop < item <= start:
+        return bool((item - start) % step == 0)
+    return False
+
+
+def equal_sequences(left: Any, right: Any) -> bool:
+    if len(left) != len(right):
+        return False
+    for a, b in zip(left, right):  # noqa: B905
+        if not is_same_item(a, b) and not a == b:
+            return False
+    return True
+
+
+def equal_dicts(left: Any, right: Any) -> bool:
+    if len(left) != len(right):
+        return False
+    for key, value in left.items():
+        if key not in right or (not is_same_item(value, right[key]) and not value == right[key]):
+            return False
+    return True
+
+
+def compared_fields(left: Any, right: Any, name: str) -> Any:
+    if right.__class__ is not left.__class__:
+        return NotImplemented
+    for field in dataclasses.fields(type(left)):
+        if field.compare:
+            a, b = getattr(left, field.name), getattr(right, field.name)
+            if not is_same_item(a, b) and not a == b:
+                return name != "eq" and bool(getattr(operator, name)(a, b))
+    return name in ("eq", "le", "ge")

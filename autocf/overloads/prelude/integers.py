@@ -1,0 +1,58 @@
+"""The functions of `math` and methods of `int` that loop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autocf.overloads.prelude.reductions import prod
+
+CONVERTED_AS_USER_CODE = True
+
+
+def factorial(number: Any) -> Any:
+    if number < 0:
+        raise ValueError("factorial() not defined for negative values")
+    return prod(range(2, number + 1))
+
+
+def comb(n: Any, k: Any) -> Any:
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    result = int(k <= n)
+    for step in range(min(k, n - k)):
+        result = result * (n - step) // (step + 1)
+    return result
+
+
+def lcm(a: Any, b: Any) -> Any:
+    return abs(a // gcd(a, b) * b) if a != 0 and b != 0 else 0
+
+
+def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    if exponent < 0:
+        raise NotImplementedError("pow() with a modulus and a negative exponent that depends on a tensor")
+    result, base = 1 % modulus, base % modulus
+    while exponent > 0:
+        if exponent % 2 == 1:
+            result = result * base % modulus
+        base, exponent = base * base % modulus, exponent // 2
+    return result
+
+
+def bit_length(number: Any) -> Any:
+    length = 0
+    while abs(number) >> length:
+        length += 1
+    return length
+
+
+def bit_count(number: Any) -> Any:
+    return sum(abs(number) >> place & 1 for place in range(bit_length(number)))
+
+
+def gcd(a: Any, b: Any) -> Any:
+    while b != 0:
+        a, b = b, a % b
+    return abs(a)

@@ -1,0 +1,174 @@
+"""`is`, `==`, `<` and `in`, which Python would answer by identity or by the truth of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.lowering.regions import is_symbolic
+from autocf.objects.classes import is_own
+from autocf.objects.protocol import Missing
+from autocf.overloads import prelude
+from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.boundary.effects import is_external
+from autocf.overloads.table import overload
+from autocf.staging.balancer.identity import are_identical, compared_tensors, unknown_identity
+from autocf.staging.control import cursors
+from autocf.staging.control.conditionals import not_
+from autocf.staging.control.generators import is_fresh, used
+from autocf.staging.control.iterables import is_own_iterable, require_known_keys
+from autocf.staging.control.sources import Numbers, Source
+from autocf.staging.control.splitting import split, splitting
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import convert_class, converted
+from autocf.staging.heap.frozen import frozen_objects
+from autocf.staging.trace import active, here, refusal
+from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
+from autocf.staging.values.mixed import Mixed, where_number
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
+from autocf.staging.values.weak import Weak, is_number, weak_bool
+
+
+def is_(left: Any, right: Any) -> Any:
+    left, right = narrow(left), narrow(right)
+    for value, other in ((left, right), (right, left)):
+        if isinstance(value, Poison):
+            value._refuse()
+        if type(value) is GuardedUnion:
+            if type(other) not in (GuardedUnion, Weak) and not any(_is_vague(x, other) for _, x in options_of(value)):
+                return weak_bool(where(value, lambda option, other=other: option is other))  # type: ignore[misc]
+            return split(value, lambda option, other=other: is_(option, other))  # type: ignore[misc]
+    for value, other in ((left, right), (right, left)):
+        if type(value) is Weak and value is not other:
+            return value == other if is_number(other) and type(other) in (value.kind, Weak) else False
+        if id(value) in active().mixed and isinstance(other, bool) and value.dtype.is_bool:
+            raise refusal(NEEDS_VALUE, "`is` tests a value that is a Python bool on some paths and a tensor on others")
+        if type(value) is Mixed and is_number(other) and id(value) in active().mixed:
+            if (is_a_number := where_number(value)) is None:
+                raise unknown_identity()
+            return weak_bool(
+                active().registry.and_(is_a_number, truth(tf.reduce_all(tf.cast(value, tf.float64) == other)))
+            )
+        if id(value) in frozen_objects() and value is not other and type(value) is type(other):
+            raise refusal(NEEDS_VALUE, "`is` compares an object that a graph carries only as a copy")
+    if left is not right and isinstance(left, tf.Tensor) and isinstance(right, tf.Tensor):
+        compared_tensors().append(here())
+        if (holds := are_identical(left, right)) is None:
+            raise unknown_identity()
+        return weak_bool(holds)
+    return left is right
+
+
+@overload(prelude.comparisons.is_same_item)
+def _is_same_item(left: object, right: object) -> object:
+    """For a scalar, the `==` that follows gives the same answer."""
+    if not isinstance(left, tf.Tensor) or not isinstance(right, tf.Tensor):
+        return False if Mixed in (type(left), type(right)) else is_(left, right)
+    return left is right or (
+        left.shape.rank != 0 and weak_bool(holds if (holds := are_identical(left, right)) is not None else False)
+    )
+
+
+def _is_vague(option: Any, other: Any) -> bool:
+    return type(option) in (Missing, Poison) or (other is not None and (type(option) is Weak or tf.is_tensor(option)))
+
+
+def eq(left: Any, right: Any) -> Any:
+    left, right = narrow(left), narrow(right)
+    for value, other in ((left, right), (right, left)):
+        convert_class(type(value))
+        if type(value) is GuardedUnion:
+            if not is_staged(other) and all(type(x) in (str, bytes, type(None), int) for _, x in options_of(value)):
+                return weak_bool(where(value, lambda option, other=other: bool(option == other)))  # type: ignore[misc]
+            return split(value, lambda option, other=other: eq(option, other), [other])  # type: ignore[misc]
+        if type(value) is LiveShape and isinstance(other, (tf.TensorShape, list, tuple)):
+            return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
+    if (kinds := {type(left), type(right)}) == {SimpleNamespace}:
+        return eq(vars(left), vars(right))
+    if Numbers in kinds and kinds <= {Numbers, range}:
+        return converted(prelude.comparisons.equal_sequences)(left, right)
+    for kind in (*SEQUENCES, dict):
+        if isinstance(left, kind) and isinstance(right, kind) and needs_staging([*_items(left), *_items(right)]):
+            return converted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
+                left, right
+            )
+    return left == right
+
+
+def needs_staging(values: list[Any]) -> bool:
+    """Whether `==` on these may give a tensor, which Python's containers could not test."""
+    kinds = set(map(type, values))
+    has_own_test = any(is_own(kind) and type(kind.__eq__) is FunctionType for kind in kinds)
+    return has_own_test or LiveShape in kinds or is_staged(values)
+
+
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def ne(left: Any, right: Any) -> Any:
+    if any(
+        type(x) in (GuardedUnion, LiveShape, Numbers, SimpleNamespace) or isinstance(x, (*SEQUENCES, dict))
+        for x in (left, right)
+    ):
+        if not any(isinstance(option, (tf.Tensor, np.ndarray)) for x in (left, right) for _, option in options_of(x)):
+            return not_(eq(left, right))
+    convert_class(type(left))
+    if is_own(type(left)) and type(left).__ne__ is object.__ne__:
+        return not_(eq(left, right))
+    return left != right
+
+
+@splitting
+def ordered(left: Any, right: Any, relation: Any) -> Any:
+    """`left < right` and its like, where both may be tuples, lists or deques."""
+    order = type(left).__lt__
+    if order is type(right).__lt__ and order in [kind.__lt__ for kind in SEQUENCES] and is_staged([*left, *right]):
+        return converted(prelude.comparisons.ordered)(left, right, relation)
+    return relation(left, right)
+
+
+def in_(item: Any, container: Any) -> Any:
+    item, container = narrow(item), narrow(container)
+    kind, registry = type(container), active().registry
+    if kind is GuardedUnion:
+        return split(container, lambda option: in_(item, option), [item])
+    if type(item) is GuardedUnion:
+        return split(item, lambda option: in_(option, container), [container])
+    convert_class(kind)
+    if is_external(kind) and hasattr(kind, "__contains__"):
+        return call_foreign(container.__contains__, item)
+    if is_own(kind) and isinstance(method := getattr(kind, "__contains__", None), type(in_)):
+        method = converted(prelude.comparisons.has_key) if method is Mapping.__contains__ else method
+        return weak_bool(truth(method(container, item)))
+    if isinstance(container, tf.Tensor) and container.shape.rank == 1 and (is_symbolic(container) or is_staged(item)):
+        return weak_bool(tf.reduce_any(container == item))
+    if isinstance(container, np.ndarray) and is_staged(item):
+        return weak_bool(
+            tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container)
+        )
+    if kind is Numbers or (kind is range and is_staged(item)):
+        return converted(prelude.comparisons.in_range)(item, container.start, container.stop, container.step)
+    if isinstance(container, Mapping) and not is_staged(item):
+        return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
+    if isinstance(container, (Mapping, Set, *SEQUENCES)) and not is_dynamic(container):
+        if is_staged(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
+            if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
+                return weak_bool(registry.any(item is each or truth(eq(item, each)) for each in container))
+            return converted(prelude.comparisons.contains)(container, item)
+    if (
+        is_dynamic(container)
+        or is_fresh(container)
+        or (is_own_iterable(container) and not hasattr(kind, "__contains__"))
+        or isinstance(container, (tf.Tensor, Source, cursors.Cursor, LiveShape))
+    ):
+        return converted(prelude.comparisons.contains)(container.sizes() if kind is LiveShape else container, item)
+    require_known_keys(container)
+    return item in used(container)

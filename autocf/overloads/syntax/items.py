@@ -1,0 +1,236 @@
+"""Subscripts, where the container or the index depends on a tensor."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
+from autocf.objects.classes import is_framework, is_own, is_variable
+from autocf.objects.protocol import Missing, write
+from autocf.overloads import prelude
+from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.boundary.effects import Effect, is_external, local_objects, receiver_of
+from autocf.overloads.boundary.impure import call_impure
+from autocf.overloads.syntax import lists, nested, tensor_items
+from autocf.overloads.syntax.coercion import as_integer, present
+from autocf.overloads.syntax.comparisons import eq
+from autocf.overloads.syntax.iteration import list_of, reversed_of
+from autocf.overloads.syntax.text import text
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.generators import used
+from autocf.staging.control.iterables import note_order
+from autocf.staging.control.sources import Numbers
+from autocf.staging.control.splitting import split, splitting
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import convert_class, converted
+from autocf.staging.heap.access import use_key
+from autocf.staging.heap.reach import is_opaque
+from autocf.staging.trace import TraceLocal, active, here, local, refusal
+from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.staged import EarlierItems, Poison, is_staged
+from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of
+from autocf.staging.values.weak import as_numpy, weaken
+
+# The staged keys that a dict is known to hold, because they were read from it.
+_keys_found: TraceLocal[dict[tuple[int, int], object]] = TraceLocal(dict)
+
+
+def _depends(index: Any) -> bool:
+    return is_staged((index.start, index.stop, index.step) if type(index) is slice else index) or (
+        type(index) is tuple and any(map(_depends, index))
+    )
+
+
+def _over_choices(index: Any, use: Callable[[Any], Any], roots: list[Any]) -> Any:
+    """Calls `use` on each index that this one may be. It is a union, or a slice with one for a bound."""
+    if type(index) is GuardedUnion:
+        return split(index, use, roots)
+    return splitting(lambda *bounds: use(slice(*bounds)), roots)(index.start, index.stop, index.step)
+
+
+def _has_choice(index: Any) -> bool:
+    return GuardedUnion in map(type, (index.start, index.stop, index.step) if type(index) is slice else [index])
+
+
+def _is_staged_list(items: Any) -> bool:
+    return isinstance(items, SEQUENCES) and any(type(item) in (DynamicList, Poison, EarlierItems) for item in items)
+
+
+def getitem(container: Any, index: Any) -> Any:
+    container, index = narrow(container), narrow(index)
+    kind = type(container)
+    if kind is GuardedUnion:
+        return split(container, lambda option: getitem(option, index), [index])
+    if issubclass(kind, Poison):
+        container._refuse()
+    if _has_own(kind, "__getitem__"):
+        return container[index]
+    if is_external(kind) and hasattr(kind, "__getitem__"):
+        return call_foreign(container.__getitem__, index)
+    if _has_choice(index):
+        return _over_choices(index, lambda option: getitem(container, option), [container])
+    if isinstance(container, (tf.Tensor, tf.RaggedTensor)) or is_variable(container):
+        return tensor_items.read(container, index)
+    if isinstance(container, Mapping):
+        return lookup(container, index)
+    if kind is LiveShape:
+        index = as_integer(index)
+        if not _depends(index):
+            return container.part(index) if type(index) is slice else container.size(index)
+        container = tuple(container.sizes())
+    if not _depends(index) and not _is_staged_list(container) and kind is not Numbers:
+        return narrow(container[index])
+    if isinstance(container, np.ndarray):
+        item = tensor_items.of_array(container, index)
+        return as_numpy(weaken(item)) if item.shape.rank == 0 and item.dtype in (tf.int64, tf.float64) else item
+    if not issubclass(type(container), (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
+        raise refusal(NEEDS_VALUE, f"a {kind.__name__} is indexed by a value that only the run will know")
+    if not _depends(index := as_integer(index)) and not _is_staged_list(container) and kind is not Numbers:
+        return narrow(container[index])
+    if type(index) is slice:
+        return _slice(container, index)
+    if kind in (range, Numbers):
+        numbers = Numbers(container.start, container.stop, container.step)
+        return numbers.at(lists.position(index, numbers.length(), "range object index out of range"))
+    return lists.get(container, index)
+
+
+def _slice(container: Any, part: slice) -> Any:
+    if not isinstance(container, (list, tuple)):
+        raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
+    if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
+        return type(container)(list_of(reversed_of(container)))
+    if _has_step(part):
+        return type(container)(converted(prelude.containers.stepped)(container, part))
+    return lists.sliced(container, part)
+
+
+def _has_step(part: slice) -> bool:
+    return part.step is not None and not (isinstance(part.step, int) and part.step == 1)
+
+
+def _replace_slice(items: Any, part: slice, new: list[Any]) -> None:
+    if _has_step(part):
+        raise refusal(NEEDS_VALUE, "a slice with a step is deleted from a list that depends on a tensor")
+    before = [] if part.start is None else lists.sliced(items, slice(part.start))
+    rest, taken = lists.sliced(items, slice(part.start, None)), lists.length(lists.sliced(items, part))
+    after = [] if part.stop is None else lists.sliced(rest, slice(taken, None))
+    write(items, [*before, *new, *after])
+
+
+def _has_own(kind: type, name: str) -> bool:
+    convert_class(kind)
+    return is_own(kind) and is_own(next((base for base in kind.__mro__ if name in vars(base)), kind))
+
+
+def _matches(table: Mapping[Any, Any], key: Any) -> list[tuple[Any, Any]]:
+    return [(hit, each) for each in table if (hit := truth(eq(key, each))) is not False]
+
+
+def lookup(table: Mapping[Any, Any], key: Any) -> Any:
+    has_default = hasattr(table, "__missing__")
+    if not is_staged(key):
+        use_key(table, key)
+        if has_default and may_be_missing(table.get(key)):
+            if not isinstance(table, dict):
+                raise refusal(NEEDS_VALUE, f"a {type(table).__name__} holds a dict whose keys a tensor decides")
+            note_order(table, key)
+            fresh, known = table.__missing__, table[key]  # type: ignore[attr-defined]
+            filled = choose((t, fresh(key) if type(x) is Missing else x) for t, x in options_of(known))
+            table[key] = lists.merged(filled)  # type: ignore[index]
+        return present(table[key], lambda: KeyError(key))
+    if has_default and not isinstance(table, collections.Counter):
+        raise refusal(NEEDS_VALUE, "a defaultdict is given a key that only the run will know")
+    matches, registry = _matches(table, key), active().registry
+    absent = registry.not_(registry.any(hit for hit, _ in matches))
+    if not has_default:
+        raise_if(absent, lambda: KeyError(key))
+        _keys_found()[id(table), id(key)] = table, key
+    options = [(hit, table[each]) for hit, each in matches] + [(absent, 0)] * has_default
+    return present(lists.merged(choose(options, here())), lambda: KeyError(key))
+
+
+def setitem(container: Any, index: Any, value: Any) -> Any:
+    """Gives the container, or for a tensor a new one. Eager code comes here too, for tensors."""
+    if local.trace is None:
+        return _set(container, index, value)
+    held = narrow(container)
+    updated = nested.changing(held, _set, held, narrow(index), value)
+    return container if updated is held else updated
+
+
+def _set(container: Any, index: Any, value: Any) -> Any:
+    if isinstance(container, tf.Tensor):
+        return tensor_items.updated(container, index, value)
+    if is_variable(container):
+        container.assign(tensor_items.updated(tf.convert_to_tensor(container), index, value))
+    elif type(container) is GuardedUnion:
+        return split(container, lambda option: setitem(option, index, value), [index, value])
+    elif _has_choice(index):
+        _over_choices(index, lambda option: setitem(container, option, value), [container, value])
+    elif local.trace is None or _has_own(type(container), "__setitem__"):
+        container[index] = value
+    elif (is_external(type(container)) or is_opaque(type(container))) and hasattr(container, "__setitem__"):
+        _store_outside(container.__setitem__, index, value)
+    elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
+        _set_in_list(container, as_integer(index), value)
+    elif isinstance(container, dict) and is_staged(index):
+        _set_in_dict(container, index, value)
+    elif isinstance(container, np.ndarray) and (_depends(index) or is_staged(value)):
+        raise refusal(HIDDEN_STATE, "a NumPy array is changed in place by a value that depends on a tensor")
+    else:
+        if isinstance(container, dict):
+            note_order(container, index)
+        container[index] = used(value) if type(index) is slice else value
+    return container
+
+
+def _store_outside(method: Callable[..., object], *args: object) -> None:
+    """Changes a container whose items no snapshot can restore."""
+    if id(receiver_of(method)) in local_objects() or is_framework(type(receiver_of(method))):
+        call_foreign(method, *args)
+    else:
+        call_impure(Effect.UNKNOWN, method, tuple(map(text, args)), {}, lambda: method(*args))
+
+
+def _set_in_list(items: Any, index: Any, value: Any) -> None:
+    if type(index) is not slice:
+        lists.put(items, index, value)
+    else:
+        (converted(prelude.containers.set_stepped) if _has_step(index) else _replace_slice)(
+            items, index, list_of(value)
+        )
+
+
+def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
+    matches, registry = _matches(table, key), active().registry
+    if (id(table), id(key)) not in _keys_found() or hasattr(table, "__missing__"):
+        raise refusal(NEEDS_VALUE, "a dict may get a new key that only the run will know")
+    for hit, each in matches:
+        table[each] = lists.merged(choose([(hit, value), (registry.not_(hit), table[each])], here()))
+
+
+def delitem(container: Any, index: Any) -> None:
+    if local.trace is not None:
+        container, index = narrow(container), narrow(index)
+        if type(container) is GuardedUnion:
+            return split(container, lambda option: delitem(option, index))
+        if _has_choice(index):
+            return _over_choices(index, lambda option: delitem(container, option), [container])
+        if isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
+            if type(index := as_integer(index)) is slice:
+                return _replace_slice(container, index, [])
+            lists.pop(container, index)
+            return None
+        if is_external(type(container)):
+            return _store_outside(container.__delitem__, index)
+        if isinstance(container, dict) and not is_staged(index) and index in container:
+            present(container[index], lambda: KeyError(index))
+    del container[index]
+    return None

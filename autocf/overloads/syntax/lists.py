@@ -1,0 +1,208 @@
+"""Lists of run-time length, and Python sequences indexed by a tensor."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.objects.protocol import Items, storage, write
+from autocf.overloads import prelude
+from autocf.staging.balancer import abstract_lists
+from autocf.staging.balancer.abstract import Same
+from autocf.staging.balancer.solver import Example, Solver
+from autocf.staging.checks import ACCOUNTED
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.raising import throw
+from autocf.staging.control.sources import as_index, as_number
+from autocf.staging.control.truth import truth
+from autocf.staging.conversion import converted
+from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects
+from autocf.staging.heap.reach import Reach
+from autocf.staging.heap.snapshot import Snapshot, View
+from autocf.staging.trace import TraceLocal, active, here
+from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic
+from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.union import GuardedUnion, choose
+from autocf.staging.values.weak import is_number, least_of
+
+# A longer list that a tensor indexes is kept in a buffer, not item by item.
+_FEW = 8
+# For a copy drawn from a list: that list, the index, and what the list held then.
+homes: TraceLocal[dict[int, tuple[Any, object, Items]]] = TraceLocal(dict)
+
+
+def _view() -> View:
+    return View(Snapshot([]), {})
+
+
+def length(items: Sequence[Any]) -> Any:
+    if poison := next((item for item in items if isinstance(item, Poison)), None):
+        poison._refuse()
+    return (
+        as_number(sum(item.count if type(item) is DynamicList else 1 for item in items))
+        if is_dynamic(items)
+        else len(items)
+    )
+
+
+def packed(items: Sequence[Any], *coming: Any) -> DynamicList:
+    """All the items as one dynamic list, whose abstract value also fits the values that are coming."""
+    if len(items) == 1 and type(items[0]) is DynamicList and not coming:
+        return items[0]
+    view, extent = _view(), abstract_lists.extent_of(items)
+    element = Solver(here()).elements([Example((*items, *coming), view)])
+    abstract = abstract_lists.AbstractList(element, abstract_lists.moves([items]), outside=extent)
+    is_outgrown = not extent.has_capacity(0)
+    if abstract.continues(items[0], extent) and not (is_outgrown and extent.origin is None and active().compiles_whole):
+        abstract.outside = dataclasses.replace(extent, capacity=None) if is_outgrown else extent
+    elif extent.origin is None and extent.most is not None:
+        abstract.outside, abstract.reserve = Extent(extent.fewest, extent.most, extent.most), lambda _: extent.most
+    else:
+        abstract.outside = abstract_lists.UNKNOWN
+    return abstract.pack(items, view)
+
+
+def copied(items: Sequence[Any], *coming: Any) -> DynamicList:
+    """As `packed`, for a dynamic list that will give out copies. The objects that they are copies of must not change."""
+    run = packed(items, *coming)
+    originals = Reach([*items, *coming]).places
+    for key in originals.keys() - frozen_objects().keys() - Reach([run]).places.keys():
+        if storage(original := originals[key][0]).blank:
+            freeze(original)
+            alias_sets()[key] = original, run.abstract.alias_sets()
+    return run
+
+
+def repeated(items: Any, count: Any) -> Any:
+    """`items * count`."""
+    if not items:
+        return items[:]
+    size = as_index(length(items))
+    total = tf.maximum(as_index(count), 0) * size
+    if len(items) == 1 and type(items[0]) not in (DynamicList, GuardedUnion):
+        return type(items)([DynamicList(Same(items[0]), [], 0, total, abstract_lists.UNKNOWN)])
+    run = copied(items)
+    return type(items)([mapped(total, lambda index: run.item(index % size))])
+
+
+def merged(value: Any) -> Any:
+    """A union among tensors or numbers as one of them, with no branch."""
+    if type(value) is not GuardedUnion or not all(
+        is_number(x) or isinstance(x, tf.Tensor) for _, x in value.autocf_options
+    ):
+        return value
+    view = _view()
+    abstract = Solver(here()).abstract([Example(value, view)])
+    return abstract.build(iter(abstract.flatten(value, view)))
+
+
+def position(index: Any, size: Any, message: str = "list index out of range") -> Any:
+    """Counts from the front, and raises where Python would."""
+    if isinstance(size, int) and size == 0:
+        throw(IndexError(message))
+    if least_of(index) is not None:
+        outside = index >= size
+    elif isinstance(index, int):
+        outside, index = size < -index, size + index
+    else:
+        outside, index = (index >= size) | (index < -size), index + size * (index < 0)
+    raise_if(truth(outside), lambda: IndexError(message))
+    return index
+
+
+def _plain_end(items: Sequence[Any], index: Any) -> bool:
+    """Whether the index falls among the plain items at either end."""
+    if not isinstance(index, int) or not -len(items) <= index < len(items):
+        return False
+    passed = range(index + 1) if index >= 0 else range(index, 0)
+    return not any(type(items[each]) in (DynamicList, Poison, EarlierItems) for each in passed)
+
+
+def get(items: Sequence[Any], index: Any) -> Any:
+    if _plain_end(items, index):
+        return items[index]
+    if is_dynamic(items) and isinstance(index, int) and index < 0 and type(items[-1]) is not DynamicList:
+        return get(tuple(items)[:-1], index + 1)
+    item = pick(items, index := position(index, length(items)))
+    if id(item) in alias_sets() and is_dynamic(items):
+        homes()[id(item)] = items, index, tuple(items)
+    return item
+
+
+def pick(items: Sequence[Any], index: Any) -> Any:
+    """The index is in range."""
+    if is_dynamic(items):
+        return copied(items).item(as_index(index))
+    if len(kinds := set(map(type, items))) == 1 and kinds <= {bool, int, float}:
+        number = Solver(here()).abstract([Example(item, _view()) for item in items])
+        table = tf.constant(list(items), number.slots[0].dtype) if number.slots else None
+        return number.build(iter([] if table is None else [tf.gather(table, as_index(index), name=ACCOUNTED)]))
+    if len(items) > _FEW and all(is_number(item) or isinstance(item, tf.Tensor) for item in items):
+        return packed(items).item(as_index(index))
+    return merged(choose(((truth(index == number), item) for number, item in enumerate(items)), here()))
+
+
+def put(items: Any, index: Any, value: Any) -> None:
+    if _plain_end(items, index):
+        items[index] = value
+        return
+    index = position(index, length(items), "list assignment index out of range")
+    if len(items) <= _FEW and not is_dynamic(items):
+        for number, item in enumerate(list(items)):
+            hit = truth(index == number)
+            items[number] = merged(choose([(hit, value), (truth(index != number), item)], here()))
+        return
+    store(items, index, value)
+
+
+def store(items: Any, index: Any, value: Any) -> None:
+    """The index is in range."""
+    run = copied(items, value)
+    buffers = abstract_lists.AbstractList(run.abstract, False).stored(
+        run.buffers, run.start + as_index(index), value, _view(), False
+    )
+    write(items, [DynamicList(run.abstract, buffers, run.start, run.stop, run.extent)])
+
+
+def sliced(items: Sequence[Any], part: slice) -> Any:
+    """The slice has no step."""
+    if not items or (part.start is None and part.stop is None):
+        return items[:]
+    run, size = copied(items), as_index(length(items))
+
+    def bound(index: Any, default: Any) -> Any:
+        if index is None:
+            return default
+        index = tf.convert_to_tensor(as_index(index))
+        return tf.clip_by_value(tf.where(index < 0, index + size, index), 0, size)
+
+    start = bound(part.start, 0)
+    return type(items)([run.trimmed(start, size - tf.maximum(bound(part.stop, size), start))])  # type: ignore[call-arg]
+
+
+def pop(items: Any, index: Any = -1) -> Any:
+    if _plain_end(items, index):
+        item = items[index]
+        del items[index]
+        return item
+    if not isinstance(index, int) or index not in (0, -1):
+        index = position(index, length(items), "pop index out of range")
+        item = get(items, index)
+        replace(items, converted(prelude.containers.without)(items, index))
+        return item
+    run = copied(items)
+    raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
+    write(items, [run.trimmed(back=1) if index else run.trimmed(front=1)])
+    return run.item(run.count - 1 if index else 0)
+
+
+def replace(items: Any, new: Sequence[Any]) -> None:
+    """A bounded deque keeps the last of them."""
+    if (most := getattr(items, "maxlen", None)) is not None and is_dynamic(new):
+        run = copied(new)
+        new = [run.trimmed(front=tf.maximum(run.count - most, 0))]
+    write(items, new)

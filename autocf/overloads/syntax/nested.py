@@ -1,0 +1,80 @@
+"""Writes to a list or dict inside a list of run-time length, as in `table[i][j] = v`.
+
+A dynamic list gives out copies of its items. A change to a copy is stored back where nothing else can hold the original.
+Otherwise the copy stays frozen, and the change is refused when the trace ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autocf.errors.staging import SHARED_OBJECT
+from autocf.objects.protocol import read, same_contents, values_in, write
+from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.lists import homes
+from autocf.staging.balancer.abstract import AbstractObject
+from autocf.staging.control.blocks import open_blocks
+from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects
+from autocf.staging.heap.reach import Reach
+from autocf.staging.heap.snapshot import frame_variables, open_snapshots
+from autocf.staging.trace import here
+from autocf.staging.values.dynamic_list import DynamicList
+from autocf.staging.values.staged import Poison
+
+
+def changing(copy: Any, change: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Makes a change to a container, and to the list that it was drawn from."""
+    if id(copy) not in homes() or id(copy) not in alias_sets() or not _is_as_frozen(copy):
+        return change(*args, **kwargs)
+    result = change(*args, **kwargs)
+    items, index, contents = homes()[id(copy)]
+    if not _is_as_frozen(copy) and same_contents(tuple(items), contents) and _is_sole_holder(items, copy):
+        del frozen_objects()[id(copy)]
+        alias_set = alias_sets().pop(id(copy))
+        changing(items, lists.store, items, index, copy)
+        alias_sets()[id(copy)], homes()[id(copy)] = alias_set, (items, index, tuple(items))
+    return result
+
+
+def _is_as_frozen(copy: Any) -> bool:
+    return same_contents(read(copy), frozen_objects()[id(copy)][1])
+
+
+def _is_sole_holder(items: Any, copy: Any) -> bool:
+    _, alias_set = alias_sets()[id(copy)]
+    if len(items) != 1 or type(items[0].abstract) is not AbstractObject or items[0].abstract.shared:
+        return False
+    if any(id(copy) in each.seen and id(items) not in each.seen for each in open_snapshots()):
+        return False
+    roots = [root for holder in (*open_blocks(), *open_snapshots()) for root in holder.roots]
+    world = Reach([*roots, *(value for _, _, value in frame_variables())])
+    held = [value for _, contents in world.places.values() for value in values_in(contents)]
+    runs = [value for value in world.seen.values() if type(value) is DynamicList and value is not items[0]]
+    relatives = [each for each, own in alias_sets().values() if own & alias_set and each is not copy]
+    if (
+        sum(value is items[0] for value in held) > 1
+        or any(run.abstract.alias_sets() & alias_set for run in runs if not _encloses(run, items))
+        or any(id(each) in world.seen for each in relatives)
+    ):
+        return False
+    for each in relatives:
+        if id(each) in frozen_objects():
+            _outdate(each)
+    return True
+
+
+def _encloses(run: DynamicList, items: Any) -> bool:
+    """Whether the list is a copy drawn from this run, at any depth."""
+    home = homes().get(id(items))
+    return home is not None and (any(item is run for item in home[0]) or _encloses(run, home[0]))
+
+
+def _outdate(copy: Any) -> None:
+    """No name holds it, but an expression in progress may."""
+    if _is_as_frozen(copy):
+        poison = Poison(here(), (SHARED_OBJECT, f"this reads an item that may have been changed since, at {here()}"))
+        contents = read(copy)
+        write(copy, dict.fromkeys(contents, poison) if type(contents) is dict else (poison,))
+        freeze(copy)
+        del alias_sets()[id(copy)]

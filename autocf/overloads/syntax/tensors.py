@@ -1,0 +1,116 @@
+"""Makes one tensor of a staged value: of a number, a union, a range or a list of run-time length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.overloads.syntax.lists import packed
+from autocf.staging.balancer.abstract import AbstractNumber, AbstractTensor
+from autocf.staging.balancer.solver import sample
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import Source
+from autocf.staging.control.splitting import split
+from autocf.staging.trace import refusal
+from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
+from autocf.staging.values.union import GuardedUnion, narrow, options_of
+from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
+from autocf.tf_private import tracing
+from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
+
+
+def leaves_of(items: Any) -> Iterator[Any]:
+    for item in items:
+        for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
+            yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
+
+
+def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[DynamicList, tf.Tensor]:
+    """The items as a dynamic list of plain tensors from zero, and its buffer."""
+    run = packed(items)
+    if type(run.abstract) not in (AbstractTensor, AbstractNumber) or not run.starts_at_zero:
+        # A new tensor for each item, or items that are all one tensor would have no buffer.
+        first = run
+        run = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
+    if len(run.buffers) != 1:
+        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.abstract}")
+    return run, run.buffers[0]
+
+
+def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
+    run, buffer = _buffer(items, dtype)
+    (slot,), count, capacity = run.abstract.slots, run.count, run.extent.capacity
+    if slot.is_static:
+        known = capacity if run.extent.origin is None and capacity is not None else -1
+        result = tracing.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
+        result = result if isinstance(count, int) and count == known else result[:count]
+    else:
+        result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
+    result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
+    return tf.cast(result, dtype or sample(run.abstract).dtype) if type(run.abstract) is AbstractNumber else result
+
+
+def with_first_axis_at(tensor: tf.Tensor, axis: object) -> tf.Tensor:
+    if not isinstance(axis, int) or (axis and tensor.shape.rank is None):
+        return tf.experimental.numpy.moveaxis(tensor, 0, axis)
+    if axis == 0:
+        return tensor
+    if not -(rank := tensor.shape.rank) <= axis < rank:
+        raise ValueError(f"axis = {axis} is not in [{-rank}, {rank})")
+    return tf.transpose(tensor, [*range(1, axis % rank + 1), 0, *range(axis % rank + 1, rank)])
+
+
+def _some_shape(run: DynamicList) -> Any:
+    """An empty list has no item to take its unknown sizes from."""
+    slot = run.abstract.slots[0]
+    sizes = [-1 if size is None else size for size in slot.dims or ()]
+    return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
+
+
+def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
+    run, buffer = _buffer(items, None)
+    (slot,) = run.abstract.slots
+    if slot.dims is None or not isinstance(axis, int):
+        raise refusal(RUN_TIME_LENGTH, "joining a list of run-time length needs a known rank and axis")
+    axis %= len(slot.dims)
+    if slot.is_static:
+        moved = with_first_axis_at(stacked([run]), axis)
+        size = run.count * slot.dims[axis] if isinstance(run.count, int) else -1  # type: ignore[operator]
+        return tf.reshape(moved, [*slot.dims[:axis], size, *slot.dims[axis + 1 :]])
+    if axis:
+        swap = tf.experimental.numpy.swapaxes
+        turned = mapped(run.count, lambda index: swap(run.item(index), 0, axis))
+        return swap(concatenated([turned], 0), 0, axis)
+    shape = tf.TensorShape([None, *slot.dims[1:]])
+    result = tracing.lists.tensor_list_concat(tracing.resized(buffer, run.count), slot.dtype, shape)
+    result.set_shape(shape)
+    return result
+
+
+def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
+    """What `tf.convert_to_tensor` gives in eager."""
+    value = narrow(value)
+    if type(value) is GuardedUnion:
+        return split(value, lambda option: as_tensor(option, dtype))
+    if isinstance(value, SEQUENCES):
+        dtype = dtype or common_dtype(value)
+        if is_dynamic(value):
+            return stacked(value, dtype)
+        return tf.stack([as_tensor(item, dtype) for item in value]) if value else tf.constant([], dtype)
+    if isinstance(value, Source):
+        if value.count is None:
+            raise refusal(RUN_TIME_LENGTH, "this has no length")
+        return tf.cast(value.start + tf.range(value.count) * value.step, dtype or tf.int32)  # type: ignore[attr-defined]
+    return tf.convert_to_tensor(value, dtype_hint=dtype) if type(value) is not Weak else value.settled(dtype)
+
+
+def common_dtype(items: Any) -> tf.DType | None:
+    """That of the first tensor in a nested list, else the default for its widest Python number."""
+    leaves = list(leaves_of(items))
+    kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}
+    defaults = WEAK_DTYPES if any(map(is_numpy, leaves)) else DEFAULT_DTYPES
+    widest = next((defaults[kind] for kind in (float, int, bool) if kind in kinds), None)
+    return next((tf.as_dtype(leaf.dtype) for leaf in leaves if tf.is_tensor(leaf)), widest)

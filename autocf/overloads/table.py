@@ -1,0 +1,38 @@
+"""The table of overloads: what converted code calls in place of a builtin or a library's function."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from typing import Any
+
+from autocf.staging.control.splitting import splitting
+from autocf.staging.conversion import converted
+
+# By the id of the original.
+OVERLOADS: dict[int, Callable[..., Any]] = {}
+# For callees that are made on demand, such as bound methods. Each gives an overload, or None.
+FINDERS: list[Callable[[Any], Callable[..., Any] | None]] = []
+
+
+def overload_of(function: object) -> Callable[..., Any] | None:
+    return OVERLOADS.get(id(function)) or next(filter(None, (find(function) for find in FINDERS)), None)
+
+
+def overload(original: Any, splits: bool = True) -> Callable[[Any], Any]:
+    """With `splits`, the overload never sees a union among its positional arguments."""
+
+    def register(function: Any) -> Any:
+        OVERLOADS[id(original)] = splitting(function) if splits else function
+        return OVERLOADS[id(original)]
+
+    return register
+
+
+def overload_with_prelude(module: Any, plain: Any, names: str) -> None:
+    """Each named function of the module gets as its overload the one of that name in `plain`, a module of the prelude."""
+    for name in names.split():
+        function = getattr(plain, f"{name}_" if module is builtins else name)
+        OVERLOADS[id(getattr(module, name))] = lambda *args, _plain=function, **kwargs: converted(_plain)(
+            *args, **kwargs
+        )

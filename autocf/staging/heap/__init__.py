@@ -1,0 +1,1 @@
+"""The Python objects that traced code reads and writes: finds them, and undoes what a region changed."""

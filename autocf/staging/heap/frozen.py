@@ -1,0 +1,38 @@
+"""Objects that a graph has copied. The copy would miss a later change, so the object must not change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autocf.errors import Location
+from autocf.errors.staging import SHARED_OBJECT
+from autocf.objects.protocol import Contents, read, same_contents, write
+from autocf.staging.trace import TraceLocal, here
+
+# Each with its contents when it was copied, and the line that copied it.
+frozen_objects: TraceLocal[dict[int, tuple[object, Contents, Location | None]]] = TraceLocal(dict)
+# For an object that a dynamic list holds or gave out: the places where it, or any that it may be, first entered one.
+alias_sets: TraceLocal[dict[int, tuple[object, frozenset[object]]]] = TraceLocal(dict)
+# The dicts whose keys are in another order on some paths.
+reordered_dicts: TraceLocal[dict[int, object]] = TraceLocal(dict)
+
+
+def freeze(container: Any, contents: Any = None) -> None:
+    if not isinstance(container, BaseException):
+        frozen_objects()[id(container)] = container, read(container) if contents is None else contents, here()
+
+
+def put_back(container: object, contents: Contents) -> None:
+    """Restores contents, which is no change to an object that must not change."""
+    frozen = frozen_objects()
+    if id(container) in frozen:
+        check_frozen(*frozen[id(container)])
+    write(container, contents)
+    if id(container) in frozen:
+        frozen[id(container)] = container, read(container), frozen[id(container)][2]
+
+
+def check_frozen(container: object, contents: Contents, location: Location | None) -> None:
+    if not same_contents(read(container), contents):
+        cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
+        raise SHARED_OBJECT(cause, location)

@@ -1,1 +1,0 @@
-"""Finds and undoes what a region changed."""

@@ -1,0 +1,128 @@
+"""A stretch of list whose length depends on a tensor. It stands inside the user's own list, as one item."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import tensorflow as tf
+
+from autocf.errors.staging import RUN_TIME_LENGTH
+from autocf.objects.containers import collection_type
+from autocf.objects.protocol import Contents, ObjectType, register, storage
+from autocf.staging.trace import refusal
+from autocf.staging.values.staged import Staged, refusing_operators
+from autocf.tf_private import tracing
+
+SEQUENCES = (list, tuple, deque)
+
+
+@dataclasses.dataclass(frozen=True)
+class Extent:
+    """What is known of where a dynamic list stops, and how far its buffers reach.
+
+    Inside a loop the numbers count from where the run stopped when the iteration began, and `origin` names that run.
+    """
+
+    fewest: int | None
+    most: int | None
+    capacity: int | None = None
+    origin: Any = None
+
+    def moved(self, count: int) -> Extent:
+        fewest, most = (None if bound is None else bound + count for bound in (self.fewest, self.most))
+        return dataclasses.replace(self, fewest=fewest, most=most)
+
+    def has_capacity(self, count: int) -> bool:
+        return self.most is not None and self.capacity is not None and self.most + count <= self.capacity
+
+
+@refusing_operators
+class DynamicList(Staged):
+    """The items from `start` to `stop` of one buffer for each slot of `abstract value`."""
+
+    __slots__ = ("abstract", "buffers", "start", "stop", "extent", "maxlen")
+
+    def __init__(self, abstract: Any, buffers: list[tf.Tensor], start: Any, stop: Any, extent: Extent) -> None:
+        self.abstract, self.buffers, self.start, self.stop, self.extent = abstract, buffers, start, stop, extent
+        # That of the deque which it was cut to fit.
+        self.maxlen: int | None = None
+
+    def describe(self) -> str:
+        return "a list whose length depends on a tensor"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("_", "is_tensor_like", "autocf_")):
+            raise AttributeError(name)
+        self._refuse()
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise refusal(RUN_TIME_LENGTH, "a list whose length depends on a tensor is used where its items must be known")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        # What it holds by value is a copy already.
+        held = (each for each in self.abstract.held() if not isinstance(each, tf.Tensor))
+        return self if all(copy.deepcopy(each) is each for each in held) else self._refuse()
+
+    @property
+    def starts_at_zero(self) -> bool:
+        return isinstance(self.start, int) and self.start == 0
+
+    @property
+    def count(self) -> Any:
+        """A Python int where the length is known after all, else an int32 scalar."""
+        if not self.starts_at_zero:
+            return self.stop - self.start
+        extent = self.extent
+        return extent.most if extent.origin is None and extent.most == extent.fewest is not None else self.stop
+
+    def item(self, position: Any) -> Any:
+        """`position` counts from the list's start, and is in range."""
+        index = position if self.starts_at_zero else self.start + position
+        leaves = (
+            tracing.lists.tensor_list_get_item(buffer, index, slot.dtype, slot.shape)
+            for buffer, slot in zip(self.buffers, self.abstract.slots, strict=True)
+        )
+        return self.abstract.build_copy(leaves)
+
+    def trimmed(self, front: Any = 0, back: Any = 0) -> DynamicList:
+        extent = self.extent.moved(-back) if isinstance(back, int) else dataclasses.replace(self.extent, fewest=None)
+        start = self.start if isinstance(front, int) and not front else self.start + front
+        return DynamicList(self.abstract, self.buffers, start, self.stop - back, extent)
+
+
+def is_dynamic(items: Any) -> bool:
+    if not isinstance(items, SEQUENCES) or DynamicList not in map(type, items):
+        return False
+    if isinstance(items, deque) and items.maxlen is not None and (len(items) > 1 or items[0].maxlen != items.maxlen):
+        # Python's own operators count a dynamic list as one item.
+        raise refusal(RUN_TIME_LENGTH, "`+` or `*` made a bounded deque of run-time length, which only its methods can")
+    return True
+
+
+_PLAIN_DEQUE = storage(deque())
+
+
+def _read_deque(items: deque[object]) -> Contents:
+    # Refuses one that has outgrown its bound.
+    is_dynamic(items)
+    return _PLAIN_DEQUE.read(items)
+
+
+def _write_deque(items: deque[object], contents: Sequence[Any]) -> None:
+    _PLAIN_DEQUE.write(items, contents)
+    if items.maxlen is not None and is_dynamic(contents):
+        contents[0].maxlen = items.maxlen
+
+
+def _deque(kind: type) -> ObjectType:
+    entry = collection_type(deque, kind)
+    return entry._replace(storage=entry.storage and entry.storage._replace(read=_read_deque, write=_write_deque))
+
+
+register(_deque, deque)
+register(ObjectType(lambda items: items.abstract.held()), DynamicList)
+tf.register_tensor_conversion_function(DynamicList, DynamicList._refuse)

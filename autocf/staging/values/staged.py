@@ -1,0 +1,93 @@
+"""The base of the values that stand for what only the run will know, and poison: a value that must not be used."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn, TypeVar
+
+import tensorflow as tf
+
+from autocf.errors import Location, Refusal
+from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL
+from autocf.lowering.regions import is_symbolic
+from autocf.objects.protocol import LEAF, register
+from autocf.staging.trace import refusal
+
+ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
+COMPARISONS = "eq ne lt le gt ge".split()
+UNARY = "neg pos abs invert".split()
+_Class = TypeVar("_Class", bound="type[Staged]")
+
+
+class Staged:
+    """Base of the values that stand for what only the run will know. Python cannot read them, and is told so."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise refusal(NEEDS_VALUE, f"Python needs the value of {self.describe()}, which only the run will know")
+
+    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse  # type: ignore[assignment]
+    __format__ = __str__ = __reduce_ex__ = _refuse
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>"
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self
+
+
+def refusing_operators(kind: _Class) -> _Class:
+    """Python would raise a `TypeError` for a missing operator, which a handler could take for eager's own error."""
+    protocols = "len iter reversed contains getitem setitem delitem enter exit round".split()
+    conversions = "bool index int float array format str".split()
+    for name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS, *UNARY, *protocols, *conversions):
+        setattr(kind, f"__{name}__", kind._refuse)
+    return kind
+
+
+@refusing_operators
+class Poison(Staged):
+    """Takes the place of a value that no graph can give. Any use of it is refused, for `reason`."""
+
+    __slots__ = ("written", "reason")
+
+    def __init__(
+        self, written: Location | None, reason: tuple[Refusal, str] | tuple[Refusal, str, Location | None] | None = None
+    ) -> None:
+        self.written, self.reason = written, reason
+
+    def describe(self) -> str:
+        return f"a value that an earlier call set under a tensor at {self.written}"
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        cause = f"this reads state from before the call, which the call also changes at {self.written}"
+        raise refusal(*self.reason or (OUTLIVES_CALL, cause))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith(("_", "autocf_", "is_tensor_like")):
+            raise AttributeError(name)
+        self._refuse()
+
+
+class EarlierItems(Poison):
+    """The first item of a list, which stands for all that the list held before the call."""
+
+    __slots__ = ()
+
+
+def is_staged(value: object) -> bool:
+    """Whether it, or an item of it at any depth, depends on a tensor."""
+    if isinstance(value, (list, tuple, dict)):
+        return any(map(is_staged, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Staged) or is_symbolic(value)
+
+
+register(LEAF, Staged)
+tf.register_tensor_conversion_function(Poison, Poison._refuse)

@@ -1,0 +1,96 @@
+"""Opens and closes a trace. However it ends, it leaves no converted code, open region or half-made variable behind."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FrameType
+from typing import Any, TypeVar
+
+import tensorflow as tf
+
+from autocf.lowering.regions import entered_regions, is_symbolic, leave_regions, root_of
+from autocf.runtime.statements import staging
+from autocf.signals import current, traces
+from autocf.staging import conversion
+from autocf.staging.control import raising
+from autocf.staging.heap.frozen import check_frozen, frozen_objects
+from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.trace import Trace, active, local
+from autocf.staging.values.staged import is_staged
+from autocf.staging.values.text import MARK, has_mark
+from autocf.tf_private import autograph, tracing
+
+_Result = TypeVar("_Result")
+
+
+@contextlib.contextmanager
+def opened_trace(frame: FrameType, is_direct: bool = False) -> Iterator[Trace]:
+    """`frame` is that of the caller, above which the trace has no variables."""
+    outer, graph = local.trace, root_of(tracing.default_graph())
+    trace = Trace(frame, graph, _compiles_whole(graph), is_direct, outer)
+    if outer:
+        trace.moved, trace.opted_out = outer.moved, outer.opted_out
+    staged, entered = current.staged, entered_regions()
+    try:
+        traces.add(id(trace))
+        local.trace, current.staged = trace, staging()
+        with tf.variable_creator_scope(partial(_create_variable, trace)), autograph.disabled():
+            try:
+                yield trace
+            finally:
+                leave_regions(entered)
+    finally:
+        try:
+            local.trace = trace
+            conversion.release()
+        finally:
+            # Again, in case an interrupt has cut the first short.
+            conversion.release()
+            local.trace, current.staged = outer, staged
+            traces.discard(id(trace))
+
+
+def _create_variable(trace: Trace | None, create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
+    """Makes it at once if its first value needs no graph, so that it outlives a region or a trace that fails."""
+    while trace is not None:
+        trace.variables_made, trace = trace.variables_made + 1, trace.outer
+    start = arguments.get("initial_value")
+    if not is_staged(start) and tracing.lifts_variables(arguments):
+        with contextlib.suppress(TypeError, ValueError, tracing.InaccessibleTensorError), tf.init_scope():
+            first = tf.convert_to_tensor(start(), arguments.get("dtype")) if callable(start) else start
+            if not is_symbolic(first):
+                return create(**arguments | {"initial_value": first})
+    return create(**arguments)
+
+
+def _compiles_whole(graph: tf.Graph) -> bool:
+    while graph is not None and not getattr(graph, "autocf_compiles_whole", False):
+        graph = getattr(graph, "outer_graph", None)
+    return graph is not None or tracing.in_xla_context()
+
+
+def checked(body: Callable[[], _Result]) -> _Result:
+    """Runs the traced call, and raises what went wrong on the way as a refusal if eager would not have met it."""
+    trace = active()
+    try:
+        result = body()
+        if trace.failure:
+            raise trace.failure
+    except Exception as error:
+        if refused := raising.as_refusal(error):
+            raise refused from error
+        raise
+    for record in frozen_objects().values():
+        check_frozen(*record)
+    return result
+
+
+def without_marks(error: BaseException) -> None:
+    error.args = tuple(MARK.sub("<tensor>", part) if has_mark(part) else part for part in error.args)
+
+
+def undo(heap: Snapshot) -> None:
+    frozen_objects().clear()
+    heap.restore()
