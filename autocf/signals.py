@@ -57,7 +57,7 @@ Relation = Callable[[Any, Any], object]
 
 
 class Staging(Protocol):
-    """All that the runtime asks of staging. Most members do, on staged values, what their namesake in the runtime does."""
+    """All that the runtime asks of staging. Most members do on staged values what their namesakes do there."""
 
     def run(self, body: Any, captured: Names, /) -> object: ...
     def enter_callable(self, target: Branch, args: tuple[object, ...], kwargs: dict[str, object], /) -> object: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, overload
@@ -11,9 +12,10 @@ import tensorflow as tf
 from autocf import frontend, optimize
 from autocf.api.convert import convert, do_not_convert
 from autocf.api.staged import Parameters, Result, Staged
-from autocf.jit.arguments import exportable_signature
+from autocf.errors import AutocfError
+from autocf.jit.arguments import example_of, exportable_signature
 from autocf.jit.cache import MOST_KEPT, Cache, Found
-from autocf.jit.call_log import CallLog
+from autocf.jit.call_log import CallLog, NoCalls
 from autocf.jit.garbage import young_collections_only
 from autocf.jit.owned_graphs import as_specialization, guard_when_traced, is_outdated
 from autocf.jit.specialization import Options
@@ -100,11 +102,14 @@ class Function(Polymorphic):
             cache = self._caches.setdefault(scope, Cache(self._body, options, self._reduce_retracing))
         return cache
 
-    def _specialize(self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog) -> Found:
+    def _specialize(
+        self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog, specs: object = None
+    ) -> Found:
         """`args` begin with the instance, for a method."""
         cache, bound = self._cache(), args[: bool(self._instance)]
-        given, specs = args[len(bound) :], [None] * len(bound) + list(self.input_signature or ())
+        given = args[len(bound) :]
         if self.input_signature is not None:
+            specs = [[None] * len(bound) + list(self.input_signature)]
             given, kwargs = self.declared(given, kwargs)
             if found := cache.find(args := bound + given, kwargs, log):
                 return found
@@ -116,14 +121,25 @@ class Function(Polymorphic):
         self._signatures[:] = [*self._signatures, *filter(None, [exportable_signature(given, kwargs)])][-MOST_KEPT:]
         return found
 
-    def specialization(self, /, *args: object, **kwargs: object) -> Found:
-        """The trace that a direct call with these arguments runs, with its inputs. The graph is not run."""
-        args, log = (self._instance(), *args) if self._instance else args, CallLog()
-        return self._cache().find(args, kwargs, log) or self._specialize(args, kwargs, log)
+    def specialization(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Found:
+        """The trace that a direct call runs, with its inputs. A `tf.TypeSpec` stands for any value that fits it."""
+        bound, log = (self._instance(),) if self._instance else (), CallLog()
+        has_specs = any(isinstance(leaf, tf.TypeSpec) for leaf in tf.nest.flatten((args, kwargs)))
+        given = tf.nest.map_structure(example_of, (args, kwargs)) if has_specs else (args, kwargs)
+        found = None if has_specs else self._cache().find(bound + args, kwargs, log)
+        return found or self._specialize(bound + given[0], given[1], log, (bound + args, kwargs))
+
+    def facts(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, list[str]] | None:
+        """The guards, promoted inputs and writes of the trace that it has for these arguments, if it has one."""
+        cache, bound = self._cache(), (self._instance(),) if self._instance else ()
+        with contextlib.suppress(AutocfError):
+            if found := cache.find(bound + args, kwargs, NoCalls()):
+                return cache.facts(found[0])
+        return None
 
     def executable(self, /, *args: object, **kwargs: object) -> Executable:
         """What a direct call with these arguments runs: its `program`, `decisions` and `report`."""
-        entry, inputs, _ = self.specialization(*args, **kwargs)
+        entry, inputs, _ = self.specialization(args, kwargs)
         return entry.executable(inputs)
 
     @young_collections_only()
@@ -150,7 +166,7 @@ class Function(Polymorphic):
     def experimental_get_compiler_ir(self, /, *args: object, **kwargs: object) -> object:
         if not self.jit_compile:
             raise ValueError("Compiler IR can only be returned for functions marked with 'jit_compile=True'")
-        given = tf.nest.map_structure(_example, (args, kwargs))
+        given = tf.nest.map_structure(example_of, (args, kwargs))
         compiled, inputs = self.xla_function(*given[0], **given[1])
         return compiled.experimental_get_compiler_ir(*inputs)
 
@@ -165,10 +181,6 @@ class Function(Polymorphic):
 
 
 register(ObjectType(lambda staged: [staged._body]), Function)
-
-
-def _example(leaf: Any) -> Any:
-    return tf.zeros(leaf.shape, leaf.dtype) if isinstance(leaf, tf.TensorSpec) else leaf
 
 
 @overload

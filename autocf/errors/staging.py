@@ -10,7 +10,7 @@ UNSETTLED_LOOP = Refusal(
 )
 HIDDEN_STATE = Refusal(
     "hidden-state",
-    "keep that state in a tensor, list, dict or `tf.Variable`, and use `tf.random` and `tf.data` for draws and streams; "
+    "keep that state in a tensor, list, dict or `tf.Variable`; use `tf.random` and `tf.data` for draws and streams; "
     "put once-only work in `with tf.init_scope():`; or vouch for a harmless package with `autocf.add_library`.",
 )
 OUTLIVES_CALL = Refusal(
@@ -45,4 +45,9 @@ REPLICAS_MEET = Refusal(
     "replicas-meet",
     "decide outside the replicas, as in `if step % 4 == 0: strategy.run(apply_gradients)`; for gradient accumulation, "
     "Keras' optimisers also take `gradient_accumulation_steps`.",
+)
+
+
+REPLICAS_HANG = Refusal(
+    "replicas-hang", "make the iterator outside the function, with `iter(dataset)`, and pass that in."
 )

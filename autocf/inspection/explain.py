@@ -35,6 +35,8 @@ class Explanation(Findings):
         passes: how often each pass of the optimiser fired.
         decisions: which back end runs each loop, and why.
         cautions: large unrollings, and the standing differences from eager that touch this function.
+        state: by heading, the Python values that are guarded, promoted to inputs and written, and why the function
+            was last traced again.
         program: the graph as it was traced, or None if it has no form as a `Program`.
         optimised: the same after the passes.
     """
@@ -108,9 +110,10 @@ def explain(function: Callable[..., object], /, *args: object, **kwargs: object)
         args = tuple(subject.staged.input_signature)
     recorder = Recorder(subject.location)
     with recorder.listening():
-        concrete = subject.staged.get_concrete_function(*args, **kwargs)
-    given = tf.nest.map_structure(_example, (args, kwargs))
-    executable = subject.staged.executable(*given[0], **given[1])
+        entry, inputs, _ = subject.staged.specialization(args, kwargs)
+    concrete, executable = entry.concrete, entry.executable(inputs)
+    # The user's own function knows which values its calls have seen change.
+    facts = function.facts(args, kwargs) if isinstance(function, Function) else None
     program = traced_program(concrete)
     sites = recorder.sites()
     if program:
@@ -122,7 +125,7 @@ def explain(function: Callable[..., object], /, *args: object, **kwargs: object)
     sites += [site for listing in listings for site in untraced(listing, sites)]
     sites.sort(key=lambda site: ([not listing.holds(site.location) for listing in listings], site.location))
     return Explanation(
-        describe_call(subject.name, *concrete.structured_input_signature),
+        describe_call(subject.name, args, kwargs),
         subject.location,
         listings,
         sites,
@@ -131,6 +134,7 @@ def explain(function: Callable[..., object], /, *args: object, **kwargs: object)
         _why_uncompiled(subject.staged, executable.program),
         cautions_of(recorder, program) + (gradient_cautions(concrete, recorder.entered()) if program else []),
         program,
+        facts or subject.staged._cache().facts(entry),
         concrete,
         executable.program,
     )
@@ -151,17 +155,6 @@ def _why_uncompiled(staged: Function, program: Program | None) -> str:
     if program.jit_compile is False:
         return "jit_compile=False" if staged.jit_compile is False else "automatic compilation is off"
     return "; ".join(program.reasons.values()) or "the pass `native` is off"
-
-
-def _example(leaf: object) -> object:
-    """A tensor that leads to the trace made for the spec."""
-    if isinstance(leaf, tf.TensorSpec):
-        return tf.zeros([1 if size is None else size for size in leaf.shape] if leaf.shape.rank else [], leaf.dtype)
-    if not isinstance(leaf, tf.TypeSpec):
-        return leaf
-    if any(part.dtype in (tf.variant, tf.resource) for part in tf.nest.flatten(leaf, expand_composites=True)):
-        raise TypeError(f"a {type(leaf).__name__} cannot stand for its value here; give an example of one")
-    return tf.nest.map_structure(_example, leaf, expand_composites=True)
 
 
 def _placed(site: Site, decisions: list[Decision], loops: set[Location | None]) -> Site:

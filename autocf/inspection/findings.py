@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from autocf.backends import Decision
@@ -10,6 +11,8 @@ from autocf.inspection.cautions import Caution
 from autocf.inspection.listings import Listing
 from autocf.inspection.sites import Site, Verdict
 from autocf.program import Program
+
+_MOST_ROWS = 12
 
 
 @dataclass(repr=False, eq=False)
@@ -25,6 +28,11 @@ class Findings:
     why_uncompiled: str
     cautions: list[Caution]
     program: Program | None
+    state: dict[str, list[str]]
+
+    def state_in_brief(self) -> Iterator[tuple[str, list[str]]]:
+        for heading, rows in self.state.items():
+            yield heading, rows[:_MOST_ROWS] + [f"and {len(rows) - _MOST_ROWS} more"] * (len(rows) > _MOST_ROWS)
 
     @property
     def summary(self) -> str:

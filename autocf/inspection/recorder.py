@@ -67,10 +67,6 @@ class Recorder:
             local.observer = earlier
 
     def _hear(self, kind: str, location: Location | None, path: tuple[Step, ...], **details: Any) -> None:
-        if kind == "library":
-            if location and (name := _varying(details["function"])):
-                self.trace_time[location] = name
-            return
         # `not` and `or` give a Python bool for a tensor that is settled.
         kind = "folded" if kind == "plain" and self._last == ("tested", location) else kind
         self._last = kind, location
@@ -139,16 +135,6 @@ class Recorder:
             if event.site.verdict is Verdict.UNROLLED:
                 trips[event.site.location, id(event.trace)] += event.amount
         return {location: count for (location, _), count in trips.items()}
-
-
-def _varying(function: Any) -> str | None:
-    """The name of a function that would answer otherwise on each call, such as a clock."""
-    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
-    owner = owner if isinstance(owner, type) else type(owner)
-    for module in (getattr(function, "__module__", None) or "", owner.__module__):
-        if module.startswith("numpy.random") or module in ("random", "time", "uuid", "secrets"):
-            return name if not isinstance(function, type) and name not in ("default_rng", "seed") else None
-    return name if owner.__module__ == "datetime" and name in ("now", "today", "utcnow") else None
 
 
 def _depth(path: tuple[Step, ...]) -> int:

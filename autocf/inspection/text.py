@@ -20,6 +20,7 @@ def render(report: Findings) -> str:
         lines += ["", title, *(line for site in sites for line in _site(site))]
     lines += ["", *_labelled("Passes", passes_in_words(report), "")]
     lines += _block("Runs", plan_in_words(report))
+    lines += (line for heading, rows in report.state_in_brief() for line in _block(heading, rows))
     lines += _block("Caution", [caution.describe(report.location) for caution in report.cautions])
     return printable("\n".join(lines))
 

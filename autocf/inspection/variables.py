@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import random
+from collections.abc import Callable, Iterable
+from functools import partial
 from types import FrameType
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 
 class Variables:
     def __init__(self) -> None:
         self._first: dict[int, tuple[tf.Variable, Any]] = {}
+        self._restorers: list[Callable[[], object]] = []
+
+    def keep_python_state(self, restorers: Iterable[Callable[[], None]]) -> None:
+        """Also that of the global random generators."""
+        self._restorers = [
+            *restorers,
+            partial(random.setstate, random.getstate()),
+            partial(np.random.set_state, np.random.get_state()),
+        ]
 
     def all(self) -> list[tf.Variable]:
         return [variable for variable, _ in self._first.values()]
@@ -33,4 +45,6 @@ class Variables:
         held = [tf.constant(variable.numpy(), variable.dtype) for variable in self.all()]
         for variable, content in self._first.values():
             variable.assign(content)
+        for restore in self._restorers:
+            restore()
         return held

@@ -79,7 +79,7 @@ def verify(
 ) -> Verification:
     """Runs a function eagerly and as a graph, and compares results, errors and the variables that it changes.
 
-    Each run starts from the same values of the variables, and leaves them as they were.
+    Each run starts from the same variables, Python state and global random generators, and leaves them as they were.
 
     Args:
         function: a plain function, a method, a callable object, or one with `autocf.function` or `tf.function` on it.
@@ -154,6 +154,7 @@ class _Verifier:
         )
 
     def _differences(self, arguments: tuple[object, ...]) -> Iterator[Difference]:
+        self.variables.keep_python_state([])
         failed_trace = self._trace(arguments)
         eager = attempt(self._eagerly, arguments, self.variables)
         staged = failed_trace or attempt(self.subject.staged, arguments, self.variables)
@@ -167,11 +168,14 @@ class _Verifier:
         """Notes the variables that the graph uses. Gives the failure, if there is no graph."""
         try:
             with self.recorder.listening(), functions_run_eagerly(False):
-                self.concrete = self.subject.staged.get_concrete_function(*copied(arguments))
+                entry, _, references = self.subject.staged.specialization(copied(arguments), {})
         except AutocfError:
             raise
         except Exception as error:
             return Run(error, True, [])
+        self.variables.restore()
+        self.variables.keep_python_state([store.saved(references) for store in entry.stores])
+        self.concrete = entry.concrete
         given = (leaf for leaf in tf.nest.flatten(arguments) if isinstance(leaf, tf.Variable))
         self.variables.add([*given, *self.concrete.variables])
         return None

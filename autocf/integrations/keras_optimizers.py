@@ -33,7 +33,7 @@ from autocf.staging.values.union import where
 from autocf.tf_private import keras_calls
 
 
-def _find(method: object) -> Callable[..., object] | None:
+def _find(method: MethodType) -> Callable[..., object] | None:
     name = getattr(method, "__name__", None)
     if name not in ("apply_gradients", "apply") or not isinstance(receiver_of(method), keras_calls.optimizer_classes()):
         return None

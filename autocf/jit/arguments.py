@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from autocf.jit.history import Plan, tensor_input
-from autocf.jit.origins import ARGS, KWARGS, Access, Origin, values_along
+from autocf.jit.origins import ARGS, Access, Origin, values_along
 from autocf.jit.promotion import ARRAYS, ConstantTensor, Promotion, is_tensor_like, spec_of
 from autocf.objects.protocol import maker_of
 from autocf.tf_private import tracing
@@ -17,9 +17,9 @@ from autocf.tf_private import tracing
 _MOST_AXES = 8
 
 
-def argument_inputs(args: tuple[object, ...], kwargs: dict[str, object], specs: Sequence[object]) -> Plan:
-    """`specs` is the input signature, with None for an argument that it does not cover."""
-    return dict([*_inputs(args, ARGS, dict(enumerate(specs)), ()), *_inputs(kwargs, KWARGS, None, ())])
+def argument_inputs(arguments: object, specs: object) -> Plan:
+    """`arguments` holds the tuple and the dict. `specs` has that structure, and a type where one is declared."""
+    return dict(_inputs(arguments, ARGS[:1], specs, ()))
 
 
 def _inputs(value: Any, origin: Origin, spec: Any, holders: tuple[int, ...]) -> Iterator[tuple[Origin, Promotion]]:
@@ -28,7 +28,7 @@ def _inputs(value: Any, origin: Origin, spec: Any, holders: tuple[int, ...]) -> 
     elif id(value) in holders or type(value) in tracing.TRACKING_PROXIES:
         return
     elif isinstance(value, (list, dict)) or (isinstance(value, tuple) and maker_of(value)):
-        specs = dict(enumerate(spec)) if isinstance(spec, (list, tuple)) else spec or {}
+        specs = dict(enumerate(spec)) if isinstance(spec, (list, tuple)) else spec if isinstance(spec, dict) else {}
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _inputs(item, (*origin, Access("item", key)), specs.get(key), (*holders, id(value)))
 
@@ -40,7 +40,7 @@ def _converts(array: np.ndarray | np.generic) -> bool:
 
 
 def with_constants(inputs: Plan, arguments: object, is_compiled: bool) -> Plan:
-    """After a refusal. Python may need the values of an array, as in eager, and XLA those of the integers that give a shape."""
+    """After a refusal: Python may need an array's values, and XLA those of the integers that give a shape."""
     plan: Plan = {}
     for origin, promotion in inputs.items():
         value = values_along(origin, arguments)[-1]
@@ -65,3 +65,14 @@ def exportable_signature(args: tuple[object, ...], kwargs: dict[str, object]) ->
     return tf.nest.map_structure(
         lambda x: spec_of(x) if is_tensor_like(x) or isinstance(x, ARRAYS) else x, (args, kwargs)
     )
+
+
+def example_of(leaf: object) -> object:
+    """A tensor that fits the spec."""
+    if isinstance(leaf, tf.TensorSpec):
+        return tf.zeros([1 if size is None else size for size in leaf.shape] if leaf.shape.rank else [], leaf.dtype)
+    if not isinstance(leaf, tf.TypeSpec):
+        return leaf
+    if any(part.dtype in (tf.variant, tf.resource) for part in tf.nest.flatten(leaf, expand_composites=True)):
+        raise TypeError(f"a {type(leaf).__name__} cannot stand for its value here; give an example of one")
+    return tf.nest.map_structure(example_of, leaf, expand_composites=True)

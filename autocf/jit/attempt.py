@@ -29,7 +29,7 @@ from autocf.objects.protocol import Hidden, maker_of, read, storage, storage_of,
 from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.impure import replayers, setup_calls
 from autocf.overloads.boundary.raises import discharge, fields_of, is_plain_error
-from autocf.overloads.boundary.results import settled
+from autocf.overloads.boundary.results import kept_resources, settled
 from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
@@ -106,7 +106,7 @@ class Attempt:
         fed = [tensor for each in substitution.promoted.values() for tensor in each.promotion.feed(each.value)]
         made.first_call = [fed, list(map(substitution.original, self._references))]
         made.makes_variables = self._makes_variables
-        made.writes = [f"{type(x.owner).__name__}" + ("" if x.key in (None, "") else f".{x.key}") for x in self._stores]
+        made.stores = self._stores
         return made
 
     def _draws(self, graph: tf.Graph) -> bool:
@@ -119,7 +119,7 @@ class Attempt:
         graph.autocf_compiles_whole = bool(self.options.jit_compile)
         # Each trace draws other numbers than the function's earlier ones, and than other functions do.
         functions.number_draws_from(graph, zlib.crc32(f"{self.options.name} {self.serial}".encode()))
-        self._substitution = substitution = Substitution(self.mode.keeps_aliases, inputs)
+        self._substitution = substitution = Substitution(self.call.function, self.mode.keeps_aliases, inputs)
         replay = Replay(self.call.log, self._promote_result)
         with opened_trace(sys._getframe(), is_direct=True):
             replayers().append(replay)
@@ -173,6 +173,8 @@ class Attempt:
                 discharge(outcome.pop(RAISE), is_root=True)
         self._references: list[object] = []
         self._template = template = Template(self._is_reference, self._references)
+        for resource in kept_resources():
+            template.hole(resource)
         has_raised = template.flag(outcome[RAISE].taken if RAISE in outcome else False)
         endings = {}
         for completion, path in outcome.items():
@@ -190,7 +192,7 @@ class Attempt:
 
     def _ending(self, raises: bool, payload: object, heap: Snapshot) -> Fill:
         self._template.next_path()
-        stores = stores_for(heap.without_setup(), heap, self._template)
+        stores = stores_for(heap, self._template, heap.name_of)
         self._stores += stores
         runs, error = [store.run for store in stores], self.error
         if error is not None:
@@ -202,7 +204,7 @@ class Attempt:
         def finish(filling: Filling) -> object:
             for run in runs:
                 run(filling)
-            result = value(filling)
+            result: Any = value(filling)
             if not raises:
                 return result
             if error is not None and fields:
@@ -246,7 +248,11 @@ class Attempt:
         is_joined = {
             (id(owner_of(heap.places[key][0])), name) for key, names in joined_fields().items() for name in names
         }
-        stored = {(id(x.owner), x.key) for x in self._stores if not isinstance(x.owner, (dict, CellType)) and x.key}
+        stored = {
+            (x.owner, x.key)
+            for x in self._stores
+            if x.key and not isinstance(heap.seen.get(x.owner, {}), (dict, CellType))
+        }
         return {pair for pair in stored - is_joined if pair[1] not in usage().loaded and pair[0] not in usage().exposed}
 
     def _require_mode(self, heap: Snapshot) -> None:
@@ -278,9 +284,11 @@ class Attempt:
             self._makes_variables = True
             self._single_use = "it makes variables"
         elif replay.obstacle:
-            self._single_use = f"`{name_of(replay.obstacle.function)}` at {replay.obstacle.location} is given objects that the call makes or changes"
+            where = f"`{name_of(replay.obstacle.function)}` at {replay.obstacle.location}"
+            self._single_use = f"{where} is given objects that the call makes or changes"
         elif (owner := next(itertools.chain(used, hidden), None)) is not None:
-            self._single_use = f"it uses up or changes a {type(owner).__name__} at {use_counts().get(id(owner), (None, 0, 'one of its lines'))[2]}"
+            line = use_counts().get(id(owner), (None, 0, "one of its lines"))[2]
+            self._single_use = f"it uses up or changes a {type(owner).__name__} at {line}"
         elif setup_calls():
             self._single_use = f"it does one-time setup at {setup_calls()[0]}"
         elif self._template.is_single_use:

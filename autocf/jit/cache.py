@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import inspect
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -17,7 +15,7 @@ from autocf.jit.arguments import argument_inputs, with_constants
 from autocf.jit.attempt import Attempt, Invocation, Mode, Retrace
 from autocf.jit.call_log import CallLog, NoCalls
 from autocf.jit.garbage import young_collections_only
-from autocf.jit.guards import Check
+from autocf.jit.guard_code import Check
 from autocf.jit.history import History
 from autocf.jit.origins import describe
 from autocf.jit.specialization import Options, Specialization
@@ -54,7 +52,7 @@ class Cache:
 
     def call(self, args: tuple[object, ...], kwargs: dict[str, object], on_miss: OnMiss) -> object:
         log = CallLog()
-        if not self._writes and (found := self.find(args, kwargs, log)) and not found[0].writes:
+        if not self._writes and (found := self.find(args, kwargs, log)) and not found[0].stores:
             return found[0](found[1], found[2])
         with self._lock:
             found = self.find(args, kwargs, log)
@@ -65,7 +63,7 @@ class Cache:
                 if not log:
                     self._trace_ahead(args, kwargs, on_miss)
                 return result
-            if entry.writes:
+            if entry.stores:
                 return run(inputs, references)
         return run(inputs, references)
 
@@ -77,15 +75,13 @@ class Cache:
             entry.prepare(inputs)
 
     def add(self, entry: Specialization) -> None:
-        self._writes |= bool(entry.writes)
+        self._writes |= bool(entry.stores)
         if not entry.single_use:
             self.entries = [entry, *(other for other in self.entries if not other.guard.is_dead)][:MOST_KEPT]
 
-    def specialize(
-        self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog, specs: Sequence[object]
-    ) -> Found:
-        """`specs` is the input signature, with None for an argument that it does not cover."""
-        call = Invocation(self.function, (args, kwargs), argument_inputs(args, kwargs, specs), log)
+    def specialize(self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog, specs: object) -> Found:
+        """`specs` has the structure of `(args, kwargs)`, and a type where one is declared."""
+        call = Invocation(self.function, (args, kwargs), argument_inputs((args, kwargs), specs), log)
         if self.entries:
             self.last_retrace = self._why_not(self.entries[0], call)
         with young_collections_only(), progress(f"tracing {self.options.name}"):
@@ -134,29 +130,32 @@ class Cache:
             self._history.failed(failed)
         self._history.succeeded(attempt.guesses)
         self._lines |= attempt.lines
-        entry.inputs = [f"{describe(origin, self._parameters)[0]}: {each}" for origin, each in attempt.guesses.items()]
+        entry.inputs = [f"`{describe(origin, self.function)[0]}` is {each}" for origin, each in attempt.guesses.items()]
         return entry
 
     def _attempt(self, call: Invocation, guesses: bool) -> Attempt:
         return Attempt(call, self._history, self.options, self._mode._replace(guesses=guesses), self.trace_count)
-
-    @functools.cached_property
-    def _parameters(self) -> list[str]:
-        try:
-            return list(inspect.signature(self.function).parameters)
-        except ValueError:
-            return []
 
     def _why_not(self, entry: Specialization, call: Invocation) -> str | None:
         failed = entry.check(*call.arguments, call.log)
         if not isinstance(failed, int):
             return None
         check = entry.guard.checks[failed]
-        line = self._lines.get(describe(check.origin, self._parameters)[1]) if check.origin else None
+        line = self._lines.get(describe(check.origin, self.function)[1]) if check.origin else None
         return f"this no longer holds: {self.described(check)}" + (f" (read at {line}: {line.text})" if line else "")
 
+    def facts(self, entry: Specialization) -> dict[str, list[str]]:
+        """What a trace does with Python's state, in words."""
+        checks = (self.described(check) for check in entry.guard.checks if check.origin and check.is_of_note)
+        return {
+            "Guards": list(dict.fromkeys(checks)),
+            "Inputs": entry.inputs,
+            "Writes": list(dict.fromkeys(f"`{store.name}`" for store in entry.stores)),
+            "Retrace": [self.last_retrace] if self.last_retrace else [],
+        }
+
     def described(self, check: Check) -> str:
-        return f"`{describe(check.origin, self._parameters)[0]}` {check.claim}" if check.origin else check.claim
+        return f"`{describe(check.origin, self.function)[0]}` {check.claim}" if check.origin else check.claim
 
 
 Found = tuple[Specialization, list[tf.Tensor], list[object]]

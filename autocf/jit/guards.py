@@ -9,27 +9,22 @@ from __future__ import annotations
 import array
 import contextlib
 import copy
-import datetime
-import enum
 import functools
 import inspect
-import itertools
 import reprlib
 import types
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
-from decimal import Decimal
-from fractions import Fraction
-from pathlib import PurePath
+from collections.abc import Collection, Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from autocf.jit.call_log import CallLog
 from autocf.jit.comparing import comparer, is_equal
-from autocf.jit.origins import ARGS, Access, Origin, Weakly, base_of, rooted_at
+from autocf.jit.guard_code import Guard, GuardCode
+from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_option, library_names
+from autocf.jit.origins import ARGS, KWARGS, Access, Origin, base_of, rooted_at
 from autocf.jit.promotion import AppendedList, TensorInput, is_tensor_like
 from autocf.jit.substitution import Promoted, Site, can_store
 from autocf.loader import is_library
@@ -38,14 +33,13 @@ from autocf.objects.classes import (
     functions_in,
     is_consumable,
     is_framework,
-    is_model,
     is_own,
     is_plain_class,
     is_variable,
     own_bases,
 )
 from autocf.objects.instances import has_private_state, read_named, slots_of
-from autocf.objects.protocol import held_by, maker_of, parts_of, per_class, storage_of, walk
+from autocf.objects.protocol import held_by, maker_of, parts_of, storage_of
 from autocf.objects.records import function_parts
 from autocf.staging.balancer.annotated import ANNOTATIONS
 from autocf.staging.heap.names import names_in, usage
@@ -54,64 +48,20 @@ from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import tensor_type
 
 _LONG = 256
-_LITERALS = (int, str, bytes, complex, range, Decimal, Fraction, PurePath, datetime.date, datetime.timedelta)
-_SINGLETONS = (bool, type(None), enum.Enum)
 
 
-class Check(NamedTuple):
-    origin: Origin
-    # What must hold, in words.
-    claim: str
-
-
-class Guard(NamedTuple):
-    """`run(args, kwargs, log)` gives the inputs and the referenced objects, or else the number of the check that failed."""
-
-    run: Callable[[object, object, CallLog], tuple[list[tf.Tensor], list[object]] | int]
-    checks: list[Check]
-    # The objects that are checked by identity. Once one is dead, the guard can never hold again.
-    identities: list[Weakly]
-
-    @property
-    def is_dead(self) -> bool:
-        return any(each.get() is None for each in self.identities)
-
-
-class GuardWriter:
+class GuardWriter(GuardCode):
     """Is given the heap as the call found it, in the trace's context."""
 
     def __init__(self, promoted: Mapping[Site, Promoted], overwritten: Collection[tuple[int, object]] = ()) -> None:
         """`overwritten` holds each owner's id and name that the call replaces without reading."""
-        self.lines: list[str] = []
-        self.checks: list[Check] = [Check((), "the objects have the same structure")]
+        super().__init__()
         # The values that could be promoted, if they turn out to change.
         self.watched: dict[Origin, object] = {}
         self._promoted, self._overwritten, self._usage = promoted, overwritten, usage()
-        self._constants: dict[str, object] = {}
-        self._identities: list[Weakly] = []
         self._variables: dict[int, str] = {}
         self._distinct: dict[type, list[str]] = {}
         self._fed: dict[Site, str] = {}
-        self._count = itertools.count()
-
-    def constant(self, value: object) -> str:
-        self._constants[name := f"c{len(self._constants)}"] = value
-        return name
-
-    def bind(self, expression: str) -> str:
-        if expression.isidentifier():
-            return expression
-        self.lines.append(f"{(name := f'v{next(self._count)}')} = {expression}")
-        return name
-
-    def require(self, condition: str, origin: Origin, claim: str) -> None:
-        self.lines += [f"n = {len(self.checks)}", f"if not ({condition}): return n"]
-        self.checks.append(Check(origin, claim))
-
-    def require_first(self, condition: str, claim: str) -> None:
-        """Ahead of the impure calls, which are made only for a trace whose state has been checked."""
-        self.require(condition, (), claim)
-        self.lines[:] = [*self.lines[-2:], *self.lines[:-2]]
 
     def name_of(self, value: object) -> str:
         """An expression for this call's counterpart of an object."""
@@ -119,9 +69,8 @@ class GuardWriter:
 
     def root(self, value: object) -> None:
         if id(value) not in self._variables:
-            self._identities.append(held := Weakly(value))
             self.require(
-                f"({(name := f'v{next(self._count)}')} := {self.constant(held.get)}()) is not None", (), "is alive"
+                f"{(name := self.bind(self.weakly(value)))} is not None", (), "the objects that it used are alive"
             )
             self._wrapper(value, name, rooted_at(value), None) if _is_wrapper(value) else self._inside(value, name)
 
@@ -141,15 +90,15 @@ class GuardWriter:
     def visit(self, value: Any, expression: str, origin: Origin, site: Site | None) -> None:
         """`site` is None for a value that cannot be promoted."""
         kind = type(value)
-        if site in self._promoted:
+        if site is not None and site in self._promoted:
             self._input(site, self.bind(expression))
             return
         if site is not None and (is_tensor_like(value) or not (callable(value) or has_private_state(kind))):
             self.watched[origin] = value
-        if isinstance(value, _SINGLETONS) or value is ...:
+        if isinstance(value, SINGLETONS) or value is ...:
             self.require(f"{expression} is {self.constant(value)}", origin, f"is {value!r}")
         elif isinstance(value, (float, np.generic, tf.DType, tf.TensorShape)) or (
-            isinstance(value, _LITERALS) and not is_own(kind)
+            isinstance(value, LITERALS) and not is_own(kind)
         ):
             name, saved = self.bind(expression), self.constant(value)
             self.require(
@@ -169,17 +118,17 @@ class GuardWriter:
         elif is_plain_class(kind) and storage_of(kind) and _compares_by_contents(value):
             self._instance(value, self._typed(value, expression, origin), origin)
         else:
-            self._identities.append(held := Weakly(value))
             self.require(
-                f"{(name := self.bind(expression))} is {self.constant(held.get)}() is not None",
+                f"{(name := self.bind(expression))} is {self.weakly(value)} is not None",
                 origin,
                 "is the same object",
+                not isinstance(value, (type, ModuleType, FunctionType)),
             )
             self._inside(value, name)
 
     def _typed(self, value: object, expression: str, origin: Origin) -> str:
         name, kind = self.bind(expression), type(value)
-        self.require(f"type({name}) is {self.constant(kind)}", origin, f"is a {kind.__name__}")
+        self.require(f"type({name}) is {self.constant(kind)}", origin, f"is a {kind.__name__}", False)
         if storage_of(kind):
             self._variables[id(value)] = name
             self._distinct.setdefault(kind, []).append(name)
@@ -203,7 +152,9 @@ class GuardWriter:
         self.visit(value, expression, (*origin, step), site)
 
     def _wrapper(self, value: object, name: str, origin: Origin, site: Site | None) -> None:
-        self.require(f"{self.constant(_signature)}({name}) == {self.constant(_signature(value))}", origin, "is alike")
+        self.require(
+            f"{self.constant(_signature)}({name}) == {self.constant(_signature(value))}", origin, "is alike", False
+        )
         parts = self.bind(f"[*{self.constant(parts_of)}({name})]")
         for number, part in enumerate(parts_of(value)):
             self._child(value, part, f"{parts}[{number}]", origin, site, Access("part", number))
@@ -222,13 +173,14 @@ class GuardWriter:
                 f"{self.constant(is_equal)}(tuple({found}), {self.constant(keys)})" if keys else f"not {name}",
                 origin,
                 f"has the keys {reprlib.repr(keys)}",
+                origin != KWARGS,
             )
             parts = f"{prefix}values({name})" if prefix else f"{name}.values()"
         else:
             keys, items = tuple(range(len(value))), list(base.__iter__(value))
-            self.require(f"len({name}) == {len(items)}", origin, f"has {len(items)} items")
+            self.require(f"len({name}) == {len(items)}", origin, f"has {len(items)} items", origin != ARGS)
             parts = f"{prefix}__iter__({name})" if prefix else name
-        names = [f"v{next(self._count)}" for _ in items]
+        names = [self.variable() for _ in items]
         self.lines += [f"{', '.join(names)}, = {parts}"] * bool(names)
         for key, item, each in zip(keys, items, names, strict=True):
             self._child(value, item, each, origin, site, Access("item", key))
@@ -257,12 +209,12 @@ class GuardWriter:
             expression = f"{self.constant(slot)}.__get__({name})" if slot else f"{table}[{field_name!r}]"
             if field_name not in of_library:
                 self._child(value, held, expression, origin, None, step)
-            elif field_name in named or _is_option(field_name, held):
+            elif field_name in named or is_option(field_name, held):
                 self.visit(held, expression, (*origin, step), None)
         if id(value) in use.exposed and not isinstance(value, type):
-            self.require(f"len({table}) == {len(attributes_of(value))}", origin, "has no new attribute")
+            self.require(f"len({table}) == {len(attributes_of(value))}", origin, "has no new attribute", False)
         elif absent := frozenset(named - fields.keys()):
-            self.require(f"{table}.keys().isdisjoint({self.constant(absent)})", origin, "has no new attribute")
+            self.require(f"{table}.keys().isdisjoint({self.constant(absent)})", origin, "has no new attribute", False)
         for each in slots.keys() & named - fields.keys():
             self.require(f"not {self.constant(read_named)}({name}, [{each!r}])", origin, f"has no {each}")
 
@@ -300,7 +252,7 @@ class GuardWriter:
             is_stored = each in attributes_of(value) or inspect.isdatadescriptor(getattr(kind, each, None))
             if not each.startswith("_") and (is_stored or hasattr(kind, "__getattr__")) and not is_consumable(kind):
                 with contextlib.suppress(Exception):
-                    if isinstance(held := getattr(value, each), (*_SINGLETONS, float, *_LITERALS)):
+                    if isinstance(held := getattr(value, each), (*SINGLETONS, float, *LITERALS)):
                         self.visit(held, f"getattr({name}, {each!r})", (*origin, Access("field", each)), None)
 
     def _has_run(self, function: object) -> bool:
@@ -343,10 +295,13 @@ class GuardWriter:
         if type(promotion) is TensorInput and promotion.spec.shape.is_fully_defined() and not promotion.annotations:
             # The usual case, spelled out.
             unmarked = "".join(f" and not hasattr({name}, {each!r})" for each in ANNOTATIONS)
-            typed = f"type({name}) is {self.constant(EagerTensor)} and {self.constant(tensor_type)}({name}) == {tensor_type(value)}"
-            self.require(f"{typed}{unmarked} or {self.constant(promotion.accepts)}({name})", origin, f"is {promotion}")
+            typed = f"type({name}) is {self.constant(EagerTensor)}"
+            typed += f" and {self.constant(tensor_type)}({name}) == {tensor_type(value)}"
+            self.require(
+                f"{typed}{unmarked} or {self.constant(promotion.accepts)}({name})", origin, f"is {promotion}", False
+            )
         else:
-            self.require(f"{self.constant(promotion.accepts)}({name})", origin, f"is {promotion}")
+            self.require(f"{self.constant(promotion.accepts)}({name})", origin, f"is {promotion}", False)
         if isinstance(promotion, AppendedList):
             self._distinct.setdefault(type(value), []).append(name)
 
@@ -385,14 +340,7 @@ class GuardWriter:
                 inputs.append(self._fed[site])
             else:
                 inputs.append(f"*{self.constant(each.promotion.feed)}({self._fed[site]})")
-        body = [*self.lines, f"return [{', '.join(inputs)}], [{', '.join(map(self.name_of, references))}]"]
-        # A value of another kind than the trace saw may lack the part that a line reads.
-        lines = ["def run(args, kwargs, log):", " n = 0", " try:", *(f"  {line}" for line in body)]
-        exec(
-            "\n".join([*lines, " except (LookupError, AttributeError, ValueError):", "  return min(n + 1, last)"]),
-            namespace := {**self._constants, "last": len(self.checks) - 1},
-        )
-        return Guard(cast(Any, namespace.pop("run")), self.checks, self._identities)
+        return self.compiled(inputs, map(self.name_of, references))
 
 
 def _repeats(values: Sequence[object]) -> list[int]:
@@ -422,28 +370,3 @@ def _signature(wrapper: object) -> object:
 def _compares_by_contents(value: object) -> bool:
     """A bare `object()` or a class is a marker, whose identity is all there is to it."""
     return not isinstance(value, type) and type(value) is not object and id(value) not in usage().identified
-
-
-def _is_option(name: str, value: object) -> bool:
-    """Whether a field of a library's object configures it, and is no record of its past calls."""
-    if isinstance(value, (list, tuple)):
-        return (bool(value) or name in keras_calls.LAYER_LISTS) and all(_is_option(name, each) for each in value)
-    is_literal = isinstance(value, (*_SINGLETONS, float, *_LITERALS))
-    return is_literal or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType
-
-
-@per_class
-def is_configured(kind: type) -> bool:
-    return is_model(kind) or issubclass(kind, keras_calls.configured_classes())
-
-
-@per_class
-def library_names(kind: type) -> frozenset[str]:
-    """The attributes that the methods of its library's classes mention."""
-    members = (member for base in kind.__mro__ if not is_own(base) for member in vars(base).values())
-    functions = (x for member in members for x in walk([member], _wrapped) if type(x) is FunctionType)
-    return frozenset(name for function in functions for name in function.__code__.co_names)
-
-
-def _wrapped(member: object) -> list[object]:
-    return [vars(member).get("__wrapped__")] if type(member) is FunctionType else functions_in(member)

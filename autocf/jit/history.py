@@ -142,8 +142,8 @@ def _summary(value: Any) -> Hashable:
     if isinstance(value, (list, tuple, deque, dict, set)):
         return "length", len(value)
     if isinstance(value, (int, float, str, bytes, np.generic)):
-        return type(value), repr(value)[:100]
+        return type(value).__name__, repr(value)[:100]
     if isinstance(value, np.ndarray):
         return "array", zlib.crc32(value.tobytes())
     # A guard takes one plain object for another of its class.
-    return type(value) if is_plain_class(type(value)) else id(value)
+    return id(type(value) if is_plain_class(type(value)) else value)

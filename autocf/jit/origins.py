@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -72,7 +73,7 @@ def values_along(origin: Origin, root: object) -> list[object]:
     return list(itertools.accumulate(origin[1:], child, initial=root))
 
 
-def describe(origin: Origin, parameters: Sequence[str]) -> tuple[str, str]:
+def describe(origin: Origin, function: Callable[..., object]) -> tuple[str, str]:
     """The origin as the user would write it, and the last name in that."""
     (kind, key), *steps = origin
     text = last = getattr(key.get(), "__name__", type(key.get()).__name__) if kind == "object" else "the result"
@@ -80,6 +81,7 @@ def describe(origin: Origin, parameters: Sequence[str]) -> tuple[str, str]:
         text = last = "the arguments"
         if len(steps) > 1:
             _, (_, name), *steps = steps
+            parameters = _parameters(function)
             text = last = (
                 name if isinstance(name, str) else parameters[name] if name < len(parameters) else f"args[{name}]"
             )
@@ -94,4 +96,13 @@ def describe(origin: Origin, parameters: Sequence[str]) -> tuple[str, str]:
             text += f"[{key!r}]"
         elif kind == "field" and key:
             text, last = f"{text}.{key}", key
-    return text, last
+    return text, str(last)
+
+
+def _parameters(function: Callable[..., object]) -> list[str]:
+    """The names of the positional parameters."""
+    try:
+        found = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    return [each.name for each in found if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]

@@ -11,7 +11,8 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.jit.call_log import CallLog
-from autocf.jit.guards import Guard, GuardWriter
+from autocf.jit.guard_code import Guard
+from autocf.jit.guards import GuardWriter
 from autocf.jit.promotion import TensorInput
 from autocf.jit.specialization import Options, Specialization
 from autocf.lowering.regions import is_symbolic

@@ -1,4 +1,4 @@
-"""Promotion: a value that differs from call to call becomes an input of the graph, so that one trace serves them all."""
+"""Promotion: a value that differs from call to call becomes an input of the graph, so one trace serves them all."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class TensorInput(Promotion):
 
     @staticmethod
     def like(value: tf.Tensor, spec: tf.TensorSpec) -> TensorInput:
-        found = ((name, getattr(value, name, None)) for name in ANNOTATIONS)
+        found = ((name, getattr(value, name)) for name in ANNOTATIONS if hasattr(value, name))
         sized = (lambda x: x.shape) if spec.shape.is_fully_defined() else lambda x: [None] * x.shape.rank
         return TensorInput(
             spec, tuple((name, tf.TensorSpec(sized(x), x.dtype)) for name, x in found if tf.is_tensor(x))

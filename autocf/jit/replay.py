@@ -89,7 +89,7 @@ class Replay:
             name = writer.bind(f"log.result({number}, {function}, lambda: {function}({', '.join(given)}))")
             if type(result) is Raised:
                 writer.require(
-                    f"type({name}) is {writer.constant(Raised)} and type({name}.error) is {writer.constant(type(result.error))}",
+                    f"type({name}.error) is {writer.constant(type(result.error))}",
                     origin,
                     "is an exception",
                 )

@@ -13,9 +13,10 @@ import tensorflow as tf
 from autocf.errors.raised import restore
 from autocf.jit.exhausted import exhausted
 from autocf.jit.garbage import young_collections_only
-from autocf.jit.guards import Guard
+from autocf.jit.guard_code import Guard
 from autocf.jit.printing import Printer
 from autocf.jit.templates import Fill, Filling
+from autocf.jit.write_back import Store
 from autocf.passes import Database, Passes
 from autocf.progress import progress
 from autocf.run import Executable
@@ -49,8 +50,8 @@ class Specialization:
         self.concrete, self.guard, self.finish, self.options = concrete, guard, finish, options
         self.check = guard.run
         self.printer: Printer | None = None
-        # What it changes and which values are inputs, in words.
-        self.writes: list[str] = []
+        self.stores: list[Store] = []
+        # The values that have been promoted to inputs, in words.
         self.inputs: list[str] = []
         # Why it serves only the call that it was traced for, if it does.
         self.single_use: str | None = None

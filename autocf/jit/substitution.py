@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from autocf.jit.history import Plan
-from autocf.jit.origins import Access, Origin, base_of, child, values_along
+from autocf.jit.origins import Access, Origin, base_of, child, describe, values_along
 from autocf.jit.promotion import Promotion
 from autocf.objects.instances import change_fields
 from autocf.objects.protocol import maker_of, storage
@@ -39,8 +40,8 @@ class Promoted(NamedTuple):
 class Substitution:
     """A list or dict of the caller's is changed in a copy, as other threads may use it, unless `in_place` is set."""
 
-    def __init__(self, in_place: bool, inputs: list[tf.Tensor]) -> None:
-        self.inputs = inputs
+    def __init__(self, function: Callable[..., object], in_place: bool, inputs: list[tf.Tensor]) -> None:
+        self.inputs, self._function = inputs, function
         self.promoted: dict[Site, Promoted] = {}
         # For a stand-in, a copy or a rebuilt tuple, by its id: itself and the caller's value.
         self.originals: dict[int, tuple[object, object]] = {}
@@ -62,15 +63,16 @@ class Substitution:
             value, first = values[-1], len(self.inputs)
             is_repeated = type(value) is EagerTensor and id(value) in self._stand_ins
             self.has_repeated_tensor |= is_repeated
-            stand_in = plan[origin].stand_in(value, self._new_input)
+            stand_in = plan[origin].stand_in(value, partial(self._new_input, describe(origin, self._function)[1]))
             self.promoted[site] = Promoted(origin, plan[origin], value, stand_in, self.inputs[first:])
             shared = self._stand_ins.setdefault(id(value), stand_in) if type(value) is EagerTensor else stand_in
             self.originals[id(stand_in)] = stand_in, value
             self._store(origin, holder, shared if self._in_place else stand_in)
 
-    def _new_input(self, spec: tf.TensorSpec) -> tf.Tensor:
+    def _new_input(self, name: str, spec: tf.TensorSpec) -> tf.Tensor:
+        name = name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) else "input"
         with self._graph.as_default(), tf.control_dependencies(None):
-            self.inputs.append(tf.raw_ops.Placeholder(dtype=spec.dtype, shape=spec.shape, name="input"))
+            self.inputs.append(tf.raw_ops.Placeholder(dtype=spec.dtype, shape=spec.shape, name=name))
         return self.inputs[-1]
 
     def _store(self, origin: Origin, holder: list[object], new: object) -> None:

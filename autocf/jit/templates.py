@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -46,7 +47,8 @@ class Filling(NamedTuple):
 Fill = Callable[[Filling], Any]
 
 
-class Constant(NamedTuple):
+@dataclass
+class Constant:
     value: object
 
     def __call__(self, filling: Filling) -> object:
@@ -54,7 +56,7 @@ class Constant(NamedTuple):
 
 
 class Template:
-    """`tensors` must become outputs of the graph. `references` are objects from before the call, which each call finds anew."""
+    """`tensors` must become outputs of the graph. `references` are older objects, which each call finds anew."""
 
     def __init__(
         self, is_reference: Callable[[object], bool] = lambda value: False, references: list[object] | None = None

@@ -2,57 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import CellType
 from typing import Any, NamedTuple, cast
 
 from autocf.jit.origins import base_of
-from autocf.jit.templates import Fill, Filling, Template
+from autocf.jit.templates import Constant, Fill, Filling, Template
 from autocf.objects.instances import change_fields, read_named
 from autocf.objects.places import Global, Property
-from autocf.objects.protocol import NO_KEY, Contents, Fields, Hidden, Missing, same_contents, write
-from autocf.staging.heap.reach import Places, Uses
+from autocf.objects.protocol import NO_KEY, Contents, Fields, Hidden, Missing, read, same_contents, write
+from autocf.staging.heap.reach import Uses
 from autocf.staging.heap.snapshot import Snapshot, owner_of
 from autocf.tf_private import keras_calls
 
 
 class Store(NamedTuple):
-    # The object that is changed, and the attribute or key if it is only that.
-    owner: object
-    key: object
+    """`target` finds the object that is changed. `key` is the attribute or item, if the store is only to that."""
+
+    name: str
+    target: Fill
+    key: Any
     run: Callable[[Filling], None]
+    # The object's id while it was traced.
+    owner: int
+
+    def saved(self, references: Sequence[object]) -> Callable[[], None]:
+        """Gives a function that restores what the store's place holds now."""
+        owner, filling = self.target(Filling((), references, {})), Filling((), references, {})
+        if self.key is None or type(owner) is CellType:
+            return partial(write, owner, read(owner))
+        fields = owner if isinstance(owner, dict) else read_named(owner, [self.key])
+        return partial(
+            _store_field,
+            self.target,
+            self.key,
+            Constant(fields.get(self.key, NO_KEY)),
+            isinstance(owner, dict),
+            filling,
+        )
 
 
-def stores_for(changes: Places, heap: Snapshot, template: Template) -> list[Store]:
+def stores_for(heap: Snapshot, template: Template, name_of: Callable[[object], str]) -> list[Store]:
     # Keras empties a layer's list of losses at each call. No guard checks what it held, so it is stored whole.
     fields = (contents for _, contents in heap.places.values() if isinstance(contents, dict))
-    losses = {id(each.get(name)) for each in fields for name in keras_calls.LOSS_LISTS}
-    places = ((place, heap.places[key][1], now) for key, (place, now) in changes.items())
-    return [store for change in places for store in _stores(*change, template, losses)]
+    unguarded = {id(each.get(name)) for each in fields for name in keras_calls.LOSS_LISTS}
+    stores = []
+    for key, (place, now) in heap.without_setup().items():
+        if type(place) is not Uses:
+            owner = place.namespace if type(place) is Global else owner_of(place)
+            target, before = template.reference(owner), heap.places[key][1]
+            for part, run in _stores(place, target, before, now, template, key not in unguarded):
+                is_whole = part in (None, "") or type(place) is Global
+                suffix = "" if is_whole else f"[{part!r}]" if isinstance(place, dict) else f".{part}"
+                stores.append(Store(name_of(place) + suffix, target, part, run, id(owner)))
+    return stores
 
 
-def _stores(place: Any, before: Contents, now: Contents, template: Template, unguarded: set[int]) -> Iterator[Store]:
-    owner = place.namespace if type(place) is Global else owner_of(place)
-    if type(place) is Uses:
-        return
-    target = template.reference(owner)
+def _stores(
+    place: Any, target: Fill, before: Contents, now: Contents, template: Template, is_guarded: bool
+) -> Iterator[tuple[object, Callable[[Filling], None]]]:
     if type(place) is Property:
-        value = template.of(cast(Hidden, now).state[1])
-        yield Store(owner, place.name, lambda filling: setattr(target(filling), place.name, value(filling)))
+        value, attribute = template.of(cast(Hidden, now).state[1]), place.name
+        yield attribute, lambda filling: setattr(target(filling), attribute, value(filling))
     elif isinstance(now, dict) and isinstance(before, dict) and _keeps_order(place, before, now):
         for name in before | now:
             if before.get(name, NO_KEY) is not (new := now.get(name, NO_KEY)):
                 key = place.name if type(place) is Global else name
-                yield Store(
-                    owner, key, partial(_store_field, target, key, template.of(new), isinstance(place, (dict, Global)))
-                )
-    elif type(now) is tuple and same_contents(now[: len(before)], before) and id(place) not in unguarded:
-        added = template.items(now[len(before) :], template.of)
-        yield Store(owner, None, lambda filling: base_of(type(place)).extend(target(filling), added(filling)))
+                yield key, partial(_store_field, target, key, template.of(new), isinstance(place, (dict, Global)))
+    elif type(now) is tuple and is_guarded and same_contents(now[: len(before)], before):
+        added, extend = template.items(now[len(before) :], template.of), base_of(type(place)).extend
+        yield None, lambda filling: extend(target(filling), added(filling))
     else:
         contents = template.contents(now, template.of)
-        yield Store(owner, None, lambda filling: write(target(filling), contents(filling)))
+        yield None, lambda filling: write(target(filling), contents(filling))
 
 
 def _keeps_order(place: object, before: Fields, now: Fields) -> bool:

@@ -30,7 +30,7 @@ _PICKS = {"GatherV2", "StridedSlice"}
 def exposed_operands(
     nodes: Iterable[tuple[str, Node]], arguments: Sequence[Any], has_unknown_size: Callable[[Any], bool]
 ) -> Iterator[tuple[Node, int]]:
-    """Takes a region's nodes with their kinds. Gives each node that needs an argument behind a barrier, and the position."""
+    """Takes a region's nodes with their kinds. Gives each node whose operand needs a barrier, and its position."""
     given = {id(value) for value in arguments}
     unsized = {id(value) for value in arguments if has_unknown_size(value)}
     # For each result that may turn out to be an argument, where that argument came in.

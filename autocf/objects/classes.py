@@ -90,7 +90,7 @@ def has_only_own_bases(kind: type) -> bool:
 
 @per_class
 def is_consumable(kind: type) -> bool:
-    """Whether using such an object moves it on for good: a Python iterator, a file, a queue, a hash or a random source."""
+    """Whether using such an object moves it on for good: an iterator, a file, a queue, a hash or a random source."""
     if issubclass(kind, (*RANDOM_SOURCES, io.IOBase, queue.SimpleQueue, queue.Queue)):
         return True
     is_open = is_own(kind) or is_framework(kind)

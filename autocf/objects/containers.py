@@ -71,7 +71,8 @@ def _restore_set(members: set[object], state: frozenset[object]) -> None:
 
 
 def _restore_buffer(buffer: bytearray | array.array[int], state: bytes) -> None:
-    buffer[:] = array.array(buffer.typecode, state) if isinstance(buffer, array.array) else state  # type: ignore[call-overload]
+    del buffer[:]
+    buffer.extend(state) if isinstance(buffer, bytearray) else buffer.frombytes(state)
 
 
 def _read_array(values: np.ndarray) -> Contents:

@@ -70,23 +70,28 @@ class ObjectType(NamedTuple):
 
 
 LEAF = ObjectType()
+_MOST_CLASSES = 2048
+_RESOLVED: dict[type, ObjectType] = {}
 _ENTRIES: dict[type, ObjectType | Callable[[type], ObjectType]] = {}
 
 
 def per_class(question: Callable[[type], _Answer]) -> Callable[[type], _Answer]:
-    return functools.lru_cache(maxsize=2048)(question)
+    return functools.lru_cache(maxsize=_MOST_CLASSES)(question)
 
 
 def register(entry: ObjectType | Callable[[type], ObjectType], *classes: type) -> None:
     """An entry covers subclasses too. A function gives the entry for each of them."""
     _ENTRIES.update(dict.fromkeys(classes, entry))
-    object_type.cache_clear()
+    _RESOLVED.clear()
 
 
-@functools.lru_cache(maxsize=2048)
 def object_type(kind: type) -> ObjectType:
-    entry = next(_ENTRIES[base] for base in kind.__mro__ if base in _ENTRIES)
-    return entry if isinstance(entry, ObjectType) else entry(kind)
+    if (found := _RESOLVED.get(kind)) is None:
+        entry = next(_ENTRIES[base] for base in kind.__mro__ if base in _ENTRIES)
+        if len(_RESOLVED) > _MOST_CLASSES:
+            _RESOLVED.clear()
+        found = _RESOLVED[kind] = entry if isinstance(entry, ObjectType) else entry(kind)
+    return found
 
 
 def storage_of(kind: type) -> Storage | None:

@@ -39,7 +39,7 @@ def _partial_parts(call: functools.partial[object]) -> list[object]:
 def _partial_maker(model: functools.partial[object]) -> Maker | None:
     def make(parts: list[Any]) -> object:
         end = 1 + len(model.args)
-        return functools.partial(*parts[:end], **dict(zip(model.keywords, parts[end:], strict=True)))
+        return functools.partial(parts[0], *parts[1:end], **dict(zip(model.keywords, parts[end:], strict=True)))
 
     is_exact = type(model) is functools.partial
     return Maker("partial", (len(model.args), *model.keywords), _partial_parts, make) if is_exact else None

@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from autocf import loader
 from autocf.errors.staging import NEEDS_VALUE
@@ -23,7 +23,7 @@ from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import Effect, effect_of, receiver_of
 from autocf.overloads.syntax.classes import class_of
 from autocf.overloads.table import overload_of
-from autocf.signals import current
+from autocf.signals import Signal, current
 from autocf.staging import conversion
 from autocf.staging.control import handlers
 from autocf.staging.control.generators import used
@@ -140,12 +140,12 @@ def class_body(reads: FunctionType) -> None:
         raise refusal(NEEDS_VALUE, "the body of this class reads a list or a value that a tensor decides")
 
 
-def with_(manager: Any, body: Callable[..., object], dead: Collection[str]) -> object:
+def with_(manager: Any, body: Callable[..., object], dead: Collection[str]) -> Signal:
     """`with`, whose entry and exit are foreign calls if the manager is a file, a connection or their like."""
     kind = type(manager)
     is_foreign = not is_own(kind) and hasattr(kind, "__exit__") and not issubclass(kind, (Staged, *_LOCKS))
     is_impure = is_foreign and effect_of(manager.__exit__) is Effect.UNKNOWN
-    return handlers.with_(_Foreign(manager) if is_impure else manager, body, dead)
+    return cast(Signal, handlers.with_(_Foreign(manager) if is_impure else manager, body, dead))
 
 
 class _Foreign:

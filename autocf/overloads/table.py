@@ -30,7 +30,7 @@ def overload(original: Any, splits: bool = True) -> Callable[[Any], Any]:
 
 
 def overload_with_prelude(module: Any, plain: Any, names: str) -> None:
-    """Each named function of the module gets as its overload the one of that name in `plain`, a module of the prelude."""
+    """Overloads each named function of the module with its namesake in `plain`, a module of the prelude."""
     for name in names.split():
         function = getattr(plain, f"{name}_" if module is builtins else name)
         OVERLOADS[id(getattr(module, name))] = lambda *args, _plain=function, **kwargs: converted(_plain)(

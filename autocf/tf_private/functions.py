@@ -66,7 +66,8 @@ class Polymorphic(GraphFunction):  # type: ignore[misc, valid-type]
         try:
             super()._initialize(args, kwds, add_initializers_to)
         except BaseException:
-            vars(self).update(dict.fromkeys(_TRACED_STATE))
+            for name in _TRACED_STATE:
+                setattr(self, name, None)
             initialize(add_initializers_to)
             raise
 

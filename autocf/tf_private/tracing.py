@@ -236,7 +236,7 @@ def has_gradient(op: tf.Operation) -> bool:
 
 
 def with_outer_captures(gradient: Callable[..., object], *args: object) -> object:
-    """A custom gradient may read a variable. The gradient of a branch can take its handle only from the graph round it."""
+    """A custom gradient may read a variable, whose handle a branch's gradient takes only from the graph round it."""
     result, graph = gradient(*args), default_graph()
     while isinstance(graph, cond_v2._CondGradFuncGraph):
         for outer, inner in list(graph.captures):

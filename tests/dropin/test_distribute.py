@@ -8,8 +8,8 @@ from pathlib import Path
 from tests.dropin.comparing import assert_same, python
 
 PROCESSES = Path(__file__).with_name("processes")
-# With few threads, TensorFlow's own `next` on a distributed iterator hangs in a graph loop.
-THREADS = {"TF_NUM_INTEROP_THREADS": "8"}
+# As on a machine with two cores, where a graph that frees a distributed iterator early hangs.
+THREADS = {"TF_NUM_INTEROP_THREADS": "2"}
 
 
 def test_two_logical_devices():

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import io
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -188,15 +189,14 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
             drop, keep = (functools.partial(again, {id(value): each}) for each in (NO_KEY, _without_gap(value)))
             return branch(absent, drop, keep, roots)
         if type(value) is GuardedUnion:
-            return split(value, lambda option, value=value: again({id(value): option}), roots)  # type: ignore[misc]
+            return split(value, partial(lambda key, option: again({key: option}), id(value)), roots)
         if isinstance(value, tf.Tensor):
             union = next(mark for mark in annotations_of(value) if type(mark) is GuardedUnion)
-            return split(
-                union, lambda _, x=value: again({id(x): with_annotations(x, map(narrow, annotations_of(x)))}), roots
-            )  # type: ignore[misc]
+            decided = partial(lambda x, _: again({id(x): with_annotations(x, map(narrow, annotations_of(x)))}), value)
+            return split(union, decided, roots)
         if value.kind is bool and not arguments.is_operand(function):
-            key = id(value)
-            return branch(truth(value), lambda k=key: again({k: True}), lambda k=key: again({k: False}), roots)  # type: ignore[misc]
+            true, false = (functools.partial(again, {id(value): each}) for each in (True, False))
+            return branch(truth(value), true, false, roots)
     if not arguments.takes_tensors(function):
         raise refusal(NEEDS_VALUE, f"`{name}` needs the value of {staged[0].describe()}, which only the run will know")
     return again(arguments.tensors_for_numbers(staged, function, args, kwargs))

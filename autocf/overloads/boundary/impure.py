@@ -11,7 +11,7 @@ from autocf.objects.classes import package_of
 from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.effects import Effect, receiver_of
 from autocf.staging.control.graph_loop import open_loops
-from autocf.staging.trace import TraceLocal, enclosing_traces, here, observe, refusal
+from autocf.staging.trace import TraceLocal, enclosing_traces, here, refusal
 
 # The calls that have done one-time setup, such as filling a cache.
 setup_calls: TraceLocal[list[Location | None]] = TraceLocal(list, is_inherited=True)
@@ -44,5 +44,4 @@ def call_impure(
         raise refusal(HIDDEN_STATE, f"`{name}` is read in a graph loop, which would see one time only")
     call = ImpureCall(function, args, kwargs, here())
     impure_calls().append(call)
-    observe("python", what=name)
     return replayers()[0](call, make) if replayers() else make()

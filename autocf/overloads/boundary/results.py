@@ -29,6 +29,8 @@ from autocf.staging.values.weak import Weak, is_number, kind_of
 _TENSOR_LIKE = (str, bytes, np.ndarray, np.generic, tf.Tensor)
 # The lines that have asked a tape for gradients, some of which may be None on some paths.
 gradient_locations: TraceLocal[set[Location | None]] = TraceLocal(set)
+# Resources that must not be freed during the run. A direct call makes them outputs.
+kept_resources: TraceLocal[list[tf.Tensor]] = TraceLocal(list)
 
 
 def settled(value: object, keeps_unions: bool = False) -> Any:

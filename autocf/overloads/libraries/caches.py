@@ -27,7 +27,7 @@ from autocf.staging.values.staged import is_staged
 _CACHED = type(functools.cache(int))
 
 
-def _find(function: object) -> Callable[..., object] | None:
+def _find(function: Callable[..., object]) -> Callable[..., object] | None:
     cached: Any = getattr(function, "__func__", function)
     is_users = (
         type(cached) is _CACHED and type(cached.__wrapped__) is FunctionType and not is_library(cached.__wrapped__)

@@ -179,7 +179,7 @@ def _global_norm(t_list: Any, name: str | None = None) -> object:
 
 
 def _jacobian(method: MethodType, *args: object, **options: object) -> object:
-    """The gradient of a region passes optionals or lists, which TensorFlow cannot vectorise. It then takes a row at a time."""
+    """TensorFlow cannot vectorise the optionals and lists of a region's gradient, so it must go row by row."""
     regions = (op for op in tracing.default_graph().get_operations() if op.type.endswith(("If", "While", "Call")))
     if len(args) < 5 and any(tensor.dtype == tf.variant for op in regions for tensor in (*op.inputs, *op.outputs)):
         options["experimental_use_pfor"] = False

@@ -60,8 +60,11 @@ def count(start: Any = 0, step: Any = 1) -> Any:
 def iter_(items: Any, *sentinel: Any) -> Any:
     if sentinel:
         return converted(prelude.iterators.until)(items, *sentinel)
-    if type(items) is Cursor or sources.is_stream(items):
-        return iter(items)
+    if type(items) is Cursor:
+        return items
+    if sources.is_stream(items):
+        (stream := sources.Stream(items)).abandon()
+        return stream.iterator
     convert_class(type(items))
     return Cursor(source) if (source := indexed(items)) else _lazily(iter, items)
 

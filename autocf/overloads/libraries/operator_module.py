@@ -58,7 +58,8 @@ def _find(getter: Any) -> Callable[[object], object] | None:
         return None
     make, keys = getter.__reduce__()
     if kind is operator.methodcaller:
-        (name, *args), kwargs = (*getattr(make, "args", ()), *keys), getattr(make, "keywords", {})
+        name, *args = list(getattr(make, "args", ())) + list(keys)
+        kwargs = getattr(make, "keywords", {})
         return lambda owner: call(getattr_(owner, name))(*args, **kwargs)
 
     def get(owner: object, key: Any) -> object:

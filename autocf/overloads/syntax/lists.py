@@ -67,7 +67,7 @@ def packed(items: Sequence[Any], *coming: Any) -> DynamicList:
 
 
 def copied(items: Sequence[Any], *coming: Any) -> DynamicList:
-    """As `packed`, for a dynamic list that will give out copies. The objects that they are copies of must not change."""
+    """As `packed`, for a list that will give out copies. The objects that they are copies of must not change."""
     run = packed(items, *coming)
     originals = Reach([*items, *coming]).places
     for key in originals.keys() - frozen_objects().keys() - Reach([run]).places.keys():

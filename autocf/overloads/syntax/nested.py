@@ -1,6 +1,6 @@
 """Writes to a list or dict inside a list of run-time length, as in `table[i][j] = v`.
 
-A dynamic list gives out copies of its items. A change to a copy is stored back where nothing else can hold the original.
+Such a list gives out copies of its items. A change to a copy is stored back where nothing else can hold the original.
 Otherwise the copy stays frozen, and the change is refused when the trace ends.
 """
 
@@ -47,7 +47,9 @@ def _is_sole_holder(items: Any, copy: Any) -> bool:
         return False
     if any(id(copy) in each.seen and id(items) not in each.seen for each in open_snapshots()):
         return False
-    roots = [root for holder in (*open_blocks(), *open_snapshots()) for root in holder.roots]
+    roots = [root for block in open_blocks() for root in block.roots] + [
+        root for each in open_snapshots() for root in each.roots
+    ]
     world = Reach([*roots, *(value for _, _, value in frame_variables())])
     held = [value for _, contents in world.places.values() for value in values_in(contents)]
     runs = [value for value in world.seen.values() if type(value) is DynamicList and value is not items[0]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -58,7 +58,7 @@ class AbstractList(AbstractValue):
 
     def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
         stop, start = next(leaves), next(leaves) if self.moves else 0
-        is_entry = self.inside is not None and stop.op.type == "Placeholder"
+        is_entry = self.inside is not None and cast(tf.Tensor, stop).op.type == "Placeholder"
         buffers = [typed(next(leaves), slot) for slot in self.buffer_slots]
         return (DynamicList(self.element, buffers, start, stop, self.inside if is_entry else self.outside),)  # type: ignore
 
@@ -68,7 +68,7 @@ class AbstractList(AbstractValue):
         return [*map(tf.convert_to_tensor, positions), *run.buffers]
 
     def pack(self, items: Sequence[Any], view: View) -> DynamicList:
-        """All the items as one dynamic list. Items after a leading dynamic list are written into its buffers, in constant time."""
+        """All the items as one dynamic list. Those after a leading one go into its buffers, in constant time."""
         items = [_resolved(item) if type(item) is DynamicList else item for item in items]
         if items and self.continues(items[0], extent_of(items)):
             run, items = items[0], items[1:]

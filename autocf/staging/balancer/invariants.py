@@ -48,7 +48,7 @@ class State:
         return [(self.snapshot.places[key][0], abstract) for key, abstract in self.places.items()]
 
     def expect(self, guesses: dict[int, AbstractValue]) -> None:
-        """Starts from abstract values that the cells are likely to take, where they cover the values before the loop."""
+        """Starts from guesses for the cells, where they cover the values before the loop."""
         writes = {}
         for key, abstract in guesses.items():
             cell, before = self.snapshot.places[key]

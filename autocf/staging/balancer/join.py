@@ -192,7 +192,7 @@ def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
 def changed_fields(snapshot: Snapshot, container: Any, abstract: AbstractValue) -> Iterator[tuple[Any, AbstractValue]]:
     before = snapshot.places.get(id(container), (None, {}))[1]
     for key, field in abstract.fields.items() if type(abstract) is AbstractFields else [(None, abstract)]:
-        if type(field) is not Same or key is None or before.get(key, before) is not field.value:
+        if type(field) is not Same or not isinstance(before, dict) or before.get(key, before) is not field.value:
             yield key, field
 
 

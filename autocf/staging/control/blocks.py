@@ -16,7 +16,7 @@ from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN, Outcome, Path,
 from autocf.staging.control import raising
 from autocf.staging.heap.snapshot import Snapshot, frame_variables, open_snapshots
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import TraceLocal, active, here
+from autocf.staging.trace import Consumer, TraceLocal, active, here
 from autocf.staging.values.union import narrowed
 from autocf.tf_private import tracing
 
@@ -253,10 +253,16 @@ def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
     result = branch(*arguments)
     if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
         return result
-    return drained(result, active().sinks[-1])
+    return drained(result, innermost_sink())
 
 
-def drained(steps: Iterator[Any], sink: Any) -> Any:
+def innermost_sink() -> Consumer:
+    sink = active().sinks[-1]
+    assert sink is not None, "Python steps through this generator"
+    return sink
+
+
+def drained(steps: Iterator[object], sink: Consumer) -> Any:
     """Hands each item to the consumer, and gives what the generator returns."""
     while True:
         try:

@@ -8,7 +8,7 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from autocf.errors.staging import RECURSION
-from autocf.objects.protocol import read
+from autocf.objects.protocol import held_by
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RETURN, Outcome, Path
 from autocf.staging.control.blocks import Block, dead_cells, go_on
@@ -44,7 +44,7 @@ class FunctionBlock(Block):
         super().__init__([body], dead_cells([body], set(own) - set(own if captured is None else captured)), _returning)
         self.caller, self.own = caller, dead_cells([body], own)
         cells = (cell for cell in body.__closure__ or () if id(cell) in self.own)
-        self.arguments = [value for cell in cells for value in read(cell).values()]
+        self.arguments = [value for cell in cells for value in held_by(cell)]
 
     def take_snapshot(self) -> Snapshot:
         held = [

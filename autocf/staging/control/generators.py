@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from types import GeneratorType
+from types import FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from autocf import runtime
@@ -15,7 +15,7 @@ from autocf.objects.protocol import ObjectType, register
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
-from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, open_blocks, run_through
+from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, innermost_sink, open_blocks, run_through
 from autocf.staging.control.functions import call_body
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.iterables import unrolled
@@ -118,11 +118,10 @@ def pushing() -> bool:
     return bool(local.trace and local.trace.sinks and local.trace.sinks[-1])
 
 
-def generate(body: Callable[[], Any]) -> Generator[Any, Any, Any]:
+def generate(body: FunctionType) -> Generator[Any, Any, Any]:
     """Called by the runtime's `yielding.run`, which the converted generator delegates to."""
-    sinks = active().sinks
-    if pushing() and not sinks[-1].has_started:
-        sinks[-1].has_started = True
+    if pushing() and not (sink := innermost_sink()).has_started:
+        sink.has_started = True
         return Return(call_body(body, sys._getframe(2), None, run_through))
     enter(body.__code__, body.__globals__)
     return (yield from _stepped(body()))

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
-from autocf.objects.protocol import read
+from autocf.objects.protocol import held_by
 from autocf.signals import Hint
 from autocf.staging.checks import insist
 from autocf.staging.control.blocks import run_through
@@ -36,10 +36,11 @@ def hinted(hint: Hint, body: Callable[[], Any]) -> Any:
 
 def take() -> Hint:
     """The hint that waits for this statement. Those in the functions that it calls do not get it."""
-    if _waiting()[0] is None or _waiting()[0][1] != len(open_calls()):
+    waiting = _waiting()[0]
+    if waiting is None or waiting[1] != len(open_calls()):
         return NO_HINT
-    (hint, _), _waiting()[0] = _waiting()[0], None
-    return hint
+    _waiting()[0] = None
+    return waiting[0]
 
 
 class Variables:
@@ -54,7 +55,7 @@ class Variables:
                 raise refusal(WRONG_HINT, f"the hint names `{name}`, which this statement does not use")
 
     def _values(self, names: Any) -> Iterator[tuple[str, Any]]:
-        return ((name, value) for name in names for value in read(self.cells[name]).values())
+        return ((name, value) for name in names for value in held_by(self.cells[name]))
 
     def before(self) -> None:
         for name, value in self._values(self.hint.carry):

@@ -16,7 +16,7 @@ from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.outcomes import FALL, RAISE
 from autocf.staging.checks import insist
 from autocf.staging.control import cursors, generators, hints, iterables, sources
-from autocf.staging.control.blocks import Block, dead_cells, go_on, open_blocks, run_through, signal_of
+from autocf.staging.control.blocks import Block, dead_cells, go_on, innermost_sink, open_blocks, run_through, signal_of
 from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.graph_loop import END, GraphLoop, loop_statements
 from autocf.staging.control.splitting import split
@@ -43,7 +43,7 @@ class Loop:
         self.dead = dead_cells([body, orelse, *(root for root in roots if hasattr(root, "__code__"))], dead)
         self.breaks = "breaks", len(open_blocks())
         self.block = Block([*self.roots, orelse], self.dead, self._ended)
-        self.hint, self.unrolled = hints.take(), 0
+        self.hint, self.unrolled, self.has_exit = hints.take(), 0, False
         self.variables = hints.Variables(self.hint, self.roots)
 
     def run(self, iterate: Callable[[], None]) -> Any:
@@ -64,6 +64,7 @@ class Loop:
 
     def step(self, *item: Any, breaks: Hashable = None) -> None:
         def relabel(completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+            self.has_exit |= completion not in (FALL, CONTINUE, RAISE)
             return (
                 FALL if completion is CONTINUE else breaks or self.breaks if completion is BREAK else completion,
                 payload,
@@ -140,6 +141,8 @@ class Loop:
             holder.position = sources.LOST
         trips = self.in_graph(iteration, source.count, last=last)
         source.verify()
+        if self.has_exit:
+            source.abandon()
         if not trips.may_leave and is_cursor:
             holder.position = source.end
 
@@ -198,7 +201,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
 
 def delegate(items: Any) -> Any:
     """`yield from`."""
-    sink = active().sinks[-1]
+    sink = innermost_sink()
     if generators.is_fresh(items):
         return generators.push(items, sink.take, [])
     return for_(items, sink.take, None, ())

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -31,6 +31,8 @@ _LONGEST = 2**31 - 1
 
 
 LOST = Poison(None, (STEERED_GENERATOR, "this iterator is used in or after a graph loop over it that may leave early"))
+# Each is told of an iterator that the call has made, and may not use up.
+ABANDONED_STREAMS: list[Callable[[tf.data.Iterator], None]] = []
 
 
 class Source:
@@ -48,6 +50,9 @@ class Source:
         for part in self.parts:
             if isinstance(part, Source):
                 part.verify()
+
+    def abandon(self) -> None:
+        """Called if the call may end before the items have."""
 
     def length(self) -> Any:
         self.verify()
@@ -204,8 +209,12 @@ class ListItems(Source):
 
 
 class Stream(Source):
-    def __init__(self, iterator: Any) -> None:
-        self.iterator = iterator
+    def __init__(self, items: Iterable[object]) -> None:
+        self.items, self.iterator = items, cast(tf.data.Iterator, iter(items))
+
+    def abandon(self) -> None:
+        for hook in ABANDONED_STREAMS if self.iterator is not self.items else ():
+            hook(self.iterator)
 
     def item(self, index: Any) -> Any:
         coming = self.iterator.get_next_as_optional()
@@ -286,7 +295,7 @@ def source_of(items: Any) -> Source | None:
         return Rows(items)
     if is_variable(items):
         return Rows(tf.convert_to_tensor(items))
-    return Stream(iter(items)) if is_stream(items) else None
+    return Stream(items) if is_stream(items) else None
 
 
 _RANGE = Maker("Numbers", Numbers, operator.attrgetter("start", "stop", "step"), lambda bounds: Numbers(*bounds))

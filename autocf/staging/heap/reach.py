@@ -11,7 +11,7 @@ import gc
 import inspect
 import types
 from collections import ChainMap
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Hashable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any, cast
 
@@ -181,7 +181,7 @@ class Reach:
         if is_model(kind):
             links += [use.place(Attributes, owner, _OF_A_LAYER), *inner_models(owner)]
         for batch in use.batches:
-            computed, is_open = _layout(kind, batch)
+            computed, is_open = _layout(cast(Hashable, kind), batch)
             links += [use.place(Property, owner, name) for name in computed]
             if is_open or not attributes_of(owner).keys().isdisjoint(batch):
                 links.append(use.place(Attributes, owner, batch))

@@ -82,7 +82,7 @@ class Snapshot(Reach):
         return {key: (each, _narrowed(now)) for key, (each, now) in born.items()} | writes
 
     def without_setup(self) -> Places:
-        """The changes, less one-time setup. Making variables and layers, with the flags that guard it, is never undone."""
+        """The changes, less one-time setup: new variables and layers, and the flags that guard their making."""
         changed = self.changes()
         fields = ((place, now, self.places[key][1]) for key, (place, now) in changed.items() if type(now) is dict)
         built = {id(owner_of(place)) for place, now, before in fields if _becomes_built(owner_of(place), before, now)}
@@ -127,7 +127,7 @@ class Snapshot(Reach):
         if key not in self.places:
             return
         container, own = self.places[key]
-        if type(kept) is dict:
+        if isinstance(kept, dict) and isinstance(own, dict) and isinstance(before, dict):
             kept = own | {
                 name: value for name, value in kept.items() if name not in before or before[name] is not value
             }

@@ -12,7 +12,7 @@ from autocf.tf_private import tracing
 
 
 class Mixed(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
-    """`autocf_is_number` is a predicate, or None where the graph does not carry one, as for an item of a dynamic list."""
+    """`autocf_is_number` is a predicate, or None where the graph carries none, as for an item of a dynamic list."""
 
     __slots__ = ()
 

@@ -249,3 +249,20 @@ def test_a_replica_raises():
 
     with pytest.raises(ValueError, match="large"):
         autocf.function(lambda batch: STRATEGY.run(replica, (batch,)))(next(iter(batches())))
+
+
+def test_a_dataset_that_an_outer_graph_would_free_early_is_refused():
+    data = batches()
+
+    def first_large(limit):
+        total = 0.0
+        for batch in data:
+            total += summed(STRATEGY.run(tf.reduce_sum, (batch,)))
+            if total > limit:
+                break
+        return total
+
+    assert_agrees(first_large, 1.0, 100.0)
+    assert_refused(
+        "replicas-hang", "for batch in data", autocf.function(first_large).get_concrete_function, tf.constant(1.0)
+    )
