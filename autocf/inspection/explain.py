@@ -111,6 +111,8 @@ def explain(function: Callable[..., object], /, *args: object, **kwargs: object)
     recorder = Recorder(subject.location)
     with recorder.listening():
         entry, inputs, _ = subject.staged.specialization(args, kwargs)
+    if entry.error is not None:
+        raise entry.error
     concrete, executable = entry.concrete, entry.executable(inputs)
     # The user's own function knows which values its calls have seen change.
     facts = function.facts(args, kwargs) if isinstance(function, Function) else None

@@ -101,6 +101,7 @@ class Attempt:
                 "the global seed is the same",
             )
         made = Specialization(concrete, self._writer.finish(self._references), self._finish, self.options)
+        made.error = self.error
         made.single_use, made.printer = self._single_use, self._printer if self._printer.lines else None
         substitution = self._substitution
         fed = [tensor for each in substitution.promoted.values() for tensor in each.promotion.feed(each.value)]

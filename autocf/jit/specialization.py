@@ -55,6 +55,8 @@ class Specialization:
         self.inputs: list[str] = []
         # Why it serves only the call that it was traced for, if it does.
         self.single_use: str | None = None
+        # The exception that the call raises on all inputs, if there is one.
+        self.error: Exception | None = None
         self.makes_variables = False
         # The inputs and references of the call that it was traced for. They are there until that call takes them.
         self.first_call: list[Any] = []

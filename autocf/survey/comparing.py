@@ -80,7 +80,7 @@ class Comparing:
             with functions_run_eagerly(False):
                 concrete = graph.get_concrete_function(*call.args, **call.kwargs)
         except Exception as error:
-            if call.has_raised:
+            if call.attempt.has_raised:
                 at = f", at {short(line, self.entry.location)}," if (line := users_line(error)) else ""
                 return Comparison(Today.FAILS, f"tracing{at} raises {describe_error(error)}")
             self.is_spent = True

@@ -8,7 +8,7 @@ from dataclasses import replace
 import tensorflow as tf
 
 from autocf.api.convert import convert
-from autocf.api.function import function
+from autocf.api.function import Function
 from autocf.api.switch import convert_model
 from autocf.errors import CATALOGUE, AutocfError
 from autocf.survey.comparing import Comparing, describe_error, users_line
@@ -86,22 +86,31 @@ def _signature(call: Call) -> tuple[object, ...]:
     return tuple(tf.TensorSpec.from_tensor(leaf) if isinstance(leaf, tf.Tensor) else id(leaf) for leaf in leaves)
 
 
-def _stage(call: Call) -> object:
+def _stage(call: Call) -> None:
     """Traces the call as `autocf run` would."""
-    if call.model is None:
-        return call.subject.staged.get_concrete_function(*call.args, **call.kwargs)
-    convert_model(call.model)
-    return substitution.tf_function(call.subject.python).get_concrete_function(*call.args, **call.kwargs)
+    if call.model is not None:
+        convert_model(call.model)
+        substitution.tf_function(call.subject.python).get_concrete_function(*call.args, **call.kwargs)
+    elif call.attempt.is_call:
+        _trace_for_call(call.subject.staged, call.args, call.kwargs)
+    else:
+        call.subject.staged.get_concrete_function(*call.args, **call.kwargs)
 
 
-def _stage_helper(call: Call) -> object:
+def _trace_for_call(staged: Function, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+    """Unlike a concrete function, a direct call may read and write Python state. Nothing is run or written here."""
+    if (error := staged.specialization(args, kwargs)[0].error) is not None:
+        raise error
+
+
+def _stage_helper(call: Call) -> None:
     """Inside its caller, a helper may return any value and change the lists that it is given. So it may here."""
 
     def caller(args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         own_args, own_kwargs = tf.nest.map_structure(lambda leaf: leaf, (args, kwargs))
         convert(call.subject.python)(*own_args, **own_kwargs)
 
-    return function(caller).get_concrete_function(call.args, call.kwargs)
+    _trace_for_call(Function(caller, "helper", autograph=False), (call.args, call.kwargs), {})
 
 
 def _obstacle(error: BaseException) -> Obstacle:

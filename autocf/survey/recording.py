@@ -38,7 +38,7 @@ class Call(NamedTuple):
     args: tuple[object, ...]
     kwargs: dict[str, object]
     model: tf.Module | None = None
-    has_raised: bool = False
+    attempt: Attempt = Attempt(has_traced=False, has_raised=False, is_call=True)
 
     @property
     def can_run(self) -> bool:
@@ -103,7 +103,7 @@ class Recording:
                 subject = Subject(function)
                 model = None if subject.location or _is_layer(subject) else _origin().model
                 args = args if args or kwargs else function.input_signature or ()
-                entry.add(Call(function, subject, tuple(args), dict(kwargs), model, attempt.has_raised))
+                entry.add(Call(function, subject, tuple(args), dict(kwargs), model, attempt))
 
     def _see_dataset_function(self, python: Callable[..., object], specs: tuple[object, ...], attempt: Attempt) -> None:
         if is_users_function(python):

@@ -33,6 +33,8 @@ def replaced_by(decorator: Callable[..., object]) -> Iterator[None]:
 class Attempt(NamedTuple):
     has_traced: bool
     has_raised: bool
+    # False if only a graph was asked for, as an export or a dataset does.
+    is_call: bool = False
 
 
 def watch_functions(observe: Callable[[Function, Sequence[object], Mapping[str, object], Attempt], None]) -> None:
@@ -46,7 +48,12 @@ def watch_functions(observe: Callable[[Function, Sequence[object], Mapping[str, 
                 result, has_raised = method(self, *args, **kwargs), False
                 return result
             finally:
-                observe(self, args, kwargs, Attempt(len(self._function_cache) > traces, has_raised))
+                observe(
+                    self,
+                    args,
+                    kwargs,
+                    Attempt(len(self._function_cache) > traces, has_raised, method.__name__ == "__call__"),
+                )
 
         return call
 

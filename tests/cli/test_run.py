@@ -88,6 +88,7 @@ import subprocess
 import tensorflow as tf
 
 log, packed = open("held.log", "w"), gzip.open("held.gz", "wt")
+calls = 0
 weight, scale, items = tf.Variable(1.0), 2.0, iter(tf.data.Dataset.range(5))
 atexit.register(lambda: print("weight", float(weight)))
 
@@ -154,6 +155,13 @@ def mapped(x, y):
     return x if x > y else y
 
 
+@tf.function
+def counting(x):
+    global calls
+    calls += 1
+    return x * calls
+
+
 def first(x):
     if x > 0:
         return next(SOURCE) + x
@@ -173,7 +181,7 @@ def refused(x):
 
 SOURCE = itertools.repeat(1.0)
 one = tf.constant(1.0)
-for function in (noisy, compressing, spawning, saving, drawing, scaled, nearly, refused):
+for function in (noisy, compressing, spawning, saving, drawing, scaled, nearly, counting, refused):
     function(one)
 reading()
 tf.data.Dataset.zip(*[tf.data.Dataset.range(3)] * 2).map(mapped)
@@ -223,7 +231,9 @@ def test_the_survey_judges_each_function(survey):
     assert verdicts["noisy"] == verdicts["inner"] == verdicts["Local.__call__"] == ("agrees", "staged")
     assert verdicts["nearly"] == ("close", "staged")
     assert verdicts["scaled"] == ("stale", "staged")
-    assert {verdicts[name] for name in ("saving", "reading", "drawing", "mapped")} == {("not checked", "staged")}
+    assert {verdicts[name] for name in ("saving", "reading", "drawing", "mapped", "counting")} == {
+        ("not checked", "staged")
+    }
     assert verdicts["spawning"] == verdicts["compressing"] == ("not checked", "not checked")
 
 

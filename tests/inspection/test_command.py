@@ -59,7 +59,7 @@ def explain(tmp_path, monkeypatch, capsys):
 
 def test_types_and_literals_are_arguments(explain):
     status, out, err = explain("clip", "float32[?, 3]", "limit=2.5")
-    assert status == 0 and out.startswith("clip(float32[None, 3], 2.5): 1 staged") and "imported" in err
+    assert status == 0 and out.startswith("clip(float32[None, 3], limit=2.5): 1 staged") and "imported" in err
 
 
 def test_a_method_with_a_signature_written_to_files(explain, tmp_path):
@@ -160,7 +160,7 @@ def package(request, tmp_path):
         ("shop.parts.nets", ["Halve(4.0).call", "batch.npz:y"], "Halve.call(float32[2])"),
         ("shop.parts.nets", ["build()", "float32[?,3]"], "Halve.call, in nets.py\n    13  while"),
         ("shop/parts/nets.py", ["Sized({'size': 2}).fits", "int32[]"], "Sized.fits(int32[])"),
-        ("shop.parts.nets", ["Sized.sign", "x=tf.int64"], "Sized.sign(int64[])"),
+        ("shop.parts.nets", ["Sized.sign", "x=tf.int64"], "Sized.sign(x=int64[])"),
         ("shop.parts.nets", ["first", "batch.npz"], "first({'x': int64[3], 'y': float32[2]}"),
         ("shop.parts.nets", ["first", "{'x': int32[?], 'y?': [batch.npz:y, 'a.npy']}"], "'y?': [float32[2], 'a.npy']}"),
     ],

@@ -43,7 +43,6 @@ def test_a_slow_trace_is_named_while_it_runs(monkeypatch):
     shown = screen.getvalue()
     assert shown.startswith("\rautocf: tracing slow, ") and "\rautocf: tracing slow took " in shown
     assert "inner" not in shown
-    assert slow(tf.constant(2)) == 3 and screen.getvalue() == shown
 
 
 def test_a_slow_compilation_is_named(monkeypatch):
@@ -55,6 +54,13 @@ def test_a_slow_compilation_is_named(monkeypatch):
     screen = watch(monkeypatch, 0)
     assert staged(tf.constant(1)) == -1
     assert "autocf: compiling " in screen.getvalue()
+
+
+def test_a_later_call_gets_nothing(monkeypatch):
+    staged = autocf.function(tf.negative)
+    staged(tf.constant(1))
+    screen = watch(monkeypatch, 0)
+    assert (staged(tf.constant(2)), screen.getvalue()) == (-2, "")
 
 
 @pytest.mark.parametrize(("silent_seconds", "is_terminal"), [(600, True), (0, False)])

@@ -61,6 +61,8 @@ def main():
         after = outcomes(options.checkout, passed, ["--autocf"], 3 * options.seconds) if passed else {}
         failures = {test: failure for test in passed if (failure := after.get(test, "it did not finish"))}
         print(f"{file.relative_to(options.checkout)}: {len(passed) - len(failures)} of {len(passed)}", flush=True)
+        if not passed:
+            print(f"    nothing passes under AutoGraph: {next(iter(before.values()), 'no test finished')}")
         for test, failure in failures.items():
             print(f"    {test.partition('::')[2]}: {failure}", flush=True)
         files, kept, lost = files + 1, kept + len(passed) - len(failures), lost + len(failures)

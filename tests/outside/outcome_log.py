@@ -10,9 +10,18 @@ def pytest_configure():
     flags.FLAGS.mark_as_parsed()
 
 
+def pytest_collectreport(report):
+    if report.failed:
+        pytest_runtest_logreport(report)
+
+
 def pytest_runtest_logreport(report):
     if report.failed or (report.passed and report.when == "call"):
         crash = getattr(report.longrepr, "reprcrash", None)
-        failure = " ".join(str(crash.message if crash else report.longrepr).split())[:300] if report.failed else ""
+        failure = (
+            " ".join((crash.message if crash else report.longreprtext.rpartition("\n")[2]).split())[:300]
+            if report.failed
+            else ""
+        )
         with open(os.environ["OUTCOME_LOG"], "a", encoding="utf-8") as log:
             print(report.nodeid, failure, sep="\t", file=log)
