@@ -74,7 +74,15 @@ class Executable:
                 # The pass has only noted why not.
                 self.report.fired.pop("native", None)
             if self.report.fired.keys() - optimize.TIDYING:
-                self._run, self.is_portable = BACKENDS[program.backend].compile(program), False
+                self._compile(program)
+
+    def _compile(self, program: Program) -> None:
+        try:
+            self._run, self.is_portable = BACKENDS[program.backend].compile(program), False
+        except Exception as error:
+            if program.jit_compile or isinstance(error, AutocfError):
+                raise
+            self._give_up(f"the {program.backend} back end raised {error!r}")
 
     @property
     def decisions(self) -> list[Decision]:

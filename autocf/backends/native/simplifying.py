@@ -2,16 +2,122 @@
 
 from __future__ import annotations
 
+import collections
+
+import tensorflow as tf
+
+from autocf.backends.native.indices import SMALL
+from autocf.backends.native.values import TYPES
+from autocf.backends.philox import from_bits
+from autocf.optimize import folding
 from autocf.optimize.folding import Answer
-from autocf.program import Builder, Operation, Region, Value, constant, prune, rewrite
+from autocf.program import Builder, Operation, Region, Trait, Value, constant, prune, rewrite, traits
 from autocf.program.building import retyped
+from autocf.program.traits import EFFECT, STATEFUL
+
+# With more numbers than this, a stateless draw is as fast in its kernel.
+_FEW_DRAWS = 1024
 
 
 def simplified(body: Region) -> Region:
     def first_answer(builder: Builder, step: Operation) -> Answer:
-        return _ranked_slice(builder, step) or _flipped_product(builder, step)
+        return _ranked_slice(builder, step) or _flipped_product(builder, step) or _stateless_draw(builder, step)
 
-    return prune(rewrite(body, first_answer))
+    simpler = rewrite(_with_list_literals(_with_lazy_messages(body)), first_answer)
+    return prune(simpler if simpler is body else rewrite(simpler, _folded))
+
+
+def _folded(builder: Builder, step: Operation) -> Answer:
+    return folding.known_shapes(builder, step) or folding.constants(builder, step)
+
+
+def _with_lazy_messages(region: Region) -> Region:
+    """Moves what only goes into the text of an `Assert` to where that fails. Each string operation calls a kernel."""
+    if not traits(region) & Trait.CHECKS:
+        return region
+    uses = collections.Counter([*region.outputs, *(value for step in region.operations for value in step.uses)])
+    builder = Builder()
+    for step in region.operations:
+        if step.kind == "Assert" and step.inputs[0].shape == () and (text := _used_only_by(step, builder, uses)):
+            builder.operations = [other for other in builder.operations if other not in text]
+            sides = Region((), (), ()), Region.of((), [*text, step], ())
+            builder.add(Operation("If", step.inputs[:1], (), regions=sides, origin=step.origin))
+        else:
+            inner = tuple(map(_with_lazy_messages, step.regions))
+            builder.add(step if inner == step.regions else step.but(regions=inner))
+    return region if tuple(builder.operations) == region.operations else builder.region(region.inputs, region.outputs)
+
+
+def _used_only_by(check: Operation, builder: Builder, uses: collections.Counter[Value]) -> list[Operation]:
+    """The operations on strings, in order, whose results go nowhere but into the check's message."""
+    inside, found = collections.Counter(check.inputs[1:]), []
+    waiting = [value for value in check.inputs[1:] if value.dtype == tf.string]
+    while waiting:
+        step = builder.producers.get(waiting.pop())
+        if not step or step in found or traits(step) & (STATEFUL | EFFECT | Trait.LOOPS):
+            continue
+        if all(uses[value] == inside[value] for value in step.outputs):
+            found.append(step)
+            inside.update(step.uses)
+            waiting += [value for value in step.uses if value.dtype == tf.string]
+    return found[::-1]
+
+
+def _with_list_literals(body: Region) -> Region:
+    """Makes a list of one tensor where staging fills it item by item, as thousands of writes take long to compile."""
+
+    def literal(builder: Builder, last: Operation) -> Answer:
+        if last.kind != "TensorListSetItem" or not (found := builder.notes.get(last.inputs[0], _start(builder, last))):
+            return None
+        (reserve, items), (_, index, item) = found, last.inputs
+        if index.shape != () or not index.is_all(len(items)) or not item.is_static or item.dtype not in TYPES:
+            return None
+        # The note moves on to the new version of the list, so that no other write extends the same items.
+        builder.notes[last.inputs[0]] = None
+        items.append(item)
+        if not reserve.inputs[1].is_all(len(items)):
+            builder.notes[last.outputs[0]] = found
+            return None
+        if len(items) <= SMALL or len({x.shape for x in items}) > 1:
+            return None
+        if all(x.constant is not None for x in items):
+            rows = constant([x.constant for x in items], item.dtype)
+        else:
+            rows = builder.call(_repeated, item, len(items)) if len(set(items)) == 1 else builder.call(_stacked, *items)
+        return [builder.call(_as_list, rows, reserve.inputs[0])]
+
+    return rewrite(body, literal)
+
+
+def _start(builder: Builder, write: Operation) -> tuple[Operation, list[Value]] | None:
+    reserve = builder.source(write.inputs[0], "TensorListReserve")
+    return (reserve, []) if reserve else None
+
+
+def _repeated(item: tf.Tensor, count: int) -> tf.Tensor:
+    return tf.broadcast_to(item, [count, *item.shape])
+
+
+def _stacked(*items: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.Pack(values=items)
+
+
+def _as_list(rows: tf.Tensor, element_shape: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.TensorListFromTensor(tensor=rows, element_shape=element_shape)
+
+
+def _stateless_draw(builder: Builder, draw: Operation) -> Answer:
+    """Only in a loop or branch: a kernel that is called once costs less than compiling Philox does."""
+    is_few = builder.outer and all((value.size or 0) <= _FEW_DRAWS for value in draw.outputs)
+    return from_bits(builder, draw, _require_order) if is_few else None
+
+
+def _require_order(builder: Builder, holds: Value) -> None:
+    builder.call_all(_assertion, holds)
+
+
+def _assertion(holds: tf.Tensor) -> tf.Operation:
+    return tf.raw_ops.Assert(condition=holds, data=["Need minval < maxval"])
 
 
 def _ranked_slice(builder: Builder, subscript: Operation) -> Answer:

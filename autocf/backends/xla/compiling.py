@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from autocf.backends.philox import from_bits
 from autocf.backends.xla.buffers import Buffers, first_rows
-from autocf.backends.xla.checks import NotCompilable, with_status, without_messages
-from autocf.backends.xla.draws import from_bits
+from autocf.backends.xla.checks import NotCompilable, require, with_status, without_messages
 from autocf.backends.xla.keys import ranges_apart, strides_apart
 from autocf.backends.xla.lengths import with_lengths_checked
 from autocf.backends.xla.numerics import like_kernels
@@ -70,7 +70,7 @@ def _legalized(region: Region, rule: Rule) -> Region:
 
 
 def _simpler(builder: Builder, operation: Operation) -> folding.Answer:
-    return from_bits(builder, operation) or whole_variables(builder, operation)
+    return from_bits(builder, operation, require) or whole_variables(builder, operation)
 
 
 def settled(region: Region) -> Region:

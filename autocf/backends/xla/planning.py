@@ -11,10 +11,10 @@ import tensorflow as tf
 
 from autocf.backends import graph
 from autocf.backends.interface import Decision, accelerator, outermost_loops
+from autocf.backends.philox import DRAWS
 from autocf.backends.xla import costs
 from autocf.backends.xla.checks import NotCompilable, without_messages
 from autocf.backends.xla.compiling import compile_region, prepared, settled
-from autocf.backends.xla.draws import DRAWS
 from autocf.backends.xla.support import why_foreign
 from autocf.errors.program import NOT_COMPILABLE
 from autocf.optimize import folding

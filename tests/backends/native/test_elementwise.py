@@ -94,6 +94,18 @@ def test_exponentials_are_accurate_to_the_last_digits(dtype):
         np.testing.assert_allclose(got, want.astype(dtype), rtol=4 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logarithms_are_accurate_to_the_last_digits(dtype):
+    limits = np.finfo(dtype)
+    xs = np.concatenate([np.geomspace(limits.tiny * 2, limits.max / 2, 20001), np.linspace(0.5, 2, 20001)]).astype(
+        dtype
+    )
+    run, _ = compiled(lambda x: tf.math.log(x), [tf.TensorSpec([None], dtype)])
+    np.testing.assert_allclose(
+        run(tf.constant(xs))[0], np.log(xs.astype(np.longdouble)).astype(dtype), rtol=3 * limits.eps
+    )
+
+
 def test_constant_operands():
     def mixed(n):
         return [

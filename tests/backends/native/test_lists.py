@@ -165,3 +165,17 @@ def test_a_list_that_only_tensorflow_can_work_on_keeps_the_program_off_this_back
     staged = autocf.function(joined)
     assert staged(tf.constant(3)).numpy().tolist() == [0, 0, 1]
     assert "has no one type" in native.obstacle(staged.executable(tf.constant(3)).program.body)
+
+
+@pytest.mark.parametrize("items", [lambda x: list(range(40)), lambda x: [x] * 40, lambda x: [x + i for i in range(40)]])
+def test_a_long_list_is_made_at_once(items):
+    def shifted(x):
+        row = items(x)
+        for i in tf.range(x):
+            row[i + 1] += row[i]
+        return row[x], row[-1]
+
+    staged = autocf.function(shifted)
+    for x in map(tf.constant, (0, 7, 39)):
+        assert [int(each) for each in staged(x)] == [int(each) for each in shifted(x)]
+    assert sum(1 for _ in staged.executable(x).program.body.walk() if _.kind == "TensorListSetItem") < 9

@@ -9,6 +9,7 @@ import tensorflow as tf
 from autocf.backends.native.rules.elementwise import FUNCTIONS
 from autocf.backends.native.rules.table import RULES
 from tests.backends.native.comparing import assert_like_kernels
+from tests.backends.xla.test_draws import DRAWS
 
 RANDOM = np.random.default_rng(0)
 NAN, INF = np.nan, np.inf
@@ -78,6 +79,19 @@ CASES = {
     "Cumsum Cumprod": (along(tf.math.cumprod, lambda x, axis: tf.cumsum(x, axis, True, True)), matrices(np.int32)),
     "Softmax LogSoftmax": (lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x)], [*matrices(), (AWKWARD,)]),
     "Where": (lambda x: [tf.where(x > 0), tf.where(x), tf.boolean_mask(x, tf.reduce_sum(x, 1) > 0)], matrices()),
+    "UnsortedSegmentSum": (
+        tf.math.unsorted_segment_sum,
+        [(matrix(3, 20), np.array(ids), n) for ids in ([0, 2, 0], [-1, 1, 1], [0, 1]) for n in (3, 2, -1)],
+    ),
+    "LowerBound UpperBound": (
+        lambda a, b: [raw.LowerBound(sorted_inputs=a, values=b), raw.UpperBound(sorted_inputs=a, values=b)],
+        [
+            (np.sort(matrix(2, 30)), matrix(2, 9)),
+            (AWKWARD, AWKWARD),
+            (matrix(1, 0), matrix(1, 2)),
+            (matrix(1, 2), matrix(2, 2)),
+        ],
+    ),
     "Shape ShapeN Size": (lambda x: [raw.Shape(input=x), raw.ShapeN(input=[x, x]), raw.Size(input=x)], matrices()),
     "Reshape": (
         tf.reshape,
@@ -225,3 +239,11 @@ def test_every_rule_has_a_case():
     elsewhere = {*FUNCTIONS, "Bitcast", "Cast", "LeakyRelu"}
     words = "List", "Optional", "Random", "Normal"
     assert not [kind for kind in RULES.keys() - named - elsewhere if not any(word in kind for word in words)]
+
+
+@pytest.mark.parametrize("name", DRAWS)
+def test_a_stateless_draw_is_eagers(name):
+    def drawn(seed):
+        return tf.stack([DRAWS[name](seed - i) for i in tf.range(3)])
+
+    assert_like_kernels(drawn, ([1, 2],), ([-5, EXTREME],), ([-20, 0],), static=True)

@@ -159,6 +159,7 @@ def test_draws_follow_the_seed_and_their_distributions():
     tf.random.set_seed(None)
     np.testing.assert_allclose(first.mean(0), [0.5, 0.5, 0.5, 0, 2.5], atol=0.05)
     np.testing.assert_allclose(np.corrcoef(np.hstack([first, np.roll(first, 1, 0)]).T), np.eye(10), atol=0.04)
+    np.testing.assert_allclose(np.quantile(first[:, 3], [0.0228, 0.1587, 0.6915, 0.9772]), [-2, -1, 0.5, 2], atol=0.06)
     assert set(first[:, 4]) == set(range(6)) and len(set(first[:, 3])) > 19_900
 
 

@@ -1,61 +1,138 @@
-"""Random numbers. A draw of a few takes them from a batch, which TensorFlow's own kernel makes with the draw's seed."""
+"""Random numbers.
+
+A stateful draw asks its kernel for one number in each call, so that it follows the seed, and takes that as the state
+of a SplitMix64 generator. Stateless draws must be eager's own, and so use Philox.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
+
 import tensorflow as tf
 
-from autocf.backends.native.assembler import I32, U64
-from autocf.backends.native.rules.table import Context, rule
-from autocf.backends.native.runtime import memory
-from autocf.backends.native.values import Array, Formula, Held, Registers, Slot, Stored, Tensor
-from autocf.program import Operation, Value
+from autocf.backends.native.assembler import BOOL, I64, U32, U64, Index, Scalar, Type
+from autocf.backends.native.indices import Dims, all_of, is_below, offset_of, size_of
+from autocf.backends.native.rules import functions
+from autocf.backends.native.rules.table import Context, integers, is_light, rank_of, rule
+from autocf.backends.native.values import TYPES, Formula, Registers, Stored, Tensor
+from autocf.backends.philox import PHILOX
+from autocf.program import Operation, Value, constant
 from autocf.program.types import TensorType
 
-# Batches start small, for a call that needs few numbers, and grow fourfold.
-_FIRST_BATCH, _LARGEST_BATCH, _FEW = 256, 1 << 14, 256
+_SPLITMIX_STEP, _SPLITMIX_FACTORS = 0x9E3779B97F4A7C15, (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+_PHILOX_FACTORS, _PHILOX_STEPS, _PHILOX_ROUNDS = (0xD2511F53, 0xCD9E8D57), (0x9E3779B9, 0xBB67AE85), 10
 
 
-def _is_few(operation: Operation) -> bool:
-    (shape, *bounds), (result,) = operation.inputs, operation.outputs
-    is_plain = shape.constant is not None and all(bound.shape == () for bound in bounds)
-    return is_plain and result.is_static and 0 < (result.size or 0) <= _FEW
+def _seed(context: Context, draw: Operation) -> Scalar:
+    seeds = {name: draw.attributes[name] for name in ("seed", "seed2")}
+    inputs = constant([], tf.int32), constant(0, tf.int64), constant(tf.int64.max, tf.int64)
+    kernel = draw.but(kind="RandomUniformInt", inputs=inputs, outputs=[Value(tf.int64, ())], attributes=seeds)
+    kernel = kernel.noting("T", type=tf.int32.as_datatype_enum).noting("Tout", type=tf.int64.as_datatype_enum)
+    with context.scope():
+        (number,) = context.call_kernel(kernel)
+        seed = context.conformed(number, TensorType(tf.int64, ()))
+    assert isinstance(seed, Registers)
+    return seed.items[0].to(U64)
 
 
-def _next_numbers(context: Context, draw: Operation, dtype: tf.DType, *bounds: Held) -> Array:
-    """As many numbers as the draw has elements, which no one else gets."""
-    code, count, kind = context.code, draw.outputs[0].size or 0, TensorType(dtype, (None,))
-    batch = Slot(code, kind)
+def _bits(context: Context, draw: Operation, dims: Dims, each: int = 1) -> Callable[[Sequence[Index], int], Scalar]:
+    """Reserves `each` words of 64 bits for every position, and gives the function that computes one."""
+    code = context.code
     with code.at(context.entry):
-        nothing = code.constant(0, memory.NEXT.type)
-        batch.set(Array(dtype, (0,), nothing, nothing))
-        used = code.variable(0)
-    old = batch.get()
-    assert isinstance(old, Array) and old.owner is not None
-    with code.when(used.get() + count > old.dims[0], usually=False), context.scope():
-        memory.release(context.call, old.owner)
-        size = code.scalar(old.dims[0] * 4).intrinsic("smax", _FIRST_BATCH).intrinsic("smin", _LARGEST_BATCH)
-        many = draw.but(outputs=[Value(dtype, (None,))]).noting("T", type=tf.int32.as_datatype_enum)
-        many = many.noting("Tout", type=dtype.as_datatype_enum) if bounds else many
-        (numbers,) = context.run_kernel(many, [Registers(code, tf.int32, (1,), [size.to(I32)]), *bounds])
-        batch.set(context.keep(context.conformed(numbers, kind)))
-        used.set(0)
-    new, start = batch.get(), used.get()
-    assert isinstance(new, Array)
-    used.set(start + count)
-    return new.part([start], draw.outputs[0].dimensions)
+        state, is_seeded = code.variable(0, U64), code.variable(False, BOOL)
+    with code.when(~is_seeded.get(), usually=False):
+        state.set(_seed(context, draw))
+        is_seeded.set(True)
+    start = state.get()
+    state.set(start + code.scalar(size_of(dims) * each).to(U64) * _SPLITMIX_STEP)
+
+    def word(position: Sequence[Index], number: int) -> Scalar:
+        mixed = start + code.scalar(offset_of(position, dims) * each + number).to(U64) * _SPLITMIX_STEP
+        for shift, factor in zip((30, 27), _SPLITMIX_FACTORS, strict=True):
+            mixed = (mixed ^ (mixed >> shift)) * factor
+        return mixed ^ (mixed >> 31)
+
+    return word
 
 
-@rule("RandomStandardNormal", "RandomUniform", "TruncatedNormal", takes=_is_few)
-def _floats(context: Context, operation: Operation, _: Stored) -> Tensor:
-    return _next_numbers(context, operation, operation.outputs[0].dtype)
+def _fraction(word: Scalar, type: Type) -> Scalar:
+    """In [0, 1), on the kernel's grid: the bits are the mantissa of a number between 1 and 2."""
+    integer, mantissa = (U32, 23) if type.size == 4 else (U64, 52)
+    return ((word >> 64 - mantissa).to(integer) | word.code.constant(1, type).bits_as(integer)).bits_as(type) - 1
 
 
-@rule("RandomUniformInt", takes=lambda x: _is_few(x) and x.outputs[0].dtype == tf.int32)
-def _integers(context: Context, operation: Operation, _: Stored, low: Stored, high: Stored) -> Tensor:
-    """The batch holds 63 random bits for each number, so that the bounds may change from draw to draw."""
-    code, least, limit = context.code, low.at(()), high.at(())
+def _takes(operation: Operation) -> bool:
+    shape, *bounds = operation.inputs
+    return (
+        shape.shape == (rank_of(operation.outputs[0]),) and all(x.shape == () for x in bounds) and is_light(operation)
+    )
+
+
+def _dims(context: Context, shape: Stored) -> Dims:
+    dims = tuple(integers(shape))
+    context.decline_unless(all_of(is_below(size, 1 << 31) for size in dims))
+    return tuple(max(size, 0) if isinstance(size, int) else size for size in dims)
+
+
+@rule("RandomUniform", takes=_takes)
+def _uniform(context: Context, operation: Operation, shape: Stored) -> Tensor:
+    dtype, dims = operation.outputs[0].dtype, _dims(context, shape)
+    word = _bits(context, operation, dims)
+    return Formula(dtype, dims, lambda position: _fraction(word(position, 0), TYPES[dtype]))
+
+
+@rule("RandomStandardNormal", takes=_takes)
+def _normal(context: Context, operation: Operation, shape: Stored) -> Tensor:
+    """By the transform of Box and Muller."""
+    dtype, dims = operation.outputs[0].dtype, _dims(context, shape)
+    word = _bits(context, operation, dims, 2)
+
+    def at(position: Sequence[Index]) -> Scalar:
+        first, second = (_fraction(word(position, number), TYPES[dtype]) for number in range(2))
+        radius = functions.absolute(2 * functions.log(1 - first)).intrinsic("sqrt")
+        return radius * functions.small_sine((second - 0.5) * math.pi)
+
+    return Formula(dtype, dims, at)
+
+
+@rule("RandomUniformInt", takes=_takes)
+def _between(context: Context, operation: Operation, shape: Stored, low: Stored, high: Stored) -> Tensor:
+    dtype, dims, least, limit = low.dtype, _dims(context, shape), low.at(()), high.at(())
     context.decline_unless(least < limit)
-    widest = [Registers(code, tf.int64, (), [code.constant(bound)]) for bound in (0, tf.int64.max)]
-    bits = _next_numbers(context, operation, tf.int64, *widest)
-    span = limit.to(U64) - least.to(U64)
-    return Formula(tf.int32, bits.dims, lambda position: least + (bits.at(position).to(U64) % span).to(I32))
+    word, span = _bits(context, operation, dims), (limit.to(I64) - least.to(I64)).to(U64)
+    return Formula(dtype, dims, lambda position: least + (word(position, 0) % span).to(TYPES[dtype]))
+
+
+def _philox(key: Scalar, counter: Sequence[Scalar]) -> list[Scalar]:
+    """Four words of 32 bits, for a key of 64 bits and a counter of two such halves."""
+    words, keys = [half for part in counter for half in _halves(part)], _halves(key)
+    for _ in range(_PHILOX_ROUNDS):
+        (low, high), (other_low, other_high) = (
+            _halves(x.to(U64) * y) for x, y in zip(words[::2], _PHILOX_FACTORS, strict=True)
+        )
+        words = [other_high ^ words[1] ^ keys[0], other_low, high ^ words[3] ^ keys[1], low]
+        keys = [part + step for part, step in zip(keys, _PHILOX_STEPS, strict=True)]
+    return words
+
+
+def _halves(number: Scalar) -> list[Scalar]:
+    return [number.to(U32), (number >> 32).to(U32)]
+
+
+def _is_whole_blocks(operation: Operation) -> bool:
+    (_, key, counter, algorithm), (result,) = operation.inputs, operation.outputs
+    is_words = result.dtype == tf.uint32 and rank_of(result) == 1 and result.size is not None and result.size % 4 == 0
+    return is_words and (key.shape, counter.shape) == ((1,), (2,)) and algorithm.is_all(PHILOX) and is_light(operation)
+
+
+@rule("StatelessRandomUniformFullIntV2", takes=_is_whole_blocks)
+def _words(context: Context, operation: Operation, shape: Stored, key: Stored, counter: Stored, _: Stored) -> Tensor:
+    count = operation.outputs[0].size or 0
+    result = context.array(tf.uint32, (count,))
+    for block in context.code.range(0, count // 4):
+        low = counter.at([0]) + block.to(U64)
+        high = counter.at([1]) + (low < counter.at([0])).to(U64)
+        for place, word in enumerate(_philox(key.at([0]), [low, high])):
+            result.put([block * 4 + place], word)
+    return result

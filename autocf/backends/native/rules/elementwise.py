@@ -58,7 +58,7 @@ _ON_ALL: dict[str, Function] = {
 }
 _ON_FLOATS: dict[str, Function] = {
     **{"Ceil": _integral("ceil"), "Floor": _integral("floor"), "Rint": _integral("rint"), "Round": _integral("rint")},
-    **{"Exp": f.exp, "Tanh": f.tanh, "IsNan": Scalar.is_nan},
+    **{"Exp": f.exp, "Log": f.log, "Tanh": f.tanh, "IsNan": Scalar.is_nan},
     "DivNoNan": lambda a, b: _unless_zero(b, a / b),
     "Elu": lambda x: (x < 0).select(f.exp(x) - 1, x),
     "EluGrad": lambda gradient, y: (y < 0).select((y + 1) * gradient, gradient),
@@ -79,7 +79,7 @@ _ON_FLOATS: dict[str, Function] = {
 _BY_LIBRARY: dict[str, Function] = {
     **{
         kind: f.library(kind.lower())
-        for kind in "Acos Acosh Asin Asinh Atan Atan2 Atanh Cos Cosh Erf Erfc Expm1 Log Log1p Sin Sinh Tan".split()
+        for kind in "Acos Acosh Asin Asinh Atan Atan2 Atanh Cos Cosh Erf Erfc Expm1 Log1p Sin Sinh Tan".split()
     },
     "Softplus": f.softplus,
 }

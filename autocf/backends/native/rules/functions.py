@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from autocf.backends.native.assembler import I32, I64, Operand, Scalar, Type
 
@@ -42,10 +42,7 @@ def _exponential_parts(x: Scalar) -> tuple[Scalar, Scalar]:
     shifted, integer = x * math.log2(math.e) + shift, I32 if is_single else I64
     n = shifted - shift
     r = x - n * _LN2_HIGH - n * _LN2_LOW
-    degree = 7 if is_single else 13
-    series = x.like(1 / math.factorial(degree))
-    for power in range(degree - 1, 1, -1):
-        series = series * r + 1 / math.factorial(power)
+    series = _polynomial(r, [1 / math.factorial(power) for power in range(2, 8 if is_single else 14)])
     return shifted.bits_as(integer) - shift.bits_as(integer), r + r * r * series
 
 
@@ -67,6 +64,34 @@ def tanh(x: Scalar) -> Scalar:
     scale = _power_of_two(n, x.type)
     expm1 = excess * scale + (scale - 1)
     return (expm1 / (expm1 + 2)).intrinsic("copysign", x)
+
+
+def _polynomial(x: Scalar, coefficients: Sequence[float]) -> Scalar:
+    """The constant term comes first."""
+    total = x.like(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def log(x: Scalar) -> Scalar:
+    """x = 2^n m with m near 1, and log(m) = 2 atanh(s) for s = (m - 1) / (m + 1)."""
+    integer, mantissa = (I32, 23) if x.type.size == 4 else (I64, 52)
+    bits = x.bits_as(integer)
+    n = (bits - x.like(math.sqrt(0.5)).bits_as(integer)) >> mantissa
+    excess = (bits - (n << mantissa)).bits_as(x.type) - 1
+    s, whole = excess / (excess + 2), n.to(I32).to(x.type)
+    series = s * s * _polynomial(s * s, [2 / (2 * k + 3) for k in range(4 if x.type.size == 4 else 10)])
+    # 2 s is excess - s * excess, in which the larger term is exact.
+    result = whole * _LN2_HIGH + (excess - (s * (excess - series) - whole * _LN2_LOW))
+    special = x.is_zero().select(x.like(-math.inf), (x < 0).select(math.nan, x))
+    return ((x > 0) & (x < math.inf)).select(result, special)
+
+
+def small_sine(x: Scalar) -> Scalar:
+    """For an angle of at most a quarter turn."""
+    terms = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7 if x.type.size == 4 else 11)]
+    return x * _polynomial(x * x, terms)
 
 
 def library(name: str) -> Callable[..., Scalar]:

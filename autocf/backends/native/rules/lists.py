@@ -53,7 +53,9 @@ class _Items:
         """With capacity for `length` items, which is no less than it has. Those that are added are not yet cleared."""
         context, code, owner = self.context, self.code, items.owner
         context.keep(items)
-        is_ready = owner[memory.REFERENCES].compare("eq", 1) & (length * self.stride <= owner[memory.CAPACITY])
+        is_ready = owner[memory.REFERENCES].compare("eq", 1)
+        if length is not items.length:
+            is_ready &= length * self.stride <= owner[memory.CAPACITY]
         block = code.variable(owner)
         with code.when(~is_ready, usually=False):
             block.set(context.copied(owner, memory.payload(owner), items.length * self.stride, length * self.stride))
@@ -241,7 +243,8 @@ def _stack(context: Context, operation: Operation) -> Held:
         context.check(equal(items.length, count), message, count, items.length)
     row, dtype = kind.item_dims(items, shape), kind.tensor.dtype
     if kind.is_inline:
-        return Array(dtype, (items.length, *row), items.owner, memory.payload(items.owner))
+        # A copy, so that TensorFlow never borrows the block of a list.
+        return Array(dtype, (items.length, *row), None, memory.payload(items.owner))
     result = context.array(dtype, (items.length, *row))
     for position in context.code.range(0, items.length):
         with context.scope():

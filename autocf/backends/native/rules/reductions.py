@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from autocf.backends.native.assembler import F64, I64, Index, Scalar
-from autocf.backends.native.indices import Dims, is_small, positions, size_of
+from autocf.backends.native.indices import Dims, equal, is_small, pick, positions, same_dims, size_of
 from autocf.backends.native.rules import functions
-from autocf.backends.native.rules.table import Context, axis_in, is_light, rank_of, rule
+from autocf.backends.native.rules.table import Context, axis_in, integers, is_light, rank_of, rule
 from autocf.backends.native.values import TYPES, Array, Formula, Stored, Tensor
 from autocf.program import Operation, Value
+from autocf.program.types import TensorType
 
 # A longer sum of float32 is kept in float64. TensorFlow's kernel gets the same accuracy from a tree of sums.
 _SHORT_SUM = 4096
@@ -154,7 +155,7 @@ def _softmax(context: Context, operation: Operation, source: Stored) -> Tensor:
         for place in positions(code, width):
             row.put(place, functions.exp(logits.at(place) - top))
         total = reduced(context, "Sum", dtype, width, row.at)
-        scale = 1 / total if operation.kind == "Softmax" else functions.library("log")(total)
+        scale = 1 / total if operation.kind == "Softmax" else functions.log(total)
         for place in positions(code, width):
             row.put(place, row.at(place) * scale if operation.kind == "Softmax" else logits.at(place) - top - scale)
     return result
@@ -171,3 +172,44 @@ def _where(context: Context, operation: Operation, source: Tensor) -> Tensor:
                 result.put([count.get(), axis], code.scalar(place))
             count.set(count.get() + source.at(position).is_set().to(I64))
     return result.part((), (count.get(), rank))
+
+
+def _takes_segments(operation: Operation) -> bool:
+    source, ids, count = operation.inputs
+    return count.shape == () and rank_of(ids) <= rank_of(source) and ids.dtype.size >= 4 and is_light(operation)
+
+
+@rule("UnsortedSegmentSum", takes=_takes_segments)
+def _segment_sum(context: Context, operation: Operation, source: Stored, ids: Stored, count: Stored) -> Tensor:
+    code, (segments,), row = context.code, integers(count), source.dims[len(ids.dims) :]
+    context.decline_unless(same_dims(ids.dims, source.dims[: len(ids.dims)]) & (segments >= 0) & (size_of(row) > 0))
+    dims = (pick(segments >= 0, segments, 0), *row)
+    result = context.fill(context.array(source.dtype, dims), context.zeros(TensorType(source.dtype, None), dims))
+    context.charge(size_of(source.dims))
+    for position in positions(code, ids.dims):
+        segment = ids.at(position).to(I64)
+        context.check(segment < segments, "segment_ids = {} is out of range [0, {})", segment, segments)
+        # A negative id leaves its row out.
+        with code.when(segment >= 0):
+            for rest in positions(code, row):
+                result.put([segment, *rest], result.at([segment, *rest]) + source.at([*position, *rest]))
+    return result
+
+
+@rule("LowerBound", "UpperBound", takes=lambda x: all(rank_of(y) == 2 for y in x.inputs) and is_light(x))
+def _search(context: Context, operation: Operation, ordered: Stored, wanted: Stored) -> Tensor:
+    """Halves the range as `std::lower_bound` does, and so agrees with the kernel on rows that are not sorted too."""
+    code = context.code
+    context.decline_unless(equal(ordered.dims[0], wanted.dims[0]) & (ordered.dims[1] < tf.int32.max))
+    result = context.array(operation.outputs[0].dtype, wanted.dims)
+    for position in positions(code, wanted.dims):
+        first, left, goal = code.variable(0), code.variable(ordered.dims[1]), wanted.at(position)
+        with code.loop() as end:
+            code.jump_unless(left.get() > 0, end)
+            half = left.get() >> 1
+            item = ordered.at([position[0], first.get() + half])
+            is_later = item < goal if operation.kind == "LowerBound" else ~(goal < item)
+            first.set(is_later.select(first.get() + half + 1, first.get()))
+            left.set(is_later.select(left.get() - half - 1, half))
+        result.put(position, first.get().to(TYPES[result.dtype]))
+    return result

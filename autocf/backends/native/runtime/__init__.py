@@ -19,8 +19,8 @@ def _core() -> machine.Library:
 
 
 @functools.cache
-def _products() -> machine.Library:
-    products.define(module := Module())
+def _product(name: str) -> machine.Library:
+    products.define(module := Module(), name)
     return machine.load(module, c_api.address_of, forever=True)
 
 
@@ -28,5 +28,5 @@ def address_of(name: str) -> int | None:
     """Compiles the part of the runtime that has this function, when the first program needs it."""
     if not name.startswith("autocf_"):
         return None
-    library = _products() if name.startswith(("autocf_product", "autocf_dots")) else _core()
+    library = _product(name) if name.startswith(("autocf_product", "autocf_dots")) else _core()
     return int(library[name])

@@ -12,10 +12,13 @@ from autocf.backends.native.assembler import F32, F64, I32, I64, POINTER, VOID, 
 _VECTOR_BYTES = 32
 
 
-def define(module: Module) -> None:
-    for type in (F32, F64):
-        _by_rows(module.function(f"autocf_product_{type.name}", VOID, *[POINTER] * 3, *[I64] * 5), type)
-        _by_dots(module.function(f"autocf_dots_{type.name}", VOID, *[POINTER] * 3, *[I64] * 3), type)
+def define(module: Module, name: str) -> None:
+    """Adds one of `autocf_product_float`, `autocf_dots_float`, and the same for `double`."""
+    type = F32 if name.endswith(F32.name) else F64
+    if name.startswith("autocf_dots"):
+        _by_dots(module.function(name, VOID, *[POINTER] * 3, *[I64] * 3), type)
+    else:
+        _by_rows(module.function(name, VOID, *[POINTER] * 3, *[I64] * 5), type)
 
 
 def _vector(type: Type, lanes: int) -> Type:

@@ -1,6 +1,6 @@
-"""Stateless random numbers under XLA, the same as the CPU kernels give.
+"""Stateless random numbers, the same as the CPU kernels give, as arithmetic on the bits of the Philox generator.
 
-XLA has the same Philox generator, but makes other numbers of its bits. So it is asked only for the bits.
+A back end then needs only the bits. XLA has the same generator, but makes other numbers of them.
 """
 
 from __future__ import annotations
@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from autocf.backends.xla.checks import require
 from autocf.optimize.folding import Answer
-from autocf.program import Builder, Operation
+from autocf.program import Builder, Operation, Value
 
-_PHILOX, _AUTOMATIC = 1, 3
+PHILOX, _AUTOMATIC = 1, 3
 # With this key the kernels turn a seed into a key and a counter.
 _SEED_KEY = 0x02461E293EC8F720
 # The kernels take the logarithm of nothing smaller.
@@ -22,15 +21,18 @@ _LEAST = 1e-7
 _FLOATS, _INTEGERS = (tf.float32, tf.float64), (tf.int32, tf.int64, tf.uint32, tf.uint64)
 
 
-def from_bits(builder: Builder, draw: Operation) -> Answer:
-    """Covers the uniform and normal draws of `tf.random.stateless_*` and of a `tf.random.Generator`."""
+def from_bits(builder: Builder, draw: Operation, require: Callable[[Builder, Value], None]) -> Answer:
+    """Covers the uniform and normal draws of `tf.random.stateless_*` and of a `tf.random.Generator`.
+
+    `require` adds the check that the bounds of integers are in order.
+    """
     if draw.kind not in DRAWS or draw.device or not all(x.is_static for x in (*draw.inputs, *draw.outputs)):
         return None
     if draw.kind == "StatelessRandomGetKeyCounter":
         return builder.call_all(_key_and_counter, draw.inputs[0])
     (shape, key, counter, algorithm, *bounds), (result,) = draw.inputs, draw.outputs
     make, dtypes = _FORMS[draw.kind]
-    if shape.constant is None or algorithm.constant not in (_PHILOX, _AUTOMATIC) or result.dtype not in dtypes:
+    if shape.constant is None or algorithm.constant not in (PHILOX, _AUTOMATIC) or result.dtype not in dtypes:
         return None
     if bounds and result.size:
         require(builder, builder.call(tf.less, *bounds))
@@ -39,7 +41,7 @@ def from_bits(builder: Builder, draw: Operation) -> Answer:
 
 def _words(key: tf.Tensor, counter: tf.Tensor, count: int) -> tf.Tensor:
     return tf.raw_ops.StatelessRandomUniformFullIntV2(
-        shape=[4 * math.ceil(count / 4)], key=key, counter=counter, alg=_PHILOX, dtype=tf.uint32
+        shape=[4 * math.ceil(count / 4)], key=key, counter=counter, alg=PHILOX, dtype=tf.uint32
     )[:count]
 
 
