@@ -90,6 +90,9 @@ class Generator(Context):
             memory.retain(owner)
         return replace(held, owner=self.temporary(owner))
 
+    def may_be_unread(self, write: Operation) -> bool:
+        return write in self._liveness.unread_writes
+
     def decline_unless(self, holds: Condition) -> None:
         if holds is not True:
             self._declined = self._declined or self.code.label()

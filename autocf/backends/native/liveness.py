@@ -36,11 +36,17 @@ class Point:
 
 
 class Liveness:
-    """`is_passed_as_is` says whether a value keeps its layout, and so is not read, when it becomes another."""
+    """`is_passed_as_is` says whether a value keeps its layout, and so is not read, when it becomes another.
+
+    Attributes:
+        unread_writes: writes that may meet a list whose memory was taken over, on a path that never reads their result.
+    """
 
     def __init__(self, body: Region, is_passed_as_is: Callable[[Value, Value], bool]) -> None:
         self._producers = {value: operation for operation in body.walk() for value in operation.outputs}
         self._is_passed_as_is = is_passed_as_is
+        self.unread_writes: set[Operation] = set()
+        self._writes: list[Operation] = []
         self._steps = 0
 
     def is_dead_after(self, value: Value, point: Point) -> bool:
@@ -55,10 +61,14 @@ class Liveness:
             inner = inner.outer
         if inner.outer and inner.outer.operation.kind == "While" and inner.region is inner.outer.operation.regions[0]:
             return value not in inner.region.inputs and point.position == len(point.region.operations)
-        self._steps = _BUDGET
+        self._steps, self._writes = _BUDGET, []
         if point.position < len(point.region.operations):
-            return not self._is_read(point.next(), {value}, facts)
-        return not self._is_read_outside(point, {value}, set(), facts)
+            is_read = self._is_read(point.next(), {value}, facts)
+        else:
+            is_read = self._is_read_outside(point, {value}, set(), facts)
+        if not is_read:
+            self.unread_writes.update(self._writes)
+        return not is_read
 
     def _is_read(self, start: Point, names: set[Value], facts: Facts) -> bool:
         """`names` holds the value, and the results of branches and loops that have passed it on."""
@@ -78,7 +88,10 @@ class Liveness:
                     return True
                 return self._is_read_as(point, operation.inputs, names, names, facts)
             elif is_used:
-                return True
+                if operation.kind != "TensorListSetItem" or operation.inputs[2] in names:
+                    return True
+                self._writes.append(operation)
+                names = names | {operation.outputs[0]}
             elif operation.kind == "Assert" and self._truth(facts, operation.inputs[0]) == 0:
                 return False
         return self._is_read_outside(start, names, names, facts)

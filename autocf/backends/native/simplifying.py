@@ -6,8 +6,7 @@ import collections
 
 import tensorflow as tf
 
-from autocf.backends.native.indices import SMALL
-from autocf.backends.native.values import TYPES
+from autocf.backends.native.list_rewrites import with_forwarded_appends, with_list_literals
 from autocf.backends.philox import from_bits
 from autocf.optimize import folding
 from autocf.optimize.folding import Answer
@@ -23,7 +22,7 @@ def simplified(body: Region) -> Region:
     def first_answer(builder: Builder, step: Operation) -> Answer:
         return _ranked_slice(builder, step) or _flipped_product(builder, step) or _stateless_draw(builder, step)
 
-    simpler = rewrite(_with_list_literals(_with_lazy_messages(body)), first_answer)
+    simpler = rewrite(with_forwarded_appends(with_list_literals(_with_lazy_messages(body))), first_answer)
     return prune(simpler if simpler is body else rewrite(simpler, _folded))
 
 
@@ -61,49 +60,6 @@ def _used_only_by(check: Operation, builder: Builder, uses: collections.Counter[
             inside.update(step.uses)
             waiting += [value for value in step.uses if value.dtype == tf.string]
     return found[::-1]
-
-
-def _with_list_literals(body: Region) -> Region:
-    """Makes a list of one tensor where staging fills it item by item, as thousands of writes take long to compile."""
-
-    def literal(builder: Builder, last: Operation) -> Answer:
-        if last.kind != "TensorListSetItem" or not (found := builder.notes.get(last.inputs[0], _start(builder, last))):
-            return None
-        (reserve, items), (_, index, item) = found, last.inputs
-        if index.shape != () or not index.is_all(len(items)) or not item.is_static or item.dtype not in TYPES:
-            return None
-        # The note moves on to the new version of the list, so that no other write extends the same items.
-        builder.notes[last.inputs[0]] = None
-        items.append(item)
-        if not reserve.inputs[1].is_all(len(items)):
-            builder.notes[last.outputs[0]] = found
-            return None
-        if len(items) <= SMALL or len({x.shape for x in items}) > 1:
-            return None
-        if all(x.constant is not None for x in items):
-            rows = constant([x.constant for x in items], item.dtype)
-        else:
-            rows = builder.call(_repeated, item, len(items)) if len(set(items)) == 1 else builder.call(_stacked, *items)
-        return [builder.call(_as_list, rows, reserve.inputs[0])]
-
-    return rewrite(body, literal)
-
-
-def _start(builder: Builder, write: Operation) -> tuple[Operation, list[Value]] | None:
-    reserve = builder.source(write.inputs[0], "TensorListReserve")
-    return (reserve, []) if reserve else None
-
-
-def _repeated(item: tf.Tensor, count: int) -> tf.Tensor:
-    return tf.broadcast_to(item, [count, *item.shape])
-
-
-def _stacked(*items: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.Pack(values=items)
-
-
-def _as_list(rows: tf.Tensor, element_shape: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.TensorListFromTensor(tensor=rows, element_shape=element_shape)
 
 
 def _stateless_draw(builder: Builder, draw: Operation) -> Answer:

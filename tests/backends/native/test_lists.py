@@ -1,5 +1,7 @@
 """Lists and in-place updates: the answers of TensorFlow's lists, and no write that another value can see."""
 
+import heapq
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -179,3 +181,41 @@ def test_a_long_list_is_made_at_once(items):
     for x in map(tf.constant, (0, 7, 39)):
         assert [int(each) for each in staged(x)] == [int(each) for each in shifted(x)]
     assert sum(1 for _ in staged.executable(x).program.body.walk() if _.kind == "TensorListSetItem") < 9
+
+
+def test_reads_of_a_longer_list_that_nothing_else_uses():
+    known = {"element_shape": -1, "element_dtype": tf.int32}
+
+    def peeked(first, second, index):
+        items = longer = raw.TensorListFromTensor(tensor=tf.range(1, 4), element_shape=-1)
+        for place in (first, second):
+            longer = raw.TensorListSetItem(
+                input_handle=longer, index=place, item=place + 10, resize_if_index_out_of_bounds=True
+            )
+        return raw.TensorListGetItem(input_handle=longer, index=index, **known), raw.TensorListStack(
+            input_handle=items, **known
+        )
+
+    as_graph(peeked, *((a, b, index) for a, b in [(3, 4), (5, 1), (1, 6), (2, 2)] for index in range(-1, 8)))
+
+
+def test_a_heap_is_never_copied(monkeypatch):
+    def least_sum(xs):
+        heap, total = [0], 0
+        for x in xs:
+            heapq.heappush(heap, int(x))
+            if x % 3 == 0:
+                total += heapq.heappop(heap)
+        return total
+
+    answers, is_dead_after = [], Liveness.is_dead_after
+
+    def noted(self, value, point):
+        answers.append(is_dead_after(self, value, point))
+        return answers[-1]
+
+    monkeypatch.setattr(Liveness, "is_dead_after", noted)
+    staged = autocf.function(least_sum)
+    for xs in map(tf.constant, ([5, 3, 9, 1, 2, 6], [3, 3, 3, 3, 3, 3], [8, 7, 5, 4, 2, 0])):
+        assert staged(xs) == least_sum(xs)
+    assert answers and all(answers)

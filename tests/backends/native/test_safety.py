@@ -199,3 +199,19 @@ def test_the_cache_is_not_used_if_others_could_write_it(builds):
     assert builds.fetch("a") == 1 and not builds.folder.stat().st_mode & 0o077
     os.chmod(builds.folder, 0o777)
     assert builds.fetch("a") == 2
+
+
+def test_the_text_of_a_check_is_made_only_when_it_fails():
+    def total(xs):
+        result = 0
+        for x in xs:
+            tf.debugging.Assert(x < 9, [tf.strings.join([tf.as_string(x), " is ", tf.as_string(x + 1)])])
+            result += x
+        return result
+
+    staged = staged_natively(total, tf.constant([1, 2]))
+    assert staged(tf.constant([1, 2])) == 3
+    with pytest.raises(tf.errors.InvalidArgumentError, match="12 is 13"):
+        staged(tf.constant([1, 12]))
+    (loop,) = (x for x in staged.executable(tf.constant([1, 2])).program.operations if x.kind == "While")
+    assert "AsString" not in {operation.kind for operation in loop.regions[1].operations}

@@ -50,16 +50,18 @@ class _Items:
         return List(block, self.code.scalar(length), self.code.constant(-1))
 
     def writable(self, items: List, length: Scalar) -> List:
-        """With capacity for `length` items, which is no less than it has. Those that are added are not yet cleared."""
+        """Trades the caller's reference for one to a list that may be written, of a length that is no less.
+
+        The items that are added are not yet cleared.
+        """
         context, code, owner = self.context, self.code, items.owner
-        context.keep(items)
         is_ready = owner[memory.REFERENCES].compare("eq", 1)
         if length is not items.length:
             is_ready &= length * self.stride <= owner[memory.CAPACITY]
         block = code.variable(owner)
         with code.when(~is_ready, usually=False):
             block.set(context.copied(owner, memory.payload(owner), items.length * self.stride, length * self.stride))
-        return List(context.temporary(block.get()), length, items.limit)
+        return List(block.get(), length, items.limit)
 
     def clear_from(self, items: List, start: Scalar, stop: Scalar) -> None:
         """Unsets the items of a writable list from `start`, where it ended, to its length, or inline ones to `stop`."""
@@ -216,12 +218,17 @@ def _set(context: Context, operation: Operation) -> Held:
     may_grow = is_push or grows(operation)
     message = "Trying to modify element {} in a list with {} elements."
     context.check(position.to(U64) < (tf.int32.max if may_grow else old.length), message, position, old.length)
-    items = kind.writable(old, old.length.intrinsic("smax", position + 1) if may_grow else old.length)
-    if may_grow:
-        with code.when(position >= old.length):
-            kind.clear_from(items, old.length, position)
-    kind.set(items, position, item)
-    return items
+    length = old.length.intrinsic("smax", position + 1) if may_grow else old.length
+    context.keep(old)
+    owner = code.variable(old.owner)
+    with code.when(not context.may_be_unread(operation) or old.owner.is_set()), context.scope():
+        items = kind.writable(old, length)
+        if may_grow:
+            with code.when(position >= old.length):
+                kind.clear_from(items, old.length, position)
+        kind.set(items, position, item)
+        owner.set(items.owner)
+    return List(context.temporary(owner.get()), length, old.limit)
 
 
 @rule("TensorListResize", any_type=True, updates=True)
@@ -230,7 +237,9 @@ def _resize(context: Context, operation: Operation) -> Held:
     context.check(length >= 0, "TensorListSlice expects size to be non-negative. Got: {}", length)
     old = _list(context.take(operation.inputs[0]))
     kept = replace(old, length=old.length.intrinsic("smin", length))
+    context.keep(kept)
     kind.clear_from(items := kind.writable(kept, length), kept.length, length)
+    context.temporary(items.owner)
     return items
 
 

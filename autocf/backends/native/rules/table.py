@@ -40,6 +40,10 @@ class Context(Emitter, abc.ABC):
         """The value as a temporary, which is the only reference if nothing will read the value again."""
 
     @abc.abstractmethod
+    def may_be_unread(self, write: Operation) -> bool:
+        """Whether the list that this writes may have no block, which it then need not write."""
+
+    @abc.abstractmethod
     def decline_unless(self, holds: Condition) -> None:
         """Leaves the operation to its kernel unless it holds. This must come before the rule has any temporary."""
 
