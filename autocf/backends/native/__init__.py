@@ -20,6 +20,7 @@ from autocf.backends.native.runner import NativeRunner
 from autocf.program import Operation, Program, Region
 from autocf.program.aliasing import AliasSets
 from autocf.program.depth import deep_stack
+from autocf.program.types import ListType, OptionalType
 from autocf.tf_private import c_api
 
 # In nanoseconds, for an operation on registers, one on arrays, and the call of a kernel: to run it, and to compile it.
@@ -39,9 +40,9 @@ def unavailable() -> str | None:
 
 
 def obstacle(body: Region) -> str | None:
-    if any(value.dtype == tf.variant for value in (*body.inputs, *body.outputs)):
-        return "a list or a dataset enters or leaves the function"
     type_of = AliasSets(body).type_of
+    if any(isinstance(type_of(value), (ListType, OptionalType)) for value in body.outputs):
+        return "the function returns a TensorFlow list or optional"
     for operation in body.walk():
         has_container = any(value.dtype == tf.variant for value in (*operation.inputs, *operation.outputs))
         if why := _obstacle(operation) or (has_container and lists.obstacle(operation, type_of)):
@@ -57,12 +58,12 @@ def _obstacle(operation: Operation) -> str | None:
         selector = operation.regions[0].outputs[0] if kind == "While" else operation.inputs[0]
         is_plain = selector.shape == () and rules.is_native(selector)
         return None if is_plain else f"{kind} tests a tensor that may not be one number"
-    # The resources of a graph and the functions that it names live and die with the executor's step.
-    if "PyFunc" in kind or any(value.HasField("func") or value.list.func for value in operation.attributes.values()):
+    names_function = any(value.HasField("func") or value.list.func for value in operation.attributes.values())
+    if "PyFunc" in kind or (names_function and "Dataset" not in kind):
         return f"{kind} calls a function"
-    if any(value.dtype == tf.resource for value in operation.outputs) and not rules.rule_for(operation):
-        return f"{kind} makes a resource"
-    return None
+    # Unless it is anonymous, a resource may belong to the executor's step, and native code has no step.
+    makes_resource = any(value.dtype == tf.resource for value in operation.outputs) and not rules.rule_for(operation)
+    return f"{kind} makes a resource" if makes_resource and not kind.startswith("Anonymous") else None
 
 
 def _tier(operation: Operation) -> int:

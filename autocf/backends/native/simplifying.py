@@ -11,8 +11,10 @@ from autocf.backends.philox import from_bits
 from autocf.optimize import folding
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Trait, Value, constant, prune, rewrite, traits
+from autocf.program.aliasing import AliasSets
 from autocf.program.building import retyped
 from autocf.program.traits import EFFECT, STATEFUL
+from autocf.program.types import TensorType
 
 # With more numbers than this, a stateless draw is as fast in its kernel.
 _FEW_DRAWS = 1024
@@ -23,7 +25,25 @@ def simplified(body: Region) -> Region:
         return _ranked_slice(builder, step) or _flipped_product(builder, step) or _stateless_draw(builder, step)
 
     simpler = rewrite(with_forwarded_appends(with_list_literals(_with_lazy_messages(body))), first_answer)
-    return prune(simpler if simpler is body else rewrite(simpler, _folded))
+    return _with_opaque_optionals(prune(simpler if simpler is body else rewrite(simpler, _folded)))
+
+
+def _with_opaque_optionals(body: Region) -> Region:
+    """Leaves to their kernels the operations on optionals that other kernels make or take, such as an iterator's."""
+    if not any(step.kind.startswith("Optional") for step in body.walk()):
+        return body
+    type_of = AliasSets(body).type_of
+    opaque = {
+        step.outputs[0]
+        for step in body.walk()
+        if step.kind.startswith("Optional")
+        and isinstance(type_of((step.inputs if step.kind == "OptionalGetValue" else step.outputs)[0]), TensorType)
+    }
+
+    def marked(builder: Builder, step: Operation) -> Answer:
+        return builder.add(step.noting("_opaque", b=True)) if opaque.intersection(step.outputs[:1]) else None
+
+    return rewrite(body, marked)
 
 
 def _folded(builder: Builder, step: Operation) -> Answer:

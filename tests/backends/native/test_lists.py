@@ -219,3 +219,31 @@ def test_a_heap_is_never_copied(monkeypatch):
     for xs in map(tf.constant, ([5, 3, 9, 1, 2, 6], [3, 3, 3, 3, 3, 3], [8, 7, 5, 4, 2, 0])):
         assert staged(xs) == least_sum(xs)
     assert answers and all(answers)
+
+
+def test_datasets_and_iterators_go_through_their_kernels():
+    def remainders(rows, limit):
+        kept = [0]
+        for number, text in rows.map(lambda x: (x * 2, tf.as_string(x))):
+            if number > limit:
+                break
+            for i in tf.range(number):
+                kept.append(number % (i + 1) + tf.strings.length(text))
+        return tf.stack(kept)
+
+    rows, staged = tf.data.Dataset.from_tensor_slices([3, 1, 12, 40]), autocf.function(remainders)
+    for limit in map(tf.constant, (0, 30, 99)):
+        assert_equal(remainders(rows, limit), staged(rows, limit))
+    assert staged.executable(rows, limit).program.backend == "native"
+
+    def collatz_steps(iterator):
+        n, steps = next(iterator), 0
+        while n != 1:
+            n, steps = (n // 2 if n % 2 == 0 else 3 * n + 1), steps + 1
+        return steps
+
+    iterator, staged = iter(rows), autocf.function(collatz_steps)
+    assert [int(staged(iterator)) for _ in range(4)] == [7, 0, 9, 8]
+    assert staged.executable(iterator).program.backend == "native"
+    with pytest.raises(StopIteration):
+        staged(iterator)

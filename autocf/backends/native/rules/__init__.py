@@ -19,7 +19,11 @@ def rule_for(operation: Operation) -> Rule | None:
     notes = vars(operation)
     if "rule" not in notes:
         on_lists = any(value.dtype == tf.variant for value in operation.outputs)
-        found = (on_lists and lists.ON_WHOLE_LISTS.get(operation.kind)) or RULES.get(operation.kind)
+        found = (
+            None
+            if "_opaque" in operation.attributes
+            else (on_lists and lists.ON_WHOLE_LISTS.get(operation.kind)) or RULES.get(operation.kind)
+        )
         fits = found and (found.any_type or all(map(is_native, (*operation.inputs, *operation.outputs))))
         notes["rule"] = found if found and fits and found.takes(operation) else None
     rule: Rule | None = notes["rule"]

@@ -13,7 +13,7 @@ import tensorflow as tf
 from autocf.backends.native.assembler import I32, POINTER, U64, VOID, Index, Scalar
 from autocf.backends.native.indices import Dims, as_index, equal, is_below, pick, same_dims
 from autocf.backends.native.rules.elementwise import FUNCTIONS, mapped
-from autocf.backends.native.rules.table import RULES, Context, Rule, always, integers, is_native, never, rule
+from autocf.backends.native.rules.table import Context, Rule, always, integers, is_native, never, rule
 from autocf.backends.native.runtime import memory
 from autocf.backends.native.values import TYPES, Array, Boxed, Held, List, Registers, Slot, Stored, Tensor, layout_of
 from autocf.program import Operation, Value, constant
@@ -305,12 +305,13 @@ def _optional_value(context: Context, operation: Operation) -> list[Held]:
 
 
 def obstacle(operation: Operation, type_of: Callable[[Value], Type]) -> str | None:
-    """Why an operation on containers has no native code. Its kernel cannot stand in, as it has lists of its own."""
+    """Why an operation on containers has no native code. Its kernel would copy the list in each call."""
     kind, values = operation.kind, (*operation.inputs, *operation.outputs)
     types = [type_of(value) for value in values if value.dtype == tf.variant]
-    if any(isinstance(each, TensorType) or each == ListType(None) for each in types):
-        return f"{kind} works on a dataset, or on a list that has no one type"
-    if operation.regions or kind not in (*ON_WHOLE_LISTS, *(name for name in RULES if "TensorList" in name)):
+    works_on_list = kind in ON_WHOLE_LISTS or "TensorList" in kind
+    if ListType(None) in types or (works_on_list and any(isinstance(each, TensorType) for each in types)):
+        return f"{kind} works on a list that has no one type, or that an operation with no native code uses"
+    if not works_on_list:
         return None
     container = type_of(operation.outputs[0]) if operation.inputs[0].dtype != tf.variant else types[0]
     item = container.item if isinstance(container, ListType) else None
