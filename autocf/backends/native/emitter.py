@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import tensorflow as tf
 
 from autocf.backends.native.assembler import I32, I64, POINTER, U64, VOID, Code, Condition, Index, Scalar, Type
-from autocf.backends.native.indices import Dims, all_of, equal, is_small, positions, size_of
+from autocf.backends.native.indices import Dims, all_of, equal, is_known, is_small, positions, size_of
 from autocf.backends.native.runtime import bridge, memory
 from autocf.backends.native.values import (
     TYPES,
@@ -110,8 +110,8 @@ class Emitter:
         return self._allocated(memory.allocate(self.call, size))
 
     def byte_size(self, dtype: tf.DType, dims: Sequence[Index]) -> Index:
-        """Too much to allocate if the product overflows, which TensorFlow refuses even for an empty tensor."""
-        known = size_of(size for size in dims if isinstance(size, int)) * dtype.size
+        """Checks that the sizes do not overflow when multiplied, which aborts TensorFlow even for an empty tensor."""
+        known = size_of(size for size in dims if isinstance(size, int) and size) * dtype.size
         assert isinstance(known, int)
         total: Index = min(known, 1 << 62)
         for size in dims:
@@ -120,7 +120,7 @@ class Emitter:
                 overflows = self.code.emit(TYPES[tf.bool], f"extractvalue {product}, 1")
                 self.check(~overflows, "Encountered overflow when multiplying the sizes of a tensor")
                 total = self.code.emit(I64, f"extractvalue {product}, 0")
-        return total
+        return 0 if any(is_known(size, 0) for size in dims) else total
 
     def array(self, dtype: tf.DType, dims: Dims, on_heap: bool = False) -> Array:
         """With elements that are not yet set."""
@@ -219,8 +219,9 @@ class Emitter:
             return held.owner
         code, dims = self.code, self.code.array(I64, 0 if isinstance(held, List) else len(held.dims))
         if isinstance(held, List):
-            box = self._allocated(code.call("autocf_box", POINTER, self.call, held.owner, dims, 0, 0, dims))
-            box[bridge.RANK], box[bridge.DTYPE] = held.length, held.limit
+            layout = held.owner, held.limit.to(POINTER), tf.variant.as_datatype_enum, 0, dims
+            box = self._allocated(code.call("autocf_box", POINTER, self.call, *layout))
+            box[bridge.RANK] = held.length
             return box
         array = self.on_heap(held)
         assert array.owner is not None
@@ -232,7 +233,9 @@ class Emitter:
     def _unboxed(self, box: Scalar, kind: types.Type) -> Array | List:
         owner = memory.payload(box).load(POINTER)
         if not isinstance(kind, types.TensorType):
-            return List(owner, box[bridge.RANK], box[bridge.DTYPE])
+            is_list = box[bridge.DTYPE].compare("eq", tf.variant.as_datatype_enum) & owner.is_set()
+            self.check(is_list, "a value is not the list that its type declares")
+            return List(owner, box[bridge.RANK], box[bridge.DATA].to(I64))
         rank, dtype = len(kind.shape or ()), kind.dtype.as_datatype_enum
         is_right = box[bridge.DTYPE].compare("eq", dtype) & box[bridge.RANK].compare("eq", rank)
         self.check(is_right, f"a tensor of rank {{}} is not the {kind} that its type declares", box[bridge.RANK])

@@ -68,6 +68,12 @@ def test_a_huge_size_is_an_error(sizes):
     assert run(tf.constant([1 << 50, 0], tf.int64))[0].shape == (1 << 50, 0)
 
 
+def test_an_empty_tensor_with_huge_sizes_is_an_error():
+    run, _ = compiled(lambda n: tf.fill([n, n, 0], 1.0), [tf.TensorSpec([], tf.int64)])
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        run(tf.constant(1 << 40, tf.int64))
+
+
 def test_a_false_static_shape_is_an_error():
     def claimed(x, n):
         part = x[:n]

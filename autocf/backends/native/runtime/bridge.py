@@ -14,7 +14,7 @@ from autocf.backends.native.runtime.memory import CAPACITY, CHILDREN, HANDLE, NE
 from autocf.backends.native.values import TYPES
 
 # The payload of a box. Its first word is the block that keeps the elements alive, or null if the box itself does.
-# In the box of a list, RANK is the length and DTYPE the limit.
+# In the box of a list, RANK is the length and DATA the limit.
 DATA, DTYPE, RANK = Field(9, POINTER), Field(10), Field(11)
 FIRST_DIM = 12
 
