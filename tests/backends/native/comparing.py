@@ -37,7 +37,10 @@ def assert_equal(want, got, name=""):
 
 
 def assert_like_kernels(function, *calls, static=False, kernels=()):
-    """Through one trace, in which only ranks are known; or with `static`, all sizes."""
+    """Through one trace, in which only ranks are known; or with `static`, all sizes.
+
+    `kernels` names the operations that may call theirs; None lets any.
+    """
     calls = [[tf.convert_to_tensor(x) for x in call] for call in calls]
     # A few integers may be sizes or indices, whose number gives the rank of a result.
     specs = [
@@ -45,7 +48,7 @@ def assert_like_kernels(function, *calls, static=False, kernels=()):
         for x, column in zip(calls[0], zip(*calls, strict=True), strict=True)
     ]
     run, called = compiled(function, specs)
-    assert called <= set(kernels), called
+    assert kernels is None or called <= set(kernels), called
     for tensors in calls:
         before = [x.numpy().copy() for x in tensors]
         want, got = outcome(function, tensors), outcome(run, tensors)
