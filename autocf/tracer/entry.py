@@ -75,14 +75,14 @@ def _run_root(body: FunctionType, caller: FrameType, captured: Collection[str]) 
             is_unchanged = not any(key not in heap.dead for key in heap.changes())
             if not is_unchanged:
                 seal_lasting_state(lambda: checked(whole), heap)
+            if listener := getattr(trace.graph, "autocf_on_traced", None):
+                listener(is_unchanged)
         except BaseException as error:
             without_marks(error)
             if error is trace.failure or not _may_be_handled(error):
                 undo(heap)
             hide_frames(error)
             raise
-        if listener := getattr(trace.graph, "autocf_on_traced", None):
-            listener(is_unchanged)
     return result if trace.graph.building_function else tf.nest.map_structure(_fetchable, result)
 
 

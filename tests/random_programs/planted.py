@@ -35,11 +35,23 @@ FAULTS = {
         "return before[1].keys() == self.places.keys() and list(map(len, (before[0].slots, *(f.slots for f in "
         "before[1].values())))) == list(map(len, (self.exit.slots, *(f.slots for f in self.places.values()))))"),
     "a pass hoists a read over a write": (
-        "arrays", "optimize/hoisting.py", "if count and not traits(loop) & Trait.WRITES:", "if count:"),
+        "arrays", "optimize/hoisting.py", "if not traits(loop) & Trait.WRITES and not", "if not"),
     "a pass loses checks under XLA": (
-        "xla", "optimize/guards.py",
+        "xla", "backends/xla/conditions.py",
         "return builder.call(tf.reduce_all, inputs[0]) if inputs[0].shape != () else inputs[0]",
         "return None"),
+    "a guard forgets the globals": ("sequences", "jit/attempt.py", "        writer.globals()\n", ""),
+    "a guard takes one number for another": (
+        "sequences", "jit/guards.py", "{self.constant(is_equal)}({name}, {saved})", "type({name}) is type({saved})"),
+    "a guard forgets an attribute that is also written": (
+        "sequences", "jit/attempt.py", "if pair[1] not in usage().loaded and pair[0]", "if pair[0]"),
+    "a guard forgets aliases": ("sequences", "jit/attempt.py", "        writer.distinct()\n", ""),
+    "write-back drops an append": (
+        "sequences", "jit/write_back.py", "extend(target(filling), added(filling))", "extend(target(filling), [])"),
+    "write-back drops what precedes a raise": (
+        "sequences", "jit/attempt.py", "            for run in runs:", "            for run in runs * (not raises):"),
+    "write-back keeps a removed key": (
+        "sequences", "jit/write_back.py", "base_of(type(owner)).pop(owner, key, None)", "pass"),
 }  # fmt: skip
 SEARCH = """
 import os, sys, threading, time

@@ -8,7 +8,7 @@ import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
-from tests.random_programs import aliases, arrays, grammar
+from tests.random_programs import aliases, arrays, grammar, sequences
 from tests.random_programs.judge import MODES, judge
 from tests.random_programs.writer import programs
 
@@ -16,6 +16,7 @@ _FEWEST_LINES = 15
 _SAME_START = 400
 # What a batch may be of: for each name, the mode and the grammar.
 BATCHES = {**{mode: (mode, grammar) for mode in MODES}, "arrays": ("function", arrays), "aliases": ("convert", aliases)}
+BATCHES["sequences"] = "function", sequences
 
 
 @dataclass
@@ -37,6 +38,10 @@ class Tally:
 def search(seed, count, batch, tally, shrink=True, statements=9):
     """Raises on a wrong answer or an internal error."""
     failures, (mode, pieces) = [], BATCHES[batch]
+    is_sequence = pieces is sequences
+    # A sequence is traced several times, so its program is shorter.
+    statements, fewest_lines = (statements // 2, _FEWEST_LINES // 2) if is_sequence else (statements, _FEWEST_LINES)
+    calls = sequences.calls() if is_sequence else st.none()
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -47,14 +52,15 @@ def search(seed, count, batch, tally, shrink=True, statements=9):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    @hypothesis.given(programs(statements, mode != "xla", pieces), st.sampled_from([False] * 4 + [True]))
-    def answers_as_eager(source, gradients):
+    @hypothesis.given(programs(statements, mode != "xla", pieces), st.sampled_from([False] * 4 + [True]), calls)
+    def answers_as_eager(source, is_thorough, sequence):
+        """A thorough test of a program takes gradients too, and that of a sequence optimises each trace."""
         hypothesis.note(source)
         # Hypothesis also draws tiny programs and near copies. They do not count, but a failure shrinks through them.
-        if not failures and (source.count("\n") < _FEWEST_LINES or source[:_SAME_START] in tally.sources):
+        if not failures and (source.count("\n") < fewest_lines or source[:_SAME_START] in tally.sources):
             return
         try:
-            refusal = judge(source, mode, gradients)
+            refusal = sequences.judge(source, sequence, is_thorough) if sequence else judge(source, mode, is_thorough)
         except Exception as error:
             failures.append(error)
             raise
@@ -65,14 +71,14 @@ def search(seed, count, batch, tally, shrink=True, statements=9):
     answers_as_eager()
 
 
-def search_until(total, seed, tally, **options):
+def search_until(total, seed, tally, kinds, **options):
     """The kinds of batch take turns. A failure ends its batch, and is printed."""
     for batch in range(total):
         if len(tally.sources) >= total:
             return
         count = min(200, 20 + 2 * (total - len(tally.sources)))
         try:
-            search(seed + batch, count, list(BATCHES)[batch % len(BATCHES)], tally, **options)
+            search(seed + batch, count, kinds[batch % len(kinds)], tally, **options)
         except Exception as error:
             tally.failures.append(error)
             traceback.print_exc(limit=-6)

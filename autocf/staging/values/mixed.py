@@ -17,6 +17,10 @@ class Mixed(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
     __slots__ = ()
 
 
+# Python's own error messages show the name of the class.
+Mixed.__name__ = "SymbolicTensor"
+
+
 def as_mixed(tensor: Any, is_number: Predicate | None) -> Any:
     if is_number is not False and is_symbolic(tensor):
         tensor.__class__, tensor.autocf_is_number = Mixed, is_number
