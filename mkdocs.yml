@@ -27,6 +27,7 @@ nav:
       - Devices: devices.md
   - Look up:
       - Meanings: meanings.md
+      - State between calls: state.md
       - Limits: limits.md
       - Errors: errors.md
       - Command line: command-line.md

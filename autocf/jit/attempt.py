@@ -258,7 +258,7 @@ class Attempt:
 
     def _require_mode(self, heap: Snapshot) -> None:
         substitution, mode = self._substitution, self.mode
-        if unwatched_raises() and (self._stores or heap.changes()):
+        if True in unwatched_raises() or (unwatched_raises() and (self._stores or heap.changes())):
             mode = mode._replace(carries_raises=True)
         is_aliased = any(id(each) in heap.seen for each in substitution.copies())
         if (

@@ -71,8 +71,11 @@ def _restore_set(members: set[object], state: frozenset[object]) -> None:
 
 
 def _restore_buffer(buffer: bytearray | array.array[int], state: bytes) -> None:
-    del buffer[:]
-    buffer.extend(state) if isinstance(buffer, bytearray) else buffer.frombytes(state)
+    """In one assignment, since a buffer that a `memoryview` shows cannot shrink."""
+    if isinstance(buffer, bytearray):
+        buffer[:] = state
+    else:
+        buffer[:] = array.array(buffer.typecode, state)
 
 
 def _read_array(values: np.ndarray) -> Contents:

@@ -13,7 +13,10 @@ from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import Any, cast
 
+import tensorflow as tf
+
 from autocf import loader
+from autocf.errors.source import NOT_CONVERTIBLE
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.loader import is_opted_out
 from autocf.objects.classes import has_only_own_bases, is_dispatcher, is_own, package_of
@@ -28,6 +31,7 @@ from autocf.staging import conversion
 from autocf.staging.control import handlers
 from autocf.staging.control.generators import used
 from autocf.staging.control.iterables import Watched
+from autocf.staging.control.raising import location_of
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.conversion import obstacles
 from autocf.staging.heap.access import expose
@@ -130,6 +134,9 @@ def unconverted(target: Callable[..., object], args: tuple[object, ...], kwargs:
     trace.opted_out, trace.in_library, current.staged = True, True, None
     try:
         return target(*args, **kwargs)
+    except tf.errors.OperatorNotAllowedInGraphError as error:
+        cause = f"`{name_of(target)}` is marked `do_not_convert`, and branches or loops on a tensor"
+        raise refusal(NOT_CONVERTIBLE, cause, location_of(error)) from error
     finally:
         (trace.opted_out, trace.in_library), current.staged = before, staged
 

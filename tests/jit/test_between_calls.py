@@ -420,3 +420,17 @@ def test_a_copy_of_a_called_model_uses_its_own_variables(duplicate):
     other = duplicate(model)
     other.weight.assign(3.0)
     assert (model.call(T(1.0)), other.call(T(1.0))) == (2, 3)
+
+
+def test_a_write_that_only_a_raising_path_makes_stays():
+    def function(x, log):
+        if x > 0:
+            log["last"] = x
+            raise ValueError
+        return x
+
+    staged, log = autocf.function(function), {}
+    assert staged(tf.constant(-1.0), log) == -1 and not log
+    with pytest.raises(ValueError):
+        staged(tf.constant(2.0), log)
+    assert log == {"last": 2}

@@ -42,7 +42,7 @@ def _call(function: Callable[..., object], cached: Any, /, *args: object, **kwar
         expose([cached.__wrapped__, receiver_of(function)], unconverted=True)
         result = _eagerly(function, args, kwargs) if is_lasting else call_foreign(function, *args, **kwargs)
         has_effects = bool(before.without_setup())
-    if cached.cache_info().misses > misses and has_effects:
+    if cached.cache_info().misses > misses and cached.cache_info().maxsize != 0 and has_effects:
         if active().is_conditional:
             cached.cache_clear()
             raise refusal(

@@ -27,8 +27,8 @@ _ENDS_TRACE = (AutocfError, RecursionError, MemoryError)
 _NOT_EAGERS = ("tensorflow.", "autocf.staging.balancer", "autocf.staging.heap", "autocf.objects", "autocf.lowering")
 # The enclosing `try` and `with` statements, and None for each library call between them.
 open_catchers: TraceLocal[list[Catcher | None]] = TraceLocal(list)
-# The lines that may raise, with no handler, after the call has changed an older object.
-unwatched_raises: TraceLocal[list[Location | None]] = TraceLocal(list)
+# True for a `raise` with no handler that follows a write to an older object, and False for one in a loop, which may.
+unwatched_raises: TraceLocal[set[bool]] = TraceLocal(set)
 # Marks an error from unconverted code that was given a symbolic tensor.
 SYMBOLIC_OPERAND = "autocf_symbolic_operand"
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -144,8 +144,9 @@ def _not_an_exception() -> str:
 def note_unwatched() -> None:
     """A `raise` with no handler drops its path's writes, which matters to a caller that would store them."""
     trace = active()
-    if trace.is_direct and not unwatched_raises() and (trace.doubts is not None or root_snapshot().changes()):
-        unwatched_raises().append(here())
+    if trace.is_direct and True not in unwatched_raises():
+        if (has_written := bool(root_snapshot().changes())) or trace.doubts is not None:
+            unwatched_raises().add(has_written)
 
 
 def is_watched() -> bool:
