@@ -36,6 +36,7 @@ nav:
       - Architecture: architecture.md
       - The converter: converter.md
       - Programs and passes: programs.md
+      - Back ends: backends.md
       - Testing the promise: testing.md
 
 markdown_extensions:

@@ -12,6 +12,8 @@ from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+# A first call must include compiling.
+os.environ["AUTOCF_CACHE"] = ""
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 ROUNDS, SECONDS_PER_ROUND = 7, 0.03

@@ -42,7 +42,7 @@ def report(names: list[str] | None = None) -> str:
     names = [name for name in names if name not in optimize.TIDYING]
     worst: dict[str, tuple[float, str]] = {}
     for workload, work in WORKLOADS.items():
-        for jit_compile, note in ((None, ""), (False, ", XLA off")):
+        for jit_compile, note in ((None, ""), (False, ", on the executor")):
             measured = set(names) if jit_compile is None else ON_THE_EXECUTOR.intersection(names)
             for name, ratio in slowdowns(work, measured, jit_compile).items():
                 worst[name] = max(worst.get(name, (0, "")), (ratio, f"`{workload}`{note}"))

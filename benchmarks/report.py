@@ -1,6 +1,6 @@
 """Measures all that docs/speed.md shows, and rewrites its tables and its plot.
 
-    python -m benchmarks.report [race] [startup] [scaling] [passes]
+    python -m benchmarks.report [numba] [race] [startup] [scaling] [passes]
 
 Run it on an idle machine. With no arguments it measures everything.
 """
@@ -21,7 +21,7 @@ import matplotlib
 import tensorflow as tf
 from matplotlib.figure import Figure
 
-from benchmarks import passes, race, scaling, startup
+from benchmarks import beside_numba, passes, race, scaling, startup
 
 DOCS = Path(__file__).parents[1] / "docs"
 STYLES = {"AutoGraph + XLA": ("#d55e00", "s"), "JAX": ("#009e73", "^"), "autocf": ("#0072b2", "o")}
@@ -67,13 +67,19 @@ def replace_section(page: Path, name: str, text: str) -> None:
     page.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}")
 
 
-SECTIONS = {"race": race_with_plot, "startup": startup.report, "scaling": scaling.report, "passes": passes.report}
+SECTIONS = {
+    "numba": lambda: f"{beside_numba.report()}\n\n{machine()}",
+    "race": race_with_plot,
+    "startup": startup.report,
+    "scaling": scaling.report,
+    "passes": passes.report,
+}
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:
         if section not in SECTIONS:
             raise SystemExit(__doc__)
-        # The start-up benchmark makes its own processes.
-        measured = SECTIONS[section]() if section == "startup" else measuring.afresh(SECTIONS[section])
+        # Two of the benchmarks make their own processes.
+        measured = SECTIONS[section]() if section in ("numba", "startup") else measuring.afresh(SECTIONS[section])
         replace_section(DOCS / "speed.md", section, measured)
         print(measured, end="\n\n", flush=True)

@@ -210,7 +210,7 @@ def function(
 
     Args:
         autograph: False traces the function as it is written.
-        jit_compile: None compiles with XLA where that is safe and pays, True everywhere, False nowhere.
+        jit_compile: None compiles where that is safe and pays, True gives all to XLA, and False compiles nothing.
         passes: a query on the passes of the front end and the optimiser, such as "-optimize".
     """
     if passes is not None:

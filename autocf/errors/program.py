@@ -13,7 +13,7 @@ CAPTURED_STATE = Refusal(
 )
 PROGRAM_VERSION = Refusal("program-version", "trace the function again, or load it with the autocf that saved it.")
 NOT_COMPILABLE = Refusal(
-    "not-compilable", "leave out `jit_compile=True`, so that autocf compiles just the regions that XLA can take."
+    "not-compilable", "leave out `jit_compile=True`, so that autocf picks a compiler that can take it."
 )
 XLA_DEVICE = Refusal("xla-device", "call it on a CPU or GPU, or give each list a bound and draw no random numbers.")
 NO_PROGRAM = Refusal("no-program", "use `autocf.function`, without `jit_compile=True`.")

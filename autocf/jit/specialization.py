@@ -28,7 +28,7 @@ _MOST_EXECUTABLES = 64
 
 
 def set_auto_xla(enabled: bool) -> None:
-    """Turns automatic XLA on or off for the whole process, as `AUTOCF_XLA=0` does. `jit_compile=True` still holds."""
+    """Turns automatic compiling, native and XLA, on or off, as `AUTOCF_XLA=0` does. `jit_compile=True` still holds."""
     global _auto_xla
     _auto_xla = bool(enabled)
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from benchmarks import measuring  # isort: skip
 
-import os
 import statistics
 import time
 
@@ -25,7 +24,6 @@ WORKLOADS = first.WORKLOADS | second.WORKLOADS
 
 def measure(name: str) -> list[float] | None:
     """The seconds of a call for Numba and for autocf, then of their first calls. None if autocf refuses."""
-    os.environ["AUTOCF_CACHE"] = ""
     work = WORKLOADS[name]
     staged, tensors = autocf.function(work["eager"]), [tf.constant(x) for x in work["call"]]
     runners = {"Numba": lambda: work["twin"](*work["call"]), "autocf": lambda: staged(*tensors)}
