@@ -348,9 +348,9 @@ def test_a_librarys_own_lines_are_not_listed():
 def test_native_code_names_its_kernels_and_shows_its_llvm_ir():
     def spread(x):
         while tf.reduce_max(x) > 1:
-            x = tf.sort(x * x / 4 - 1) + x / 2
+            x = tf.math.bessel_i0e(x * x) + x / 2
         return x
 
-    report = autocf.explain(spread, tf.TensorSpec([30]))
-    assert "is compiled to native code: it calls the kernels of TopKV2" in " ".join(str(report).split())
+    report = autocf.explain(spread, tf.TensorSpec([50]))
+    assert "is compiled to native code: it calls the kernels of BesselI0e" in " ".join(str(report).split())
     assert "fmul float" in report.llvm()

@@ -6,8 +6,8 @@ import collections
 
 import tensorflow as tf
 
+from autocf.backends.native.decompositions import decomposed
 from autocf.backends.native.list_rewrites import with_forwarded_appends, with_list_literals
-from autocf.backends.philox import from_bits
 from autocf.optimize import folding
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Trait, Value, constant, prune, rewrite, traits
@@ -16,13 +16,10 @@ from autocf.program.building import retyped
 from autocf.program.traits import EFFECT, STATEFUL
 from autocf.program.types import TensorType
 
-# With more numbers than this, a stateless draw is as fast in its kernel.
-_FEW_DRAWS = 1024
-
 
 def simplified(body: Region) -> Region:
     def first_answer(builder: Builder, step: Operation) -> Answer:
-        return _ranked_slice(builder, step) or _flipped_product(builder, step) or _stateless_draw(builder, step)
+        return _ranked_slice(builder, step) or _flipped_product(builder, step) or decomposed(builder, step)
 
     simpler = rewrite(with_forwarded_appends(with_list_literals(_with_lazy_messages(body))), first_answer)
     return _with_opaque_optionals(prune(simpler if simpler is body else rewrite(simpler, _folded)))
@@ -80,20 +77,6 @@ def _used_only_by(check: Operation, builder: Builder, uses: collections.Counter[
             inside.update(step.uses)
             waiting += [value for value in step.uses if value.dtype == tf.string]
     return found[::-1]
-
-
-def _stateless_draw(builder: Builder, draw: Operation) -> Answer:
-    """Only in a loop or branch: a kernel that is called once costs less than compiling Philox does."""
-    is_few = builder.outer and all((value.size or 0) <= _FEW_DRAWS for value in draw.outputs)
-    return from_bits(builder, draw, _require_order) if is_few else None
-
-
-def _require_order(builder: Builder, holds: Value) -> None:
-    builder.call_all(_assertion, holds)
-
-
-def _assertion(holds: tf.Tensor) -> tf.Operation:
-    return tf.raw_ops.Assert(condition=holds, data=["Need minval < maxval"])
 
 
 def _ranked_slice(builder: Builder, subscript: Operation) -> Answer:

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import autocf
+from autocf.backends import native
 from autocf.backends.native.rules.elementwise import FUNCTIONS
 from autocf.backends.native.rules.table import RULES
-from tests.backends.native.comparing import assert_like_kernels
+from tests.backends.native.comparing import assert_like_kernels, compiled
 from tests.backends.xla.test_draws import DRAWS
 
 RANDOM = np.random.default_rng(0)
@@ -92,6 +94,7 @@ CASES = {
             (matrix(1, 2), matrix(2, 2)),
         ],
     ),
+    "TopKV2": (lambda x: [tf.math.top_k(x, 1), tf.math.top_k(x, 3)], [*matrices(), (AWKWARD,), (AWKWARD[2:5],)]),
     "Shape ShapeN Size": (lambda x: [raw.Shape(input=x), raw.ShapeN(input=[x, x]), raw.Size(input=x)], matrices()),
     "Reshape": (
         tf.reshape,
@@ -197,6 +200,14 @@ STATIC_CASES = {
         lambda a, b: [tf.linalg.inv(a), tf.linalg.solve(a, b), tf.linalg.cholesky(a)],
         [system(5, 5), system(2, 2), system(1, 1), (np.ones((2, 2)), np.ones((2, 2)))],
     ),
+    "MatrixTriangularSolve MatrixDeterminant": (
+        lambda a, b: [
+            [tf.linalg.det(a), tf.linalg.solve(a, b, adjoint=True), tf.linalg.inv(a, adjoint=True)],
+            [tf.linalg.triangular_solve(a, b, *flags) for flags in itertools.product([False, True], repeat=2)],
+        ],
+        [(matrix(n, n, dtype=np.float64) + 0.3 * np.eye(n), matrix(n, 2, dtype=np.float64)) for n in (1, 3, 3, 6)],
+    ),
+    "MatrixDeterminant of singular matrices": (tf.linalg.det, [(np.ones((3, 3)),), (np.full((3, 3), NAN),)]),
     "MatrixSolve with pivots": (tf.linalg.solve, [(np.eye(3)[[1, 2, 0]] + 0.1, np.ones((3, 1))), system(6, 2)]),
     "Cholesky of no such matrix": (lambda a: tf.linalg.cholesky(a)[2], [(-np.eye(3),)]),
 }
@@ -247,3 +258,45 @@ def test_a_stateless_draw_is_eagers(name):
         return tf.stack([DRAWS[name](seed - i) for i in tf.range(3)])
 
     assert_like_kernels(drawn, ([1, 2],), ([-5, EXTREME],), ([-20, 0],), static=True)
+
+
+def einsums(x):
+    equations = "ij,kj->ik", "ij,ik->kj", "ij,ij->", "ij,kl->lji"
+    return [raw.Einsum(inputs=[x], equation="ij->j"), *(raw.Einsum(inputs=[x, x + 1], equation=y) for y in equations)]
+
+
+DECOMPOSED = {
+    "biases": lambda x, i: [raw.BiasAddGrad(out_backprop=x), tf.nn.l2_loss(x), tf.linalg.cross(x, x[::-1] + 1)],
+    "diagonals": lambda x, i: [tf.linalg.diag(x), tf.linalg.diag(x[0], padding_value=2), tf.linalg.diag_part(x[:3])],
+    "einsum": lambda x, i: einsums(x),
+    "split": lambda x, i: tf.split(x, [1, -1, 2]) + tf.split(x, [2, 1], -1),
+    "labels": lambda x, i: list(raw.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=tf.range(6) % 2 + i)),
+    "soft labels": lambda x, i: list(raw.SoftmaxCrossEntropyWithLogits(features=x, labels=tf.ones([6, 3]) / 3)),
+}
+
+
+@pytest.mark.parametrize("name", DECOMPOSED)
+def test_operations_that_are_written_as_others(name):
+    def looped(x, n):
+        results = DECOMPOSED[name](tf.zeros([6, 3]), 0)
+        for i in tf.range(n):
+            results = DECOMPOSED[name](x, i)
+        return results
+
+    calls = (matrix(6, 3), 2), (AWKWARD, 1), (matrix(6, 3), 3)
+    assert_like_kernels(looped, *calls, static=True, kernels=None)
+    program = autocf.function(looped).executable(*map(tf.constant, calls[0])).program
+    assert [decision.reason for decision in native.BACKEND.decisions(program)] == ["every operation compiles"]
+
+
+def test_categories_are_drawn_by_their_finite_logits():
+    def drawn(logits):
+        counts = tf.zeros([2, 4])
+        for _ in tf.range(200):
+            counts += tf.reduce_sum(tf.one_hot(tf.random.categorical(logits, 100), 4), 1)
+        return counts / 20_000
+
+    run, kernels = compiled(drawn, [tf.TensorSpec([2, 4])])
+    (shares,) = run(tf.constant([np.log([1, 2, 3, 4]) + 500, [-INF, 0, NAN, 0]], tf.float32))
+    assert not kernels
+    np.testing.assert_allclose(shares, [[0.1, 0.2, 0.3, 0.4], [0, 0.5, 0, 0.5]], atol=0.02)

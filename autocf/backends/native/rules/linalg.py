@@ -75,15 +75,12 @@ def _product(context: Context, operation: Operation, left: Stored, right: Stored
 
 
 def _is_small_system(operation: Operation) -> bool:
-    matrix, (result,) = operation.inputs[0], operation.outputs
-    is_small = matrix.is_static and result.is_static and all(0 < size <= _MOST_UNKNOWNS for size in result.dimensions)
-    is_adjoint = operation.kind != "Cholesky" and operation["adjoint"]
-    return (
-        is_small
-        and rank_of(matrix) == 2
-        and not is_adjoint
-        and all(x.shape == result.shape for x in operation.inputs[1:])
-    )
+    matrices = operation.inputs
+    if not all(
+        x.is_static and rank_of(x) == 2 and all(0 < n <= _MOST_UNKNOWNS for n in x.dimensions) for x in matrices
+    ):
+        return False
+    return all(x.dimensions[0] == matrices[0].dimensions[1] for x in matrices)
 
 
 def _scratch(context: Context, source: Tensor) -> Array:
@@ -93,36 +90,78 @@ def _scratch(context: Context, source: Tensor) -> Array:
     return context.fill(Array(source.dtype, source.dims, None, context.code.array(TYPES[source.dtype], count)), source)
 
 
-@rule("MatrixInverse", "MatrixSolve", takes=_is_small_system)
-def _solve(context: Context, operation: Operation, matrix: Stored, *right: Stored) -> Tensor:
-    """Gaussian elimination with partial pivoting, as in the kernel, which reports a singular matrix."""
-    code, type, size = context.code, TYPES[matrix.dtype], matrix.dims[0]
-    identity = Formula(matrix.dtype, matrix.dims, lambda x: code.scalar(x[0]).compare("eq", x[1]).to(type))
-    a, b = _scratch(context, matrix), _scratch(context, right[0] if right else identity)
+def _pivot(context: Context, matrix: Array, step: Index) -> Scalar:
+    """A matrix that is singular, or not finite, is left to the kernel."""
+    pivot = matrix.at([step, step])
+    context.decline_unless((functions.absolute(pivot) > 0) & (functions.absolute(pivot) < float("inf")))
+    return pivot
+
+
+def _eliminate(context: Context, a: Array, *others: Array) -> Scalar:
+    """Makes `a` upper triangular, with partial pivoting as in the kernels, and does the same to the rows of the others.
+
+    Gives the determinant.
+    """
+    code, size = context.code, a.dims[0]
+    determinant = code.variable(1, TYPES[a.dtype])
     for step in code.range(0, size):
         best = code.variable(step)
         for row in code.range(step + 1, size):
             is_larger = functions.absolute(a.at([row, step])) > functions.absolute(a.at([best.get(), step]))
             best.set(is_larger.select(row, best.get()))
         with code.when(best.get().compare("ne", step)):
-            for side in (a, b):
+            determinant.set(-determinant.get())
+            for side in (a, *others):
                 for column in code.range(0, side.dims[1]):
                     upper, lower = side.at([step, column]), side.at([best.get(), column])
                     side.put([step, column], lower)
                     side.put([best.get(), column], upper)
-        pivot = a.at([step, step])
-        context.decline_unless((functions.absolute(pivot) > 0) & (functions.absolute(pivot) < float("inf")))
+        determinant.set(determinant.get() * (pivot := _pivot(context, a, step)))
         for row in code.range(step + 1, size):
             factor = a.at([row, step]) / pivot
-            for side in (a, b):
+            for side in (a, *others):
                 _subtract_row(context, side, (row, step), factor, step + 1 if side is a else 0)
-    for back in code.range(0, size):
-        step = size - 1 - back
+    return determinant.get()
+
+
+def _substitute(context: Context, a: Array, b: Array, is_lower: bool) -> Array:
+    """Solves a triangular system in `b`."""
+    code, size = context.code, a.dims[0]
+    for turn in code.range(0, size):
+        step = turn if is_lower else size - 1 - turn
+        pivot = _pivot(context, a, step)
         for column in code.range(0, b.dims[1]):
-            b.put([step, column], b.at([step, column]) / a.at([step, step]))
-        for row in code.range(0, step):
+            b.put([step, column], b.at([step, column]) / pivot)
+        for row in code.range(step + 1, size) if is_lower else code.range(0, step):
             _subtract_row(context, b, (row, step), a.at([row, step]), 0)
     return b
+
+
+@rule("MatrixInverse", "MatrixSolve", takes=_is_small_system)
+def _solve(context: Context, operation: Operation, matrix: Stored, *right: Stored) -> Tensor:
+    code, type = context.code, TYPES[matrix.dtype]
+    identity = Formula(matrix.dtype, matrix.dims, lambda x: code.scalar(x[0]).compare("eq", x[1]).to(type))
+    a, b = (_scratch(context, x) for x in (_operand(operation, matrix), right[0] if right else identity))
+    _eliminate(context, a, b)
+    return _substitute(context, a, b, is_lower=False)
+
+
+@rule("MatrixTriangularSolve", takes=_is_small_system)
+def _solve_triangular(context: Context, operation: Operation, matrix: Stored, right: Stored) -> Tensor:
+    a, b = (_scratch(context, x) for x in (_operand(operation, matrix), right))
+    return _substitute(context, a, b, operation["lower"] != operation["adjoint"])
+
+
+def _operand(operation: Operation, matrix: Stored) -> Tensor:
+    return _matrix(matrix, (), operation["adjoint"])
+
+
+@rule("MatrixDeterminant", takes=_is_small_system)
+def _determinant(context: Context, operation: Operation, matrix: Stored) -> Tensor:
+    determinant = _eliminate(context, _scratch(context, matrix))
+    context.decline_unless(functions.absolute(determinant) > 0)
+    context.decline_unless(functions.absolute(determinant) < float("inf"))
+    return Formula(matrix.dtype, (), lambda _: determinant)
 
 
 def _subtract_row(context: Context, matrix: Array, rows: Dims, factor: Scalar, first: Index) -> None:

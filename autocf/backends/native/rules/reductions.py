@@ -17,6 +17,8 @@ from autocf.program.types import TensorType
 
 # A longer sum of float32 is kept in float64. TensorFlow's kernel gets the same accuracy from a tree of sums.
 _SHORT_SUM = 4096
+# For more than this many, `top_k` is faster with the kernel's heap.
+_FEW_LARGEST = 24
 
 
 def _is_source(operation: Operation, value: Value) -> bool:
@@ -213,3 +215,35 @@ def _search(context: Context, operation: Operation, ordered: Stored, wanted: Sto
             left.set(is_later.select(left.get() - half - 1, half))
         result.put(position, first.get().to(TYPES[result.dtype]))
     return result
+
+
+def _wants_few(operation: Operation) -> bool:
+    source, count = operation.inputs
+    is_few = count.constant is not None and count.shape == () and 0 < count.constant <= _FEW_LARGEST
+    return bool(is_few and rank_of(source) > 0 and operation["sorted"] and is_light(operation))
+
+
+@rule("TopKV2", takes=_wants_few)
+def _largest(context: Context, operation: Operation, source: Stored, _: Stored) -> list[Tensor]:
+    """Inserts each element into the sorted row of the largest so far, after its equals."""
+    code, count, length = context.code, int(operation.inputs[1].array), source.dims[-1]
+    context.decline_unless(length >= count)
+    if source.dtype.is_floating:
+        # Where the kernel puts a NaN follows from how it sorts.
+        context.decline_unless(~reduced(context, "Any", tf.bool, source.dims, lambda x: source.at(x).is_nan()))
+    values, places = (context.array(value.dtype, (*source.dims[:-1], count)) for value in operation.outputs)
+    context.charge(size_of(source.dims))
+    for outside in positions(code, source.dims[:-1]):
+        for place in code.range(0, length):
+            item, rank = source.at([*outside, place]), code.variable(place.intrinsic("smin", count))
+            with code.loop() as end:
+                code.jump_unless(rank.get() > 0, end)
+                code.jump_unless(item > values.at([*outside, rank.get() - 1]), end)
+                with code.when(rank.get() < count):
+                    for row in (values, places):
+                        row.put([*outside, rank.get()], row.at([*outside, rank.get() - 1]))
+                rank.set(rank.get() - 1)
+            with code.when(rank.get() < count):
+                values.put([*outside, rank.get()], item)
+                places.put([*outside, rank.get()], place.to(TYPES[places.dtype]))
+    return [values, places]
