@@ -148,4 +148,4 @@ def repeated_writes(builder: Builder, write: Operation) -> Answer:
     if write.kind != "TensorListSetItem":
         return None
     earlier: Operation = builder.notes.setdefault((write.settings, write.inputs), write)
-    return earlier.outputs if builder.producers.get(earlier.outputs[0]) is earlier else None
+    return earlier.outputs if earlier is not write and builder.producers.get(earlier.outputs[0]) is earlier else None

@@ -71,3 +71,14 @@ def test_tensors_of_two_dtypes_make_no_alias_set():
     floats = AliasSet("tensor", tf.float32)
     floats.unite(AliasSet("tensor", tf.int32))
     assert floats.kind == "unknown"
+
+
+def test_a_write_survives_a_loop_whose_state_is_widened():
+    def grown(n):
+        rows, kept = tf.zeros([0], tf.int32), [n]
+        for i in tf.range(n):
+            kept.append(i)
+            rows = tf.concat([rows, [kept[-2]]], 0)
+        return rows, tf.stack(kept)
+
+    assert not checked(grown, 3, 1).is_portable
