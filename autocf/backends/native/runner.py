@@ -15,11 +15,14 @@ from autocf.backends.native.runtime.bridge import Attribute, Kernel, Plan
 from autocf.program import Operation, Program, Trait, traits
 from autocf.tf_private import c_api
 
-# The failed site, its two details, and TensorFlow's code and message if the error is its own.
-_Failure = tuple[int, int, int, int, bytes]
+# The failed site, its two details, TensorFlow's code and message if the error is its own, and an `Assert`'s text.
+_Failure = tuple[int, int, int, int, bytes, tf.Tensor | int]
 _Builtin = Callable[[list[tf.Tensor]], list[tf.Tensor] | _Failure]
 _TAKES_ONE_ARGUMENT = 0x0008
 _INVALID_ARGUMENT = 3
+# The kernel of `Assert` writes a string as C would.
+_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)}
+_ESCAPES |= {ord(character): f"\\{letter}" for character, letter in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)}
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -81,12 +84,16 @@ class NativeRunner:
             return outputs
         raise self._error(*outputs)
 
-    def _error(self, number: int, detail: int, other_detail: int, code: int, text: bytes) -> Exception:
+    def _error(
+        self, number: int, detail: int, other_detail: int, code: int, text: bytes, asserted: tf.Tensor | int
+    ) -> Exception:
         if not number and not code:
             # An input is no plain eager tensor, and nothing has run.
             return Rerun()
         site = self._sites[number]
         message = text.decode(errors="replace") if code else site.message.format(detail, other_detail)
+        if not isinstance(asserted, int):
+            message = f"assertion failed: [{asserted.numpy().decode(errors='replace').translate(_ESCAPES)}]"
         if location := site.operation and site.operation.location:
             message += f"\n  at {location}: {location.text}"
         error: Exception = c_api.error_of(code or _INVALID_ARGUMENT, message)

@@ -4,6 +4,7 @@ import concurrent.futures
 import ctypes
 import gc
 import os
+import re
 import signal
 import threading
 import types
@@ -131,21 +132,21 @@ def bytes_in_use():
 
 
 def test_memory_is_flat_over_calls_of_which_some_fail():
-    table = tf.ones([3, 400])
-    staged, counts = staged_natively(lookup, table, tf.constant(1)), [tf.constant(n) for n in (2, 3, 4)]
+    tables, n = [tf.ones([rows, 400]) for rows in (3, 9, 9)], [tf.constant(n) for n in (4, 4, 9)]
+    staged = staged_natively(lookup, tables[0], n[0])
 
     def failures(calls):
         count = 0
         for call in range(calls):
             try:
-                staged(table, counts[call % 3])
-            except tf.errors.InvalidArgumentError:
+                staged(tables[call % 3], n[call % 3])
+            except (tf.errors.InvalidArgumentError, KeyError):
                 count += 1
         return count
 
     failures(300)
     before = bytes_in_use()
-    assert failures(9000) == 3000
+    assert failures(6000) == 4000
     assert bytes_in_use() - before < 100_000
 
 
@@ -221,3 +222,16 @@ def test_the_text_of_a_check_is_made_only_when_it_fails():
         staged(tf.constant([1, 12]))
     (loop,) = (x for x in staged.executable(tf.constant([1, 2])).program.operations if x.kind == "While")
     assert "AsString" not in {operation.kind for operation in loop.regions[1].operations}
+
+
+def test_a_failed_assert_has_the_kernels_text():
+    def check(text):
+        tf.raw_ops.Assert(condition=text == "", data=[text])
+
+    run, _ = compiled(check, [tf.TensorSpec([], tf.string)])
+    text, messages = tf.constant("a\n\t\x01\x7f'\"\\ é"), []
+    for each in (check, run):
+        with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+            each(text)
+        messages.append(re.search(r"assertion failed: \[.*?]", caught.value.message)[0])
+    assert messages[0] == messages[1]

@@ -6,17 +6,25 @@ import tensorflow as tf
 
 from autocf.backends.native.indices import positions
 from autocf.backends.native.rules.table import Context, is_native, rule
+from autocf.backends.native.runtime import bridge
 from autocf.backends.native.values import Held, Registers, Stored
 from autocf.program import Operation
 
 
 @rule("Assert", any_type=True, takes=lambda x: x.inputs[0].shape == ())
 def _assertion(context: Context, operation: Operation) -> list[Held]:
-    """The kernel runs only to fail, and so writes the message."""
-    condition = context.held(operation.inputs[0])
+    """The kernel runs only to fail, and so to write the message.
+
+    TensorFlow leaks memory for each kernel that fails. So the one string of a staged `raise` goes straight to Python.
+    """
+    condition, text = context.held(operation.inputs[0]), operation.inputs[1:]
     assert isinstance(condition, Registers)
     with context.code.when(~condition.items[0], usually=False):
-        context.call_kernel(operation)
+        if [(value.dtype, value.shape) for value in text] == [(tf.string, ())]:
+            context.call[bridge.FAILED_TEXT] = context.boxed(context.held(text[0]))
+            context.check(False)
+        else:
+            context.call_kernel(operation)
         context.code.leave("unreachable")
     return []
 

@@ -19,8 +19,10 @@ DATA, DTYPE, RANK = Field(9, POINTER), Field(10), Field(11)
 FIRST_DIM = 12
 
 # The rest of the state of a call.
-_WORDS = iter(range(memory.CALL_WORDS, memory.CALL_WORDS + 11))
+_WORDS = iter(range(memory.CALL_WORDS, memory.CALL_WORDS + 12))
 _PLAN, _OPERATIONS, _EXECUTOR, _THREAD, _CONSTANTS = (Field(next(_WORDS), POINTER) for _ in range(5))
+# The box of the string with which an `Assert` has failed.
+FAILED_TEXT = Field(next(_WORDS), POINTER)
 _FAILED_SITE, _DETAIL, _OTHER_DETAIL, _POLLED, _CALLERS_MODE = (Field(next(_WORDS)) for _ in range(5))
 _CALL_BYTES = 8 * next(_WORDS)
 # Sites count from 1. With this one, Python's exception is already set.
@@ -235,7 +237,8 @@ def _fail(code: Code) -> None:
 def _enter(code: Code) -> None:
     """A Python builtin, bound to the address of a plan, from a list of eager tensors to another.
 
-    After a failure it gives the site, two details, and TensorFlow's code and message. Site 0 is the entry itself.
+    After a failure it gives the site, two details, TensorFlow's code and message, and the text of an `Assert` or 0.
+    Site 0 is the entry itself.
     """
     address, arguments = code.parameters
     plan, call = code.call("PyLong_AsVoidPtr", POINTER, address), code.array(I64, _CALL_BYTES // 8)
@@ -280,12 +283,31 @@ def _enter(code: Code) -> None:
 
     code.place(failed)
     status = code.call("TF_GetCode", I32, call[STATUS]), code.call("TF_Message", POINTER, call[STATUS])
-    parts = code.data(b"(LLLiy)\0"), call[_FAILED_SITE], call[_DETAIL], call[_OTHER_DETAIL], *status
+    parts = (
+        code.data(b"(LLLiyN)\0"),
+        call[_FAILED_SITE],
+        call[_DETAIL],
+        call[_OTHER_DETAIL],
+        *status,
+        _failed_text(call),
+    )
     code.module.declarations["Py_BuildValue"] = "declare ptr @Py_BuildValue(ptr, ...)"
     result.set(code.emit(POINTER, f"call ptr (ptr, ...) @Py_BuildValue({', '.join(map(str, parts))})"))
     code.place(done)
     _finish(call, kernel_count)
     code.give(result.get())
+
+
+def _failed_text(call: Scalar) -> Scalar:
+    code = call.code
+    text = code.variable(0, POINTER)
+    for is_set in code.both(call[FAILED_TEXT].is_set()):
+        if is_set:
+            handle = _shared(call, call[FAILED_TEXT][HANDLE])
+            text.set(code.call("EagerTensorFromHandle", POINTER, handle, code.constant(0, I32)))
+        else:
+            text.set(code.call("PyLong_FromLong", POINTER, 0))
+    return text.get()
 
 
 def _run_body(call: Scalar, inputs: Scalar, outputs: Scalar) -> None:
