@@ -15,8 +15,9 @@ from autocf.backends.native.values import TYPES, Array, Formula, Stored, Tensor
 from autocf.program import Operation
 
 # With more multiplications than this, a product pays for the call of the kernel and for its threads.
-_MOST_MULTIPLICATIONS = 1 << 20
+_MOST_MULTIPLICATIONS = 1 << 19
 _MOST_UNKNOWNS = 16
+_SHORT_DOT = 64
 
 
 def _flips(operation: Operation) -> tuple[bool, bool]:
@@ -57,8 +58,14 @@ def _product(context: Context, operation: Operation, left: Stored, right: Stored
         return reduced(context, "Sum", dtype, (k,), lambda inner: a.at([i, *inner]) * b.at([*inner, j]))
 
     context.charge(work)
-    if not dtype.is_floating or (flips_left and flips_right) or (is_small((m, n)) and is_small([k])):
+    if not dtype.is_floating or is_known(k, 1) or (is_small((m, n)) and is_small([k])):
         return Formula(dtype, (*batch, m, n), at)
+    is_short = isinstance(k, int) and isinstance(m, int) and k < min(_SHORT_DOT, 8 * m) and not is_known(n, 1)
+    if flips_right and (flips_left or is_short):
+        # Each dot product ends with a sum across a vector, which for short ones costs more than this transpose.
+        stored, dims = right, (*right.dims[:-2], other_k, n)
+        right = context.stored(Formula(dtype, dims, lambda x: stored.at([*x[:-2], x[-1], x[-2]])))
+        flips_right = False
     result, name = context.array(dtype, (*batch, m, n)), TYPES[dtype].name
     for position in positions(code, batch):
         target, a, b = (

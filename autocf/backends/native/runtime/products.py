@@ -51,7 +51,7 @@ def _by_rows(code: Code, type: Type) -> None:
     most_lanes = _VECTOR_BYTES // type.size
     for row, height in _tiles(code, m, [4, 1]):
         widest = most_lanes * (2 if height > 1 else 8)
-        for column, width in _tiles(code, n, [widest, most_lanes, 1]):
+        for column, width in _tiles(code, n, [widest, most_lanes, most_lanes // 2, 1]):
             lanes = min(width, most_lanes)
             vector, starts = _vector(type, lanes), range(0, width, lanes)
             sums = [[code.variable(_zeros(code, vector)) for _ in starts] for _ in range(height)]
