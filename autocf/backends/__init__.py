@@ -8,7 +8,7 @@ from autocf.backends import choice, exactness, graph, native, xla
 from autocf.backends.graph.switches import switches
 from autocf.backends.interface import Backend, Decision, Rerun, Runner
 from autocf.backends.xla import planning
-from autocf.optimize import DATABASE
+from autocf.optimize.pipeline import DATABASE
 from autocf.passes import OPTIONAL
 
 __all__ = ["BACKENDS", "BUILT_IN", "DATABASE", "Backend", "Decision", "Rerun", "Runner"]

@@ -1,5 +1,8 @@
 """Each optional pass fires on one program and must not on its twin. All answer as eager does."""
 
+import subprocess
+import sys
+
 import pytest
 import tensorflow as tf
 
@@ -82,3 +85,8 @@ def test_a_write_survives_a_loop_whose_state_is_widened():
         return rows, tf.stack(kept)
 
     assert not checked(grown, 3, 1).is_portable
+
+
+def test_the_database_holds_the_back_ends_passes_from_the_start():
+    script = "from autocf.optimize import DATABASE; assert {'native', 'xla'} <= DATABASE.names()"
+    subprocess.run([sys.executable, "-c", script], check=True)
