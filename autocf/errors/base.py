@@ -48,13 +48,15 @@ class Refusal:
         if CATALOGUE.setdefault(self.name, self) is not self:
             raise ValueError(f"two refusals are named {self.name}")
 
-    def __call__(self, cause: str, location: Location | None = None, path: Sequence[str] = ()) -> AutocfError:
-        """`path` lists the conditions being traced, outermost first."""
+    def __call__(
+        self, cause: str, location: Location | None = None, path: Sequence[str] = (), remedy: str | None = None
+    ) -> AutocfError:
+        """`path` lists the conditions being traced, outermost first. `remedy` replaces the entry's own."""
         lines = [f"{location}: {cause} [{self.name}]" if location else f"{cause} [{self.name}]"]
         if location and location.text:
             lines.append(f"    {location.text}")
         if path:
             lines += ["While tracing:", *(f"    {step}" for step in path)]
-        error = AutocfError(printable("\n".join([*lines, f"Instead: {self.remedy}"])))
+        error = AutocfError(printable("\n".join([*lines, f"Instead: {remedy or self.remedy}"])))
         error.name, error.location = self.name, location
         return error

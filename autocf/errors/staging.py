@@ -20,7 +20,7 @@ SHARED_OBJECT = Refusal(
     "shared-object", "make a new object in place of changing this one, as in `dataclasses.replace(item, x=x)`."
 )
 NEEDS_VALUE = Refusal(
-    "needs-value", "compute it with TensorFlow operations (`tf.strings.format` for text), or outside the function."
+    "needs-value", "compute it with TensorFlow operations, or return the value and use it outside the function."
 )
 RUN_TIME_LENGTH = Refusal("run-time-length", "turn the list into a tensor first, with `tf.stack(items)`.")
 UNCONVERTED_BRANCH = Refusal(

@@ -46,7 +46,8 @@ from autocf.staging.heap.reach import Uses, use_counts
 from autocf.staging.heap.snapshot import Snapshot, owner_of
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import is_dynamic
-from autocf.staging.values.staged import EarlierItems
+from autocf.staging.values.staged import EarlierItems, TensorBacked
+from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
 from autocf.staging.values.weak import is_number
@@ -122,7 +123,7 @@ class Attempt:
         functions.number_draws_from(graph, zlib.crc32(f"{self.options.name} {self.serial}".encode()))
         self._substitution = substitution = Substitution(self.call.function, self.mode.keeps_aliases, inputs)
         replay = Replay(self.call.log, self._promote_result)
-        with opened_trace(sys._getframe(), is_direct=True):
+        with opened_trace(sys._getframe(), self.history.generalized, is_direct=True):
             replayers().append(replay)
             printers().append(self._printer)
             try:
@@ -202,10 +203,14 @@ class Attempt:
             Constant(error) if error is not None else self._template.of(payload) if raises else self._result(payload)
         )
 
+        link = self._template.links() if self._template.arenas else None
+
         def finish(filling: Filling) -> object:
             for run in runs:
                 run(filling)
             result: Any = value(filling)
+            if link:
+                link(filling)
             if not raises:
                 return result
             if error is not None and fields:
@@ -214,13 +219,15 @@ class Attempt:
                 result.__notes__ = [f"Raised in the graph at {location}: {location.text}"]
             raise result
 
-        return finish if runs or raises else value
+        return finish if runs or raises or link else value
 
     def _result(self, value: Any) -> Fill:
         """As under `tf.function`, the numbers, texts, arrays and variables in a result become tensors."""
         template, value = self._template, narrowed(value)
         if type(value) is GuardedUnion:
             return template.union(value, self._result)
+        if has_table(value):
+            return template.of(value)
         if is_dynamic(value):
             self.history.returns_dynamic_list |= not self.guesses
             # A guess must not turn a list into a tensor.
@@ -320,7 +327,7 @@ class Attempt:
             self.history.note(origin, value)
 
 
-_CONVERTIBLE = (str, bytes, np.ndarray, np.generic, tf.Tensor, tf.TensorShape)
+_CONVERTIBLE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor, tf.TensorShape)
 
 
 _DRAWS = ("Random", "Multinomial", "TruncatedNormal", "ParameterizedTruncatedNormal")

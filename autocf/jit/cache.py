@@ -20,6 +20,7 @@ from autocf.jit.history import History
 from autocf.jit.origins import describe
 from autocf.jit.specialization import Options, Specialization
 from autocf.progress import progress
+from autocf.staging.speculation import Restart
 
 MOST_KEPT = 64
 # As in `torch.compile`.
@@ -115,6 +116,9 @@ class Cache:
                 entry = attempt.run()
                 if self.options.jit_compile:
                     entry.prepare(entry.first_call[0])
+            except Restart:
+                attempt = self._attempt(call, attempt.mode.guesses)
+                continue
             except Retrace as retrace:
                 self._mode = retrace.mode._replace(guesses=True)
                 attempt = self._attempt(call, retrace.mode.guesses)

@@ -26,6 +26,7 @@ from autocf.jit.promotion import (
 )
 from autocf.objects.classes import is_plain_class
 from autocf.objects.protocol import storage
+from autocf.staging.trace import Generalized
 from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import serial_number
 
@@ -45,6 +46,7 @@ class History:
         self._failed: set[tuple[Origin, Promotion]] = set()
         self._proven: set[tuple[Origin, Promotion]] = set()
         self._tries_one_at_a_time = False
+        self.generalized: Generalized = {}
         # Whether a trace without guesses returned a list whose length a tensor decides.
         self.returns_dynamic_list = False
 

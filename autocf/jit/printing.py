@@ -18,7 +18,9 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
+from autocf.errors.staging import NEEDS_VALUE
 from autocf.jit.templates import Fill, Filling, Template
+from autocf.staging.trace import refusal
 
 _SECONDS_BETWEEN_READS = 0.1
 
@@ -39,6 +41,8 @@ class Printer:
         """Traces the printing of marked text."""
         template = Template()
         self.lines.append((stream, template.of(text), [tensor.dtype for tensor in template.tensors]))
+        if template.arenas:
+            raise refusal(NEEDS_VALUE, "this prints an object that lives in the graph", remedy="print its parts.")
         encoded = [tf.io.encode_base64(tf.io.serialize_tensor(tensor), pad=True) for tensor in template.tensors]
         line = tf.strings.join([str(len(self.lines) - 1), *encoded], " ")
         tf.raw_ops.PrintV2(input=line, output_stream=f"file://{self._path}", end="\n")
@@ -73,4 +77,4 @@ class Printer:
     def _print(self, number: bytes, *encoded: bytes) -> None:
         stream, fill, dtypes = self.lines[int(number)]
         tensors = list(map(tf.io.parse_tensor, map(base64.urlsafe_b64decode, encoded), dtypes))
-        print(fill(Filling(tensors, (), {})), end="", file=getattr(sys, stream), flush=True)
+        print(fill(Filling(tensors, (), {}, {})), end="", file=getattr(sys, stream), flush=True)

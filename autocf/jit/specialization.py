@@ -65,10 +65,10 @@ class Specialization:
 
     def __call__(self, inputs: list[tf.Tensor], references: list[object]) -> object:
         if self.printer is None:
-            return self.finish(Filling(self._outputs(inputs), references, {}))
+            return self.finish(Filling(self._outputs(inputs), references, {}, {}))
         with self.printer.forwarding():
             outputs = self._outputs(inputs)
-        return self.finish(Filling(outputs, references, {}))
+        return self.finish(Filling(outputs, references, {}, {}))
 
     def first_run(self, inputs: list[tf.Tensor], references: list[object]) -> object:
         with progress(f"compiling and running {self.options.name}"):

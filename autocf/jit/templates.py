@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from autocf.objects.classes import is_consumable, is_variable
 from autocf.objects.instances import chained_errors
 from autocf.objects.protocol import Contents, Hidden, Missing, blank_like, maker_of, read, storage_of, write
 from autocf.objects.records import function_maker
+from autocf.overloads.structures.arenas import Arena, restore_row
+from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import stacked
 from autocf.staging.balancer.abstract import AbstractTensor
 from autocf.staging.balancer.annotated import ANNOTATIONS, annotations_of
@@ -28,7 +31,8 @@ from autocf.staging.trace import active, here
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.mixed import where_number
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import Poison
+from autocf.staging.values.staged import ENTRIES, Poison, Reference, TensorBacked, is_reference
+from autocf.staging.values.table import Table, as_table
 from autocf.staging.values.text import Formatted, has_mark, pieces
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
 from autocf.staging.values.weak import Weak
@@ -42,6 +46,8 @@ class Filling(NamedTuple):
     references: Sequence[object]
     # The mutable objects built so far, so that aliases stay aliases.
     made: dict[int, object]
+    # The objects for the rows of arenas, by arena and row. They are filled last, since they may link in circles.
+    linked: dict[tuple[object, int], object]
 
 
 Fill = Callable[[Filling], Any]
@@ -68,10 +74,11 @@ class Template:
         self._is_reference = is_reference
         self._holes: dict[int, int] = {}
         self._objects: dict[int, Fill] = {}
+        self.arenas: list[Arena] = []
 
     def next_path(self) -> None:
         """The same objects have other contents from here on."""
-        self._objects = {}
+        self._objects, self.arenas = {}, []
 
     def hole(self, tensor: tf.Tensor) -> Fill:
         tensor = active().resolve(tensor)
@@ -96,6 +103,13 @@ class Template:
             return self.union(value, self.of)
         if has_mark(value):
             return self._text(value)
+        if isinstance(value, TensorBacked):
+            return self._backed(value)
+        if is_reference(value):
+            return self._linked(value)
+        if kind is DynamicSet:
+            members, key = self._entries(value.table, self.of), id(value)
+            return lambda filling: filling.made.setdefault(key, set(iter(members(filling))))
         if kind in (LiveShape, Numbers):
             sizes = self.items(value.sizes() if kind is LiveShape else (value.start, value.stop, value.step), self.of)
             return lambda filling: tf.TensorShape(sizes(filling)) if kind is LiveShape else range(*sizes(filling))
@@ -112,6 +126,33 @@ class Template:
                 return lambda filling: filling.made.setdefault(id(value), copy.copy(value))
         self.is_single_use |= is_consumable(kind) or (storage_of(kind) is not None and not isinstance(value, type))
         return Constant(value)
+
+    def _backed(self, value: TensorBacked) -> Fill:
+        hole, read_value, key = self.hole(value.tensor), value.reader(), id(value)
+        return lambda filling: filling.made.setdefault(key, read_value(hole(filling)))
+
+    def _linked(self, reference: Reference) -> Fill:
+        arena, row = reference.autocf_arena, self.of(reference.autocf_row)
+        self.arenas += [arena] * (arena not in self.arenas)
+        make = partial(arena.kind.__new__, arena.kind)
+        return lambda filling: filling.linked.setdefault((id(arena), row(filling)), make())
+
+    def links(self) -> Callable[[Filling], None]:
+        """Gives a function that fills the objects which this path's values have taken from arenas."""
+        columns = [(id(arena), self.items(arena.rows, self.of)) for arena in self.arenas]
+
+        def fill(filling: Filling) -> None:
+            rows = {key: column(filling) for key, column in columns}
+            for (key, row), made in filling.linked.items():
+                restore_row(made, rows[key][row])
+
+        return fill
+
+    def _entries(self, table: Table, of: Callable[[object], Fill]) -> Fill:
+        keys, values = self.items(table.keys, self.of), self.items(table.values, of)
+        return lambda filling: {
+            k: x for k, x in zip(keys(filling), values(filling), strict=True) if type(x) is not Missing
+        }
 
     def _number(self, number: Weak) -> Fill:
         hole = self.hole(number.tensor)
@@ -201,7 +242,9 @@ class Template:
         def fill_all(filling: Filling) -> list[object]:
             size = int(count(filling))
             found = [column(filling, size) for column in columns]
-            return [fill(Filling([each[i] for each in found], filling.references, {})) for i in range(size)]
+            return [
+                fill(Filling([each[i] for each in found], filling.references, {}, filling.linked)) for i in range(size)
+            ]
 
         return fill_all
 
@@ -219,6 +262,8 @@ class Template:
             return Constant(contents)
         if not isinstance(contents, dict):
             return self.items(contents, of)
+        if ENTRIES in contents:
+            return self._entries(as_table(contents), of)
         fields = {name: of(value) for name, value in contents.items()}
         return lambda filling: {name: x for name, fill in fields.items() if type(x := fill(filling)) is not Missing}
 

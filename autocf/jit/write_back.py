@@ -14,6 +14,7 @@ from autocf.objects.places import Global, Property
 from autocf.objects.protocol import NO_KEY, Contents, Fields, Hidden, Missing, read, same_contents, write
 from autocf.staging.heap.reach import Uses
 from autocf.staging.heap.snapshot import Snapshot, owner_of
+from autocf.staging.values.staged import ENTRIES
 from autocf.tf_private import keras_calls
 
 
@@ -29,7 +30,7 @@ class Store(NamedTuple):
 
     def saved(self, references: Sequence[object]) -> Callable[[], None]:
         """Gives a function that restores what the store's place holds now."""
-        owner, filling = self.target(Filling((), references, {})), Filling((), references, {})
+        owner, filling = self.target(Filling((), references, {}, {})), Filling((), references, {}, {})
         if self.key is None or type(owner) is CellType:
             return partial(write, owner, read(owner))
         fields = owner if isinstance(owner, dict) else read_named(owner, [self.key])
@@ -65,7 +66,7 @@ def _stores(
     if type(place) is Property:
         value, attribute = template.of(cast(Hidden, now).state[1]), place.name
         yield attribute, lambda filling: setattr(target(filling), attribute, value(filling))
-    elif isinstance(now, dict) and isinstance(before, dict) and _keeps_order(place, before, now):
+    elif isinstance(now, dict) and isinstance(before, dict) and ENTRIES not in now and _keeps_order(place, before, now):
         for name in before | now:
             if before.get(name, NO_KEY) is not (new := now.get(name, NO_KEY)):
                 key = place.name if type(place) is Global else name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from autocf.tf_private import functions, tracing
 from autocf.types import Slot
 
 _DRAWS_IN_A_REGION = 1 << 12
+_serials = itertools.count()
 
 
 class _Entered(threading.local):
@@ -38,6 +40,7 @@ class Region:
     def __init__(self, role: str = "branch") -> None:
         self.graph = tracing.new_graph(role)
         self.graph.autocf_root = root_of(tracing.default_graph())
+        self.graph.autocf_serial = next(_serials)
         _number_draws(self.graph)
         self.arguments: list[tf.Tensor] = []
         self._ordering = tracing.ControlDependencies()
@@ -99,8 +102,12 @@ def is_symbolic(value: object) -> bool:
     return isinstance(value, tracing.SymbolicTensor)
 
 
-def is_visible(tensor: tf.Tensor) -> bool:
-    return not is_symbolic(tensor) or not getattr(tensor.graph, "autocf_sealed", False)
+def is_visible(tensor: tf.Tensor, before: Region | None = None) -> bool:
+    """With `before`, the regions that were begun after that one count as sealed."""
+    if not is_symbolic(tensor):
+        return True
+    is_later = before is not None and getattr(tensor.graph, "autocf_serial", -1) > before.graph.autocf_serial
+    return not is_later and not getattr(tensor.graph, "autocf_sealed", False)
 
 
 def encloses_here(tensor: tf.Tensor) -> bool:

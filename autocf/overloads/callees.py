@@ -29,6 +29,7 @@ from autocf.overloads.table import overload_of
 from autocf.signals import Signal, current
 from autocf.staging import conversion
 from autocf.staging.control import handlers
+from autocf.staging.control.coroutines import stepped_call
 from autocf.staging.control.generators import used
 from autocf.staging.control.iterables import Watched
 from autocf.staging.control.raising import location_of
@@ -77,7 +78,11 @@ def call(function: Any) -> Any:
     code = _python_behind(function)
     if code is not None and conversion.is_convertible(code):
         conversion.convert_function(code)
-        return functools.partial(call_foreign, function) if code.__code__ in obstacles() else function
+        return (
+            functools.partial(call_foreign, function)
+            if code.__code__ in obstacles()
+            else stepped_call(function) or function
+        )
     if _walks_its_arguments(function, code):
         return lambda *args, **kwargs: function(*map(used, args), **kwargs)
     if isinstance(function, type) and issubclass(function, BaseException):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 from collections.abc import Callable
 from typing import Any
 
+from autocf.errors.staging import NEEDS_VALUE
 from autocf.staging.control.splitting import splitting
 from autocf.staging.conversion import converted
+from autocf.staging.trace import refusal
 
 # By the id of the original.
 OVERLOADS: dict[int, Callable[..., Any]] = {}
@@ -36,3 +39,17 @@ def overload_with_prelude(module: Any, plain: Any, names: str) -> None:
         OVERLOADS[id(getattr(module, name))] = lambda *args, _plain=function, **kwargs: converted(_plain)(
             *args, **kwargs
         )
+
+
+def with_known_options(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """For an overload that takes fewer parameters than its original. The others are refused."""
+
+    def checked(*args: object, **kwargs: object) -> object:
+        try:
+            inspect.signature(function).bind(*args, **kwargs)
+        except TypeError as error:
+            cause = f"`{name}` is not staged with these arguments ({error})"
+            raise refusal(NEEDS_VALUE, cause, remedy="leave the option out, or use TensorFlow's operation.") from None
+        return function(*args, **kwargs)
+
+    return checked

@@ -9,6 +9,7 @@ from autocf.overloads.callees import call
 from autocf.staging.control.functions import driven_calls, open_calls
 from autocf.staging.control.loops import while_
 from autocf.staging.control.raising import open_catchers
+from autocf.staging.speculation import is_generalized
 from autocf.staging.trace import active
 from autocf.staging.values.union import GuardedUnion, choose, where
 from autocf.staging.values.weak import weak_bool
@@ -29,7 +30,7 @@ def tail(function: Any) -> Any:
         or len(open_catchers()) > current.catchers
     ):
         return callee
-    if trace.registry.mark()[1] == current.facts:
+    if trace.registry.mark()[1] == current.facts or is_generalized(current.code):
         return callee
     current.finish = partial(_keep_calling, function)
     return lambda *args, **kwargs: TailCall(args, kwargs)

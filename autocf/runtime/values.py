@@ -57,6 +57,33 @@ def shown(value: Any) -> Any:
     return staged.shown(value) if traces and (staged := current.staged) else value
 
 
+def formatted(text: str) -> object:
+    """An f-string, whose values have passed through `shown`."""
+    return staged.formatted(text) if traces and (staged := current.staged) else text
+
+
+def dict_of(*parts: Any) -> object:
+    """A dict display whose keys are not all constants. Each part is a key with its value, or comes from `entries`."""
+    if traces and (staged := current.staged):
+        return staged.dict_of(*parts)
+    made: dict[object, object] = {}
+    for part in parts:
+        made.update((part,) if type(part) is tuple else part)
+    return made
+
+
+def entries(mapping: Any) -> object:
+    """The operand of `**` in a dict display."""
+    return staged.entries(mapping) if traces and (staged := current.staged) else {**mapping}
+
+
+def set_of(members: list[object] | set[object]) -> object:
+    """A set display. Its members come as a list, unless they are constants."""
+    if traces and (staged := current.staged):
+        return staged.set_of(members)
+    return members if type(members) is set else set(members)
+
+
 def raised(error: Any, *cause: Any) -> Any:
     """The operand of `raise`, with the name after its `from`."""
     return staged.raised(error, *cause) if traces and (staged := current.staged) else error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Generic, Protocol, TypeVar
@@ -17,12 +17,16 @@ from autocf.loader import is_library_module
 from autocf.staging.registry import Registry
 
 _State = TypeVar("_State")
+# An entry holds an error once the run-time representation has failed with it.
+Generalized = dict[Hashable, Exception | None]
 
 
 class Consumer(Protocol):
     """The loop that takes what a generator yields."""
 
     has_started: bool
+    # Whether it hands each item on unchanged, to the consumer round it.
+    delegates: bool
 
     def take(self, item: object) -> None: ...
 
@@ -38,6 +42,11 @@ class Trace:
     is_direct: bool
     # The trace in which a library began this one, for a callback that it traces into a graph of its own.
     outer: Trace | None
+    # What earlier attempts have found to need a run-time representation, and whether there can be another attempt.
+    generalized: Generalized
+    can_restart: Callable[[], bool]
+    # The rows of the objects that live in the graph. They are part of every region's heap.
+    arenas: list[list[object]] = field(default_factory=list)
     registry: Registry = field(default_factory=Registry)
     # One for each generator in progress, and None for a generator that Python steps through.
     sinks: list[Consumer | None] = field(default_factory=list)
@@ -56,6 +65,11 @@ class Trace:
     # The values that have another Python type on some paths.
     mixed: dict[int, object] = field(default_factory=dict)
     locals: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def roots(self) -> list[object]:
+        """What any code may change, without naming it."""
+        return [*self.sinks, *self.arenas]
 
     @property
     def is_conditional(self) -> bool:
@@ -129,9 +143,9 @@ def here() -> Location | None:
     return next((Location(f.f_code.co_filename, f.f_lineno) for f in frames() if is_users(f)), None)
 
 
-def refusal(entry: Refusal, cause: str, location: Location | None = None) -> AutocfError:
+def refusal(entry: Refusal, cause: str, location: Location | None = None, remedy: str | None = None) -> AutocfError:
     path = list(dict.fromkeys(map(str, local.trace.registry.path))) if local.trace else []
-    return entry(cause, location or here(), path)
+    return entry(cause, location or here(), path, remedy)
 
 
 def observe(kind: str, location: Location | None = None, **details: Any) -> None:

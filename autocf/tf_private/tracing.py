@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.distribute import distribute_lib, mirrored_run
-from tensorflow.python.eager import record
+from tensorflow.python.eager import context, record
 from tensorflow.python.framework import auto_control_deps, errors_impl, ops
 from tensorflow.python.ops import (
     cond_v2,
@@ -246,3 +246,91 @@ def with_outer_captures(gradient: Callable[..., object], *args: object) -> objec
                 )
         graph = graph.outer_graph
     return result
+
+
+def has_lasting_effect(op: tf.Operation) -> bool:
+    """Checks, reads and draws have none."""
+    is_harmless = op.type in ("Assert", "ReadVariableOp", "ResourceGather", "CheckNumerics") or "Random" in op.type
+    if regions := regions_of(op):
+        return any(has_lasting_effect(inner) for region in regions for inner in region.get_operations())
+    return bool(op._is_stateful) and not is_harmless
+
+
+def test_of(loop: tf.Operation) -> tf.Graph:
+    return loop._cond_graph
+
+
+def is_stateful(op: tf.Operation) -> bool:
+    return bool(op._is_stateful)
+
+
+def is_kept(op: tf.Operation) -> bool:
+    return "_grappler_do_not_remove" in op.node_def.attr
+
+
+def captured_pairs(graph: tf.Graph) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """Each placeholder for a tensor from outside, with that tensor."""
+    return list(zip([*graph.internal_captures, *graph.deferred_internal_captures], captures(graph), strict=True))
+
+
+def list_items(items: tf.Tensor) -> tuple[tf.DType, tf.TensorShape] | None:
+    """What TensorFlow has inferred of a list's items."""
+    known = handle_data_util.get_resource_handle_data(items).shape_and_type
+    return (tf.as_dtype(known[0].dtype), tf.TensorShape(known[0].shape)) if known else None
+
+
+def copy_operation(op: tf.Operation, inputs: Sequence[tf.Tensor], after: Sequence[tf.Operation] = ()) -> tf.Operation:
+    """Makes it again in the present graph. The first copy of a branch or loop takes over the graphs of its regions."""
+    graph, attributes = default_graph(), {name: x for name, x in op.node_def.attr.items() if name != "_class"}
+    for value in attributes.values():
+        for function in filter(None, (op.graph._get_function(each.name) for each in (value.func, *value.list.func))):
+            graph._add_function_recursive(function)
+    with tf.control_dependencies(after), tf.device(op.device) if op.device else contextlib.nullcontext():
+        dtypes = [output.dtype for output in op.outputs]
+        made = graph._create_op_internal(op.type, list(inputs), dtypes, attrs=attributes, name=op.name)
+    for old, new in zip(op.outputs, made.outputs, strict=True):
+        new.set_shape(old.shape)
+        copy_handle_data(old, new)
+        vars(new).update({name: value for name, value in vars(old).items() if name == "autocf_element"})
+    made._gradient_function = op._gradient_function
+    for name in ("_true_graph", "_false_graph", "_cond_graph", "_body_graph"):
+        if (region := getattr(op, name, None)) is not None and region.outer_graph is op.graph:
+            region.outer_graph = graph
+            setattr(made, name, region)
+    return made
+
+
+def opaque_operation(name: str, inputs: Sequence[tf.Tensor], dtypes: Sequence[tf.DType]) -> tf.Operation:
+    """Calls a function that does not exist. It can stand only in a graph that never runs."""
+    given = [tensor.dtype.as_datatype_enum for tensor in inputs]
+    attribute = tf.compat.v1.AttrValue
+    attributes = {
+        "Tin": attribute(list=attribute.ListValue(type=given)),
+        "Tout": attribute(list=attribute.ListValue(type=[dtype.as_datatype_enum for dtype in dtypes])),
+        "f": attribute(func=tf.compat.v1.NameAttrList(name=name)),
+    }
+    return default_graph()._create_op_internal(
+        "StatefulPartitionedCall", list(inputs), dtypes, attrs=attributes, name=name
+    )
+
+
+def watch_variables_of(graph: tf.Graph) -> None:
+    """Tells the open tapes, and the graphs round the present one, of the variables that this graph has used."""
+    for variable in graph._watched_variables:
+        resource_variable_ops.variable_accessed(variable)
+
+
+def is_recording(tape: object) -> bool:
+    return isinstance(tape, tf.GradientTape) and bool(tape._recording)
+
+
+def hides_control_flow(op: tf.Operation) -> bool:
+    """Under a tape that may take higher derivatives, TensorFlow wraps each branch and loop in a call."""
+    return op.type == "StatefulPartitionedCall" and "cflow_gradient_wrapper" in op.get_attr("f").name
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    """Also in a version 1 graph."""
+    with tf.init_scope(), context.eager_mode(), tf.device(None):
+        yield

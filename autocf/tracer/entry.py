@@ -19,11 +19,12 @@ from autocf.overloads.boundary.results import settled
 from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.staging.control.blocks import dead_cells
-from autocf.staging.control.functions import call_body
+from autocf.staging.control.recursion import call_function
 from autocf.staging.control.stack_chunk import call_in_large_chunk
 from autocf.staging.heap.access import enter
 from autocf.staging.heap.snapshot import Snapshot
-from autocf.staging.trace import frames, is_users, local
+from autocf.staging.speculation import Restart
+from autocf.staging.trace import Generalized, frames, is_users, local
 from autocf.staging.values.staged import is_staged
 from autocf.tf_private import tracing
 from autocf.tracer.lasting_state import seal_lasting_state
@@ -38,10 +39,10 @@ def run(body: FunctionType, captured: Collection[str] = ()) -> Any:
     """Called by the runtime's `run`, which the converted function calls."""
     caller, trace = sys._getframe(2), local.trace
     if trace is None or trace.graph is not root_of(tracing.default_graph()):
-        return call_in_large_chunk(_run_root, body, caller, captured)
+        return call_in_large_chunk(_run_until_settled, body, caller, captured)
     if trace.in_library:
-        return behind_library(lambda: call_body(body, caller, captured))
-    return call_body(body, caller, captured)
+        return behind_library(lambda: call_function(body, caller, captured))
+    return call_function(body, caller, captured)
 
 
 def enter_callable(target: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
@@ -54,16 +55,26 @@ def _as_the_runtime_does(body: Any) -> Any:
     return run(body)
 
 
-def _run_root(body: FunctionType, caller: FrameType, captured: Collection[str]) -> object:
+def _run_until_settled(body: FunctionType, caller: FrameType, captured: Collection[str]) -> object:
+    generalized: Generalized = {}
+    while True:
+        try:
+            return _run_root(body, caller, captured, generalized)
+        except Restart:
+            if local.trace is not None:
+                raise
+
+
+def _run_root(body: FunctionType, caller: FrameType, captured: Collection[str], generalized: Generalized) -> object:
     own_cells, lent = dead_cells([body], caller.f_code.co_cellvars), list[object]()
 
     def whole() -> object:
-        result = behind_library(lambda: call_body(body, caller, captured), is_root=True)
+        result = behind_library(lambda: call_function(body, caller, captured), is_root=True)
         for container in lent:
             write(container, read(settled(container)))
         return result
 
-    with opened_trace(sys._getframe()) as trace:
+    with opened_trace(sys._getframe(), generalized) as trace:
         heap = Snapshot([body], own_cells, is_root=True).__enter__()
         try:
             enter(caller.f_code, caller.f_globals)

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from autocf.integrations import distribute, keras_layers, keras_optimizers
+from autocf.overloads.arrays import methods as array_methods
 from autocf.overloads.libraries import (
     caches,
     collections,
@@ -9,6 +10,7 @@ from autocf.overloads.libraries import (
     gradients,
     introspection,
     iterators,
+    mappings,
     methods,
     numeric,
     operator_module,
@@ -18,4 +20,6 @@ from autocf.overloads.libraries import (
     tensorflow,
     text,
 )
+from autocf.overloads.strings import methods as string_methods
+from autocf.overloads.structures import boxes
 from autocf.overloads.syntax import arithmetic, mixed_arithmetic, unions

@@ -2,7 +2,9 @@
 
 import autocf.tracer.extensions  # noqa: F401
 from autocf.overloads.callees import call, class_body, unconverted, with_
-from autocf.overloads.libraries.methods import united
+from autocf.overloads.libraries.mappings import dict_of, entries, set_of
+from autocf.overloads.libraries.methods import addend, united
+from autocf.overloads.strings.formatting import formatted
 from autocf.overloads.syntax.comparisons import eq, in_, is_, ne, ordered
 from autocf.overloads.syntax.items import delitem, getitem, setitem
 from autocf.overloads.syntax.names import attr, bound, delattr_, spread, unpack
@@ -10,7 +12,7 @@ from autocf.overloads.syntax.text import shown, text
 from autocf.overloads.tail_calls import tail
 from autocf.signals import Staging
 from autocf.staging.control.conditionals import and_, both, check, either, if_, if_exp, not_, or_
-from autocf.staging.control.generators import generate, pulled, pulled_truth, pushing, used
+from autocf.staging.control.generators import generate, pulled, pulled_truth, pushing
 from autocf.staging.control.handlers import raised, try_
 from autocf.staging.control.loops import delegate, for_, while_
 from autocf.staging.control.raising import is_fatal
@@ -54,7 +56,11 @@ class _Operators:
     spread = staticmethod(spread)
     text = staticmethod(text)
     shown = staticmethod(shown)
-    used = staticmethod(used)
+    formatted = staticmethod(formatted)
+    dict_of = staticmethod(dict_of)
+    entries = staticmethod(entries)
+    set_of = staticmethod(set_of)
+    used = staticmethod(addend)
     getitem = staticmethod(getitem)
     setitem = staticmethod(setitem)
     delitem = staticmethod(delitem)

@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from autocf.lowering.regions import entered_regions, is_symbolic, leave_regions, root_of
+from autocf.overloads.boundary.impure import impure_calls
 from autocf.runtime.statements import staging
 from autocf.signals import current, traces
 from autocf.staging import conversion
 from autocf.staging.control import raising
 from autocf.staging.heap.frozen import check_frozen, frozen_objects
 from autocf.staging.heap.snapshot import Snapshot
-from autocf.staging.trace import Trace, active, local
+from autocf.staging.trace import Generalized, Trace, active, local
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.text import MARK, has_mark
 from autocf.tf_private import autograph, tracing
@@ -26,11 +27,13 @@ _Result = TypeVar("_Result")
 
 
 @contextlib.contextmanager
-def opened_trace(frame: FrameType, is_direct: bool = False) -> Iterator[Trace]:
-    """`frame` is that of the caller, above which the trace has no variables."""
+def opened_trace(frame: FrameType, generalized: Generalized, is_direct: bool = False) -> Iterator[Trace]:
+    """`frame` is that of the caller, above which the trace has no variables. Only the outermost trace restarts."""
     outer, graph = local.trace, root_of(tracing.default_graph())
-    trace = Trace(frame, graph, _compiles_whole(graph), is_direct, outer)
+    can_restart = (lambda: True) if is_direct else partial(_is_harmless, graph, graph.version)
+    trace = Trace(frame, graph, _compiles_whole(graph), is_direct, outer, generalized, can_restart)
     if outer:
+        trace.generalized, trace.can_restart = outer.generalized, outer.can_restart
         trace.moved, trace.opted_out = outer.moved, outer.opted_out
     staged, entered = current.staged, entered_regions()
     try:
@@ -50,6 +53,12 @@ def opened_trace(frame: FrameType, is_direct: bool = False) -> Iterator[Trace]:
             conversion.release()
             local.trace, current.staged = outer, staged
             traces.discard(id(trace))
+
+
+def _is_harmless(graph: tf.Graph, start: int) -> bool:
+    """Whether what the trace has done so far may be done twice. Operations cannot be taken out of a graph."""
+    added = graph.get_operations()[start - graph.version :] if graph.version > start else []
+    return not impure_calls() and not any(map(tracing.has_lasting_effect, added))
 
 
 def _create_variable(trace: Trace | None, create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:

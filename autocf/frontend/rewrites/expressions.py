@@ -12,7 +12,7 @@ from autocf.frontend.nodes import LOAD
 from autocf.frontend.unit import Function, Unit
 
 _COMPARISONS = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_", gast.Eq: "eq", gast.NotEq: "ne"}
-_RUN_TIME_ATTRIBUTES = {"shape", "ndim"}
+_RUN_TIME_ATTRIBUTES = {"shape", "ndim", "numpy"}
 _CATCH_A_MISSING_ATTRIBUTE = {"AttributeError", "Exception", "BaseException"}
 
 
@@ -96,6 +96,12 @@ def _pattern(target: gast.AST) -> object:
 
 def _is_literal(node: gast.AST, *kinds: type) -> bool:
     return type(node) is gast.Constant and type(node.value) in kinds
+
+
+def _is_constant(node: gast.AST) -> bool:
+    """Whether Python's compiler folds it."""
+    parts = (part for part in gast.walk(node) if isinstance(part, gast.expr))
+    return all(type(part) in (gast.Constant, gast.Tuple, gast.UnaryOp, gast.BinOp) for part in parts)
 
 
 class _Rewriter:
@@ -240,7 +246,8 @@ class _Rewriter:
         if len(node.ops) > 1:
             return nodes.replace_children(node, self.visit) if self.yields(node) else self.chain(node, tested)
         of_containers = nodes.may_be_container(node.left) and nodes.may_be_container(node.comparators[0])
-        kind, left, right = type(node.ops[0]), self.visit(node.left), self.visit(node.comparators[0])
+        kind, left, right = type(node.ops[0]), self.visit(node.left), node.comparators[0]
+        right = right if type(right) is gast.Set and all(map(_is_constant, right.elts)) else self.visit(right)
         by_literal = kind in (gast.Eq, gast.NotEq) and any(_is_literal(x, int, float, str) for x in (left, right))
         if kind not in _COMPARISONS and of_containers:
             left = self.operator("at", left, left)
@@ -319,11 +326,31 @@ class _Rewriter:
     visit_Tuple = visit_List
 
     def visit_Dict(self, node: gast.AST) -> gast.AST:
+        is_known = all(key is not None and _is_constant(key) for key in node.keys)
         nodes.replace_children(node, self.visit)
-        for place, (key, value) in enumerate(zip(node.keys, node.values, strict=True)):
-            if key is None and place:
-                node.values[place] = self.operator("spread", value, value, nodes.literal(()))
-        return node
+        if is_known:
+            return node
+        parts = (
+            self.operator("entries", value, value) if key is None else nodes.placed(gast.Tuple([key, value], LOAD), key)
+            for key, value in zip(node.keys, node.values, strict=True)
+        )
+        return self.operator("dict_of", node, *parts)
+
+    def visit_Set(self, node: gast.AST) -> gast.AST:
+        """Python builds a display of constants in another way, which shows in the order of the set."""
+        is_known = all(map(_is_constant, node.elts))
+        nodes.replace_children(node, self.visit)
+        if gast.Starred in map(type, node.elts):
+            return node
+        return self.operator("set_of", node, node if is_known else nodes.placed(gast.List(node.elts, LOAD), node))
+
+    def visit_JoinedStr(self, node: gast.AST) -> gast.AST:
+        fields = [part for part in node.values if type(part) is gast.FormattedValue]
+        for field in fields:
+            field.value = self.operator("shown", field.value, self.visit(field.value))
+            if field.format_spec:
+                nodes.replace_children(field.format_spec, self.visit)
+        return self.operator("formatted", node, node) if fields and not self.showing else node
 
     def visit_Attribute(self, node: gast.AST) -> gast.AST:
         is_staged = type(node.ctx) is gast.Load and _needs_staging(node)

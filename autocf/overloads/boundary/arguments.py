@@ -17,7 +17,7 @@ from autocf.overloads.syntax.tensors import as_tensor, leaves_of
 from autocf.staging.control.sources import Source
 from autocf.staging.conversion import obstacles
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
-from autocf.staging.values.staged import Staged
+from autocf.staging.values.staged import Staged, TensorBacked
 from autocf.staging.values.weak import Weak, is_number
 from autocf.types import fits
 
@@ -83,7 +83,7 @@ def tensors_for_lists(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
 
 
 def tensors_for_numbers(
-    numbers: list[Weak], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    numbers: list[Weak | TensorBacked], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Replacements:
     name, agree = name_of(function), name_of(function) in _OPERANDS_AGREE
     operands = filter(_has_dtype, tf.nest.flatten([getattr(function, "__self__", None), args, kwargs]))
@@ -96,14 +96,22 @@ def tensors_for_numbers(
             return None
         return next((dtype for dtype in map(tf.as_dtype, dtypes) if fits(number.kind, dtype)), None)
 
-    return {id(number): number.settled(dtype_for(number)) for number in numbers}
+    def tensor_for(value: Weak | TensorBacked) -> tf.Tensor:
+        if isinstance(value, Weak):
+            return value.settled(dtype_for(value))
+        takes_dtype = dtypes and (agree or (value.tensor.dtype.is_floating and tf.as_dtype(dtypes[0]).is_floating))
+        return tf.convert_to_tensor(value, dtype_hint=dtypes[0] if takes_dtype else None)
+
+    return {id(number): tensor_for(number) for number in numbers}
 
 
 def _is_staged_list(value: Any) -> bool:
     if isinstance(value, Source) or is_dynamic(value):
         return True
     is_staged_sequence = isinstance(value, SEQUENCES) and any(isinstance(x, Staged) for x in walk([value]))
-    return is_staged_sequence and all(is_number(leaf) or isinstance(leaf, tf.Tensor) for leaf in leaves_of(value))
+    return is_staged_sequence and all(
+        is_number(leaf) or isinstance(leaf, (tf.Tensor, TensorBacked)) for leaf in leaves_of(value)
+    )
 
 
 def _has_dtype(value: Any) -> bool:

@@ -36,22 +36,25 @@ from autocf.staging.conversion import convert_class, obstacles
 from autocf.staging.heap.access import expose
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import is_opaque
+from autocf.staging.speculation import note_allocation
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.mixed import Mixed
 from autocf.staging.values.shape import is_live
-from autocf.staging.values.staged import Poison, Staged
+from autocf.staging.values.staged import Poison, Staged, forwarded, is_reference, loaded
+from autocf.staging.values.table import Table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
 
 # NumPy's functions that take a symbolic tensor for what it is. Others may swallow the error, as `array_equal` does.
-_NUMPY_PREDICATES = (np.isscalar, np.ndim, np.shape, np.result_type, np.issubdtype)
+_NUMPY_PREDICATES = (np.isscalar, np.result_type, np.issubdtype)
 
 
 def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
-    owner = receiver_of(function)
+    owner, args = receiver_of(function), tuple(map(forwarded, args))
     if any(map(is_live, args)) and not arguments.takes_tensors(function):
         # It would read None for a size, where eager has a number.
         args = tuple(tuple(each.sizes()) if is_live(each) else each for each in args)
@@ -83,6 +86,8 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: Any) 
         if has_tensor or (any(map(is_symbolic, reached)) and any(map(_is_unconverted, reached))):
             vars(error)[SYMBOLIC_OPERAND] = True
         raise
+    if type(result) is np.ndarray and _is_new_array(result, reached) and note_allocation(result):
+        return Array(tf.constant(result))
     if effect is Effect.LOCAL and is_opaque(type(result)):
         local_objects()[id(result)] = result
     if type(result) is Mixed and arguments.takes_tensors(function):
@@ -110,6 +115,11 @@ def _invoke(function: Callable[..., object], args: tuple[object, ...], kwargs: d
         raise error from error.__cause__
     finally:
         trace.in_library = was_in_library
+
+
+def _is_new_array(array: np.ndarray, given: list[object]) -> bool:
+    is_given = any(each is array for each in given) or id(array) in usage().lasting
+    return array.base is None and array.ndim > 0 and array.dtype.kind in "biuf" and not is_given
 
 
 def _is_numpys(function: object) -> bool:
@@ -175,11 +185,13 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
         raise refusal(NEEDS_VALUE, f"`{name}` needs items that only the run will know")
     if static_shapes.takes_static_shape(function) and any(map(static_shapes.has_weak_size, (*args, *kwargs.values()))):
         return static_shapes.call_with_shapes(call_foreign, function, args, kwargs)
+    if boxes := {id(each): loaded(each) for each in staged if is_reference(each)}:
+        return again(boxes)
     if lists := arguments.tensors_for_lists(function, args, kwargs):
         return again(lists)
     roots = [function, args, kwargs]
     for value in staged:
-        if isinstance(value, Poison):
+        if isinstance(value, (Poison, Table)):
             value._refuse()
         if isinstance(value, Source):
             raise refusal(NEEDS_VALUE, f"`{name}` is given a range or an iterator that only the run will know")
@@ -194,7 +206,7 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
             union = next(mark for mark in annotations_of(value) if type(mark) is GuardedUnion)
             decided = partial(lambda x, _: again({id(x): with_annotations(x, map(narrow, annotations_of(x)))}), value)
             return split(union, decided, roots)
-        if value.kind is bool and not arguments.is_operand(function):
+        if type(value) is Weak and value.kind is bool and not arguments.is_operand(function):
             true, false = (functools.partial(again, {id(value): each}) for each in (True, False))
             return branch(truth(value), true, false, roots)
     if not arguments.takes_tensors(function):

@@ -11,6 +11,7 @@ from autocf.objects.classes import package_of
 from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.effects import Effect, receiver_of
 from autocf.staging.control.graph_loop import open_loops
+from autocf.staging.control.recursion import open_recursions
 from autocf.staging.trace import TraceLocal, enclosing_traces, here, refusal
 
 # The calls that have done one-time setup, such as filling a cache.
@@ -40,7 +41,7 @@ def call_impure(
     if effect is Effect.UNKNOWN and any([trace.is_conditional for trace in enclosing_traces()]):
         cause = f"`{name}` may have an effect, and would run once while tracing, whatever a tensor decides"
         raise refusal(HIDDEN_STATE, cause)
-    if is_clock and open_loops():
+    if is_clock and (open_loops() or open_recursions()):
         raise refusal(HIDDEN_STATE, f"`{name}` is read in a graph loop, which would see one time only")
     call = ImpureCall(function, args, kwargs, here())
     impure_calls().append(call)

@@ -12,21 +12,24 @@ from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import is_own, is_plain_class, is_variable
 from autocf.objects.protocol import Missing, blank_like, read, same_contents, storage, storage_of, write
+from autocf.overloads.structures.sets import DynamicSet
+from autocf.overloads.syntax.classes import class_of
 from autocf.overloads.syntax.tensors import as_tensor
 from autocf.staging.checks import insist
 from autocf.staging.control.graph_loop import loop_locations
 from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
 from autocf.staging.heap.snapshot import root_snapshot
-from autocf.staging.trace import TraceLocal, refusal
+from autocf.staging.trace import TraceLocal, here, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import is_live
-from autocf.staging.values.staged import Poison
+from autocf.staging.values.staged import Poison, Staged, TensorBacked, is_reference, loaded
+from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
 from autocf.staging.values.weak import Weak, is_number, kind_of
 
-_TENSOR_LIKE = (str, bytes, np.ndarray, np.generic, tf.Tensor)
+_TENSOR_LIKE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor)
 # The lines that have asked a tape for gradients, some of which may be None on some paths.
 gradient_locations: TraceLocal[set[Location | None]] = TraceLocal(set)
 # Resources that must not be freed during the run. A direct call makes them outputs.
@@ -62,6 +65,17 @@ class _Settler:
             return value.settled()
         if kind is GuardedUnion:
             return self._choice(value, place)
+        if isinstance(value, TensorBacked):
+            return value.tensor
+        if is_reference(value) and isinstance(value, Staged):
+            return self.settle(loaded(value), place, seen) if not self.keeps_unions else value
+        if is_reference(value) or has_table(value) or type(value) is DynamicSet:
+            if not self.keeps_unions:
+                cause = (
+                    f"{place} is a {class_of(value).__name__} that lives in the graph, and only a direct call can give"
+                )
+                self.mismatches.append((f"{cause} that back. Return tensors or lists of its parts", here()))
+            return value
         if issubclass(kind, Poison):
             value._refuse()
         if self.keeps_unions and (is_dynamic(value) or has_mark(value)):

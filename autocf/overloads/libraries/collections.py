@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import collections
 import copy
 import functools
@@ -15,10 +14,8 @@ from autocf.objects.protocol import walk
 from autocf.overloads import prelude
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
-from autocf.overloads.syntax.iteration import is_plain, len_, list_of
+from autocf.overloads.syntax.iteration import in_any_order, is_plain, len_, list_of
 from autocf.overloads.table import overload, overload_with_prelude
-from autocf.staging.control import generators
-from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.iterables import View, note_copy
 from autocf.staging.conversion import converted
 from autocf.staging.heap.access import expose
@@ -39,18 +36,9 @@ def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
     return made
 
 
-def _mapping(kind: Any, /, *args: Any, **fields: Any) -> Any:
-    def pairs(argument: Any) -> Any:
-        if argument is None or callable(argument) or hasattr(argument, "keys"):
-            return argument
-        is_stepped = generators.is_fresh(argument) or type(argument) is Cursor
-        return generators.pulled(list_of(argument) if is_stepped else argument)
-
-    return note_copy(args[-1] if args else None, kind(*map(pairs, args), **fields))
-
-
 @overload(sum)
 def sum_(items: Any, start: Any = 0) -> Any:
+    items = in_any_order(items)
     if type(items) is View and is_number(start):
         items = View(items.table, items.part, in_order=False)
     if is_plain(items):
@@ -84,8 +72,7 @@ def _copy(x: object) -> object:
 
 overload(len, splits=False)(len_)
 overload(list, splits=False)(list_of)
-for _kind in (dict, collections.OrderedDict, collections.defaultdict):
-    overload(_kind, splits=False)(functools.partial(_mapping, _kind))
-overload_with_prelude(builtins, prelude.reductions, "any all")
+overload(any)(lambda items: converted(prelude.reductions.any_)(in_any_order(items)))
+overload(all)(lambda items: converted(prelude.reductions.all_)(in_any_order(items)))
 overload_with_prelude(functools, prelude.reductions, "reduce")
 overload_with_prelude(math, prelude.reductions, "prod")

@@ -27,7 +27,7 @@ from autocf.staging.heap.access import expose, use_attribute
 from autocf.staging.heap.names import usage
 from autocf.staging.trace import active, frames, here, is_users, refusal
 from autocf.staging.values.mixed import Mixed, where_number
-from autocf.staging.values.staged import Poison
+from autocf.staging.values.staged import Poison, TensorBacked, is_reference
 from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow, options_of, where
 from autocf.staging.values.weak import Weak, weak_bool
 
@@ -102,7 +102,9 @@ def _refuse_if_unsure(owner: Any, name: str) -> None:
     if id(owner) in active().mixed and isinstance(owner, tf.Tensor) and hasattr(owner, name) != hasattr(0.0, name):
         raise refusal(NEEDS_VALUE, "this is a tensor on some paths only, and the graph holds it as one")
     if name == "numpy" and isinstance(owner, tf.Tensor):
-        raise refusal(NEEDS_VALUE, "a tensor has `numpy` only in eager")
+        raise refusal(NEEDS_VALUE, "this asks whether a tensor has `numpy`", remedy="call `.numpy()` without asking.")
+    if isinstance(owner, TensorBacked) and hasattr(owner, name) != hasattr(owner.eager_class(), name):
+        owner._refuse()
 
 
 @overload(setattr, splits=False)
@@ -129,6 +131,10 @@ def _find_store(method: Any) -> Callable[..., None] | None:
 
 @overload(id)
 def _id(value: object) -> object:
+    if is_reference(value):
+        raise refusal(
+            NEEDS_VALUE, "`id` is asked of an object that lives in the graph", remedy="use the object itself."
+        )
     if not isinstance(value, tf.Tensor):
         usage().identified[id(value)] = value
         return id(value)

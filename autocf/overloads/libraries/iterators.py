@@ -13,18 +13,21 @@ from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.prelude.iterators import NOTHING
 from autocf.overloads.syntax.coercion import as_integer
-from autocf.overloads.syntax.iteration import Transposed, indexed, is_plain, len_, reversed_of
+from autocf.overloads.syntax.iteration import Transposed, indexed, is_plain, len_, list_of, reversed_of
 from autocf.overloads.table import overload, overload_with_prelude
 from autocf.staging.control import generators, sources
 from autocf.staging.control.branches import branch, raise_if
 from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.generators import iterator_feeds
-from autocf.staging.control.iterables import watched
+from autocf.staging.control.iterables import has_doubtful_keys, steps_of, watched
 from autocf.staging.control.raising import open_catchers
+from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.names import usage
+from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.staged import is_staged
+from autocf.staging.values.union import options_of
 
 
 def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
@@ -39,6 +42,13 @@ def _taken(source: sources.Source, items: Any) -> sources.Source:
     if type(items) is Cursor:
         items.position = sources.LOST
     return source
+
+
+def _as_one(items: object) -> object:
+    """A union of sequences as one list: no graph could carry a union of iterators."""
+    options = [option for _, option in options_of(items)]
+    is_union = len(options) > 1 and all(option is None or isinstance(option, SEQUENCES) for option in options)
+    return list_of(items) if is_union else items
 
 
 @overload(range)
@@ -65,6 +75,8 @@ def iter_(items: Any, *sentinel: Any) -> Any:
     if sources.is_stream(items):
         (stream := sources.Stream(items)).abandon()
         return stream.iterator
+    if has_doubtful_keys(items):
+        return steps_of(items)
     convert_class(type(items))
     return Cursor(source) if (source := indexed(items)) else _lazily(iter, items)
 
@@ -91,7 +103,12 @@ def next_(iterator: Any, default: Any = NOTHING) -> Any:
     return next(iterator, *defaults)
 
 
-@overload(enumerate)
+@overload(enumerate, splits=False)
+def _enumerate(iterable: object, start: object = 0) -> object:
+    return enumerate_(_as_one(iterable), start)
+
+
+@splitting
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
     start = as_integer(start)
     if source := indexed(iterable):
@@ -108,8 +125,13 @@ def _zipped_source(items: Any) -> sources.Source | None:
     return sources.Rest(items.source, items.position) if type(items) is Cursor else indexed(items)
 
 
-@overload(zip)
-def zip_(*iterables: Any, strict: bool = False) -> Any:
+@overload(zip, splits=False)
+def zip_(*iterables: object, strict: bool = False) -> Any:
+    return _zip(*map(_as_one, iterables), strict=strict)
+
+
+@splitting
+def _zip(*iterables: Any, strict: bool = False) -> Any:
     if iterables and type(iterables[0]) is Transposed:
         return iterables[0].columns()
     if all(map(is_plain, iterables)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
@@ -15,23 +16,28 @@ from autocf.objects.classes import is_model, is_variable
 from autocf.objects.protocol import walk
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.callees import call
 from autocf.overloads.libraries import ordering
+from autocf.overloads.libraries.mappings import update_dict
+from autocf.overloads.structures import dicts
+from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.syntax import iteration, lists, nested
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import needs_staging
 from autocf.overloads.syntax.items import setitem
-from autocf.overloads.syntax.text import Shown, text
+from autocf.overloads.syntax.iteration import is_plain
 from autocf.overloads.table import FINDERS
 from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import used
-from autocf.staging.control.splitting import splitting
+from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import is_staged
-from autocf.staging.values.union import may_be_missing, narrow
+from autocf.staging.values.table import has_table
+from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow
 from autocf.tf_private import tracing
 
 
@@ -139,10 +145,14 @@ def _extendleft(method: Any, items: Any) -> None:
     method(reversed(items))
 
 
-def _keyed(function: Any) -> Any:
+def _keyed(function: Any, on_table: Any) -> Any:
     def use(method: Any, key: Any, *default: Any) -> Any:
         table, key = method.__self__, narrow(key)
-        if is_staged(key) or may_be_missing(dict.get(table, key)):
+        if type(key) is GuardedUnion and not has_table(table):
+            return split(key, lambda option: use(method, option, *default), [table, default])
+        if uses_table(table, key) or (is_staged_key(key) and on_table is not dicts.get):
+            return converted(on_table)(table, key, *default)
+        if is_staged_key(key) or may_be_missing(dict.get(table, key)):
             return converted(function)(table, key, *default)
         return narrow(method(key, *default))
 
@@ -154,20 +164,15 @@ def _store(table: Any, key: Any, value: Any) -> None:
 
 
 def _update(method: Any, *others: Any, **fields: Any) -> None:
-    others = tuple(map(narrow, others))
-    if len(others) == 1 and iterables.has_doubtful_keys(others[0]):
-        converted(prelude.containers.update)(method.__self__, others[0])
-        others = ()
-    given = dict(*(iterables.unrolled(used(each)) for each in others), **fields)
-    for key in given:
-        iterables.note_order(method.__self__, key)
-    method(given)
+    update_dict(method.__self__, *others, **fields)
 
 
 @splitting
 def united(left: Any, right: Any, operation: Any) -> Any:
     """`left | right` or `left |= right`, which on dicts are `update` by another name."""
     tables = left, right
+    if type(left) is set and operation is operator.ior and not is_plain(right):
+        return call(left.update)(right)
     in_doubt = any(iterables.has_doubtful_keys(x) or iterables.is_reordered(x) for x in tables)
     if not in_doubt or not all(isinstance(x, dict) and is_library(type(x)) for x in tables):
         return operation(used(left), used(right))
@@ -181,26 +186,18 @@ def united(left: Any, right: Any, operation: Any) -> Any:
 def _view(method: Any) -> Any:
     table = method.__self__
     is_known = not iterables.has_doubtful_keys(table) and not iterables.is_reordered(table)
-    return method() if is_known else iterables.View(table, method.__name__)
+    return method() if is_known else iterables.view_of(table, method.__name__)
 
 
 def _copy(method: Any) -> Any:
     return iterables.note_copy(method.__self__, method())
 
 
-def _with_known_keys(method: Any, *args: Any, **kwargs: Any) -> Any:
+def _by_order(method: Any, *args: Any, **kwargs: Any) -> Any:
+    if iterables.has_doubtful_keys(method.__self__) or any(map(is_staged_key, args[: method.__name__ != "popitem"])):
+        return converted(getattr(dicts, method.__name__))(method.__self__, *args, **kwargs)
     iterables.unrolled(method.__self__)
     return method(*args, **kwargs)
-
-
-def _format(method: Any, *args: Any, **kwargs: Any) -> str:
-    return method(*(x if type(x) is Shown else text(x) for x in args), **{k: text(x) for k, x in kwargs.items()})
-
-
-def _join(method: Any, pieces: Any) -> Any:
-    if is_staged(pieces := iteration.list_of(pieces)):
-        raise refusal(NEEDS_VALUE, "this joins text that only the run will know")
-    return method(pieces)
 
 
 _SEARCHES = {"index": _searching(prelude.containers.index), "count": _searching(prelude.containers.count)}
@@ -208,18 +205,25 @@ _SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend":
 _SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
 _DICT = {
-    "get": _keyed(prelude.containers.get),
-    "setdefault": _keyed(prelude.containers.setdefault),
-    "pop": _keyed(prelude.containers.pop_key),
+    "get": _keyed(prelude.containers.get, dicts.get),
+    "setdefault": _keyed(prelude.containers.setdefault, dicts.setdefault),
+    "pop": _keyed(prelude.containers.pop_key, dicts.pop),
 }
-_DICT |= {"copy": _copy, "update": _update, "popitem": _with_known_keys, "move_to_end": _with_known_keys}
+_DICT |= {"copy": _copy, "update": _update, "popitem": _by_order, "move_to_end": _by_order}
 _DICT |= dict.fromkeys(("keys", "values", "items"), _view)
 _TABLES: list[tuple[Any, dict[str, Any]]] = [
     ((list, deque), _SEQUENCE),
     (dict, _DICT),
     (tuple, _SEARCHES),
-    (str, {"format": _format, "join": _join}),
 ]
+
+
+def addend(value: object) -> object:
+    """The right side of `+=`, or of `|=` on an item, which Python itself may walk."""
+    if iterables.has_doubtful_keys(value):
+        cause = "Python needs the keys of this dict, which a tensor decides"
+        raise refusal(NEEDS_VALUE, cause, remedy="use the method: `items.extend(table)` or `other.update(table)`.")
+    return used(value)
 
 
 FINDERS.append(_find)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
@@ -14,26 +14,36 @@ from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import is_own, is_variable
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.strings.formatting import parsed
 from autocf.overloads.syntax import floats
 from autocf.overloads.syntax.coercion import as_integer
-from autocf.overloads.table import overload
+from autocf.overloads.syntax.comparisons import eq
+from autocf.overloads.table import FINDERS, overload
 from autocf.staging.checks import insist
 from autocf.staging.control.branches import raise_if, require
 from autocf.staging.control.raising import is_watched
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
-from autocf.staging.trace import active, refusal
-from autocf.staging.values.weak import Weak, as_numpy, kind_of, tensor_of, weaken
+from autocf.staging.trace import active, here, refusal
+from autocf.staging.values.arrays import NumpyValue, Scalar
+from autocf.staging.values.staged import is_staged
+from autocf.staging.values.string import String
+from autocf.staging.values.union import choose
+from autocf.staging.values.weak import Weak, is_numpy, kind_of, tensor_of, weaken
 from autocf.types.static import static_scalar
 
 
 def as_number(value: Any) -> Any:
     """The Python number that eager code reads from a tensor. Other values are given back."""
-    if not (is_symbolic(value) or is_variable(value)):
+    if is_numpy(value):
+        return Weak(value.tensor, value.kind, value.bits, value.least)
+    if not (is_symbolic(value) or is_variable(value) or isinstance(value, NumpyValue)):
         return value
     tensor = tf.convert_to_tensor(value)
     if tensor.dtype == tf.string:
-        raise refusal(NEEDS_VALUE, "Python parses text that only the run will know; `tf.strings.to_number` can")
+        raise refusal(
+            NEEDS_VALUE, "Python parses a string tensor", remedy="use `tf.strings.to_number`, or `.numpy()` first."
+        )
     if (known := static_scalar(tensor)) is not None:
         return known.item()
     if tensor.shape.rank != 0:
@@ -51,6 +61,10 @@ def _register(original: Callable[..., Any], staged: Callable[..., Any]) -> None:
             convert_class(kind)
             if method := getattr(kind, f"__{original.__name__}__", None):
                 return method(*args, **kwargs)
+        if original in (int, float) and args and type(args[0]) is String:
+            return parsed(original, *args, **kwargs)
+        if original is round and args and type(args[0]) is Scalar and args[1:]:
+            args[0]._refuse()
         if original is round and args and isinstance(args[0], tf.Tensor):
             # A tensor rounds itself, to a tensor.
             return call_foreign(args[0].__round__, *args[1:], **kwargs)
@@ -170,17 +184,21 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     )
 
 
-def _register_ufunc(original: Any, function: Callable[[tf.Tensor], tf.Tensor]) -> None:
-    """On a Python number it gives a float64 scalar, which acts as a Python float does."""
+def _find_member(kind: Any) -> Callable[..., object] | None:
+    """`Colour(number)`, for an enumeration."""
 
-    @overload(original)
-    def on_number(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and type(args[0]) is Weak and args[0].kind is not bool and not kwargs:
-            return as_numpy(Weak(function(args[0].to(tf.float64)), float))
-        return call_foreign(original, *args, **kwargs)
+    def member(value: object, *others: object, **options: object) -> object:
+        if not is_staged(value) or issubclass(kind, enum.Flag) or "_missing_" in vars(kind):
+            return call_foreign(kind, value, *others, **options)
+        registry, choices = active().registry, [(truth(eq(value, each.value)), each) for each in kind]
+        raise_if(
+            registry.not_(registry.any(hit for hit, _ in choices)), lambda: ValueError(f"not a valid {kind.__name__}")
+        )
+        return choose(choices, here())
+
+    return member if isinstance(kind, enum.EnumMeta) and len(kind) else None
 
 
-for _name in "sqrt exp expm1 log log1p sin cos tan tanh sinh cosh".split():
-    _register_ufunc(getattr(np, _name), getattr(tf.math, _name))
+FINDERS.append(_find_member)
 for _original, _staged in _STAGED.items():
     _register(_original, _staged)

@@ -5,23 +5,26 @@ from __future__ import annotations
 import bisect
 import functools
 import heapq
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from autocf.objects.protocol import write
 from autocf.overloads import prelude
 from autocf.overloads.libraries.iterators import map_
 from autocf.overloads.prelude.iterators import NOTHING
 from autocf.overloads.syntax import lists
-from autocf.overloads.syntax.iteration import list_of
+from autocf.overloads.syntax.iteration import in_any_order, list_of
 from autocf.overloads.syntax.tensors import as_tensor, leaves_of
 from autocf.overloads.table import overload, overload_with_prelude
 from autocf.staging.balancer.solver import sample
 from autocf.staging.checks import ACCOUNTED, insist
-from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.graph_loop import mapped, open_loops
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.conversion import converted
+from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
@@ -29,14 +32,15 @@ from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
 
 @overload(sorted)
 def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
-    items = list_of(items)
+    items = list_of(in_any_order(items) if key is None else items)
     keys = items if key is None else list_of(map_(key, items))
     if not is_staged([keys, reverse]):
         return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
     examples = [sample(key.abstract) if type(key) is DynamicList else key for key in keys]
     if is_staged(reverse) or not all(map(_is_real_scalar, examples)):
         keys = list_of(map_(_orderable, keys)) if any(map(_is_float, leaves_of(keys))) else keys
-        return list(converted(prelude.containers.sorted_)(converted(prelude.containers.paired)(keys, items), reverse))
+        sort = prelude.containers.merge_sort if is_dynamic(items) else prelude.containers.insertion_sort
+        return list(converted(sort)(converted(prelude.containers.paired)(keys, items), reverse))
     python_dtype = tf.float64 if any(map(_is_float, examples)) else tf.int64
     column = _orderable(as_tensor(keys, python_dtype if all(map(is_number, examples)) else None))
     # `top_k` is stable, and keeps equal keys in order in both directions, as Python does.
@@ -66,18 +70,29 @@ def _orderable(key: Any) -> Any:
 
 
 def _is_real_scalar(key: Any) -> bool:
+    key = key.tensor if type(key) is Scalar else key
     if isinstance(key, tf.Tensor):
         return key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer)
     return is_number(key) and (type(key) is not Weak or key.kind is not bool)
 
 
+def _on_heap(function: Callable[..., object], heap: Any, *item: object) -> object:
+    """A heap that a graph loop changes ends up as a dynamic list. Starting from one saves traces of the loop."""
+    if type(heap) is list and any(id(heap) in loop.older for loop in open_loops()) and heap:
+        write(heap, [lists.copied(heap, *item)])
+    return converted(function)(heap, *item)
+
+
 def _extreme(original: Any, /, *args: Any, key: Any = None, default: Any = NOTHING) -> Any:
     if key is None and len(args) > 1 and all(type(x) in (int, float, bool) for x in args):
         return original(args)
-    return converted(prelude.reductions.extreme)(original.__name__, args[0] if len(args) == 1 else args, key, default)
+    items = args if len(args) != 1 else in_any_order(args[0]) if key is None else args[0]
+    return converted(prelude.reductions.extreme)(original.__name__, items, key, default)
 
 
 overload(min, splits=False)(functools.partial(_extreme, min))
 overload(max, splits=False)(functools.partial(_extreme, max))
-overload_with_prelude(heapq, prelude.heaps, "heappush heappop heapreplace heappushpop heapify nsmallest nlargest")
+for _name in ("heappush", "heappop", "heapreplace", "heappushpop", "heapify"):
+    overload(getattr(heapq, _name))(functools.partial(_on_heap, getattr(prelude.heaps, _name)))
+overload_with_prelude(heapq, prelude.heaps, "nsmallest nlargest")
 overload_with_prelude(bisect, prelude.heaps, "bisect_left bisect_right insort_left insort_right")

@@ -12,17 +12,20 @@ from autocf.overloads.syntax.classes import classes_of
 from autocf.overloads.table import overload
 from autocf.runtime import patterns as plain
 from autocf.staging.control.branches import branch
+from autocf.staging.control.iterables import unrolled
 from autocf.staging.control.sources import Numbers
 from autocf.staging.conversion import converted
 from autocf.staging.heap.access import use_attribute
 from autocf.staging.values.dynamic_list import is_dynamic
+from autocf.staging.values.staged import loaded
+from autocf.staging.values.table import has_table
 from autocf.staging.values.union import may_be_missing, narrow, where
 
 
 @overload(plain.match_sequence)
 def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> Any:
     if (
-        is_dynamic(subject)
+        is_dynamic(subject := loaded(subject))
         or type(subject) is Numbers
         or (is_own(type(subject)) and plain.match_sequence(subject, 1, 0, False))
     ):
@@ -32,6 +35,8 @@ def match_sequence(subject: Any, count: int, star: int | None = None, with_rest:
 
 @overload(plain.match_mapping)
 def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> Any:
+    if has_table(subject := loaded(subject)):
+        unrolled(subject)
     return _if_all_present(plain.match_mapping(subject, keys, with_rest))
 
 

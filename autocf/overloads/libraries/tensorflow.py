@@ -24,7 +24,7 @@ from autocf.staging.conversion import convert_class
 from autocf.staging.trace import active
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import Staged, is_staged
+from autocf.staging.values.staged import Staged, TensorBacked, is_staged, loaded
 from autocf.staging.values.weak import Weak, weaken
 from autocf.tf_private import tracing
 
@@ -38,7 +38,8 @@ def _is_nested_staged(value: object) -> bool:
 
 @overload(tf.stack)
 def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
-    kinds: Any = (tf.Tensor, Weak, int, float)
+    kinds: Any = (tf.Tensor, Weak, int, float, TensorBacked)
+    values = loaded(values)
     if is_dynamic(values):
         # No input need put None there, though the registry cannot always tell.
         kinds += (tf.Variable, np.ndarray, np.generic, str, bytes, type(None))
@@ -50,7 +51,7 @@ def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
 
 @overload(tf.concat)
 def _concat(values: Any, axis: Any, name: str = "concat") -> Any:
-    if is_dynamic(values):
+    if is_dynamic(values := loaded(values)):
         _require_items(
             values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor")
         )
@@ -85,7 +86,7 @@ def _with_integers_as(dtype: tf.DType, value: object) -> object:
 
 @overload(tf.add_n)
 def _add_n(inputs: Any, name: str | None = None) -> Any:
-    if not is_dynamic(inputs):
+    if not is_dynamic(inputs := loaded(inputs)):
         return call_foreign(tf.add_n, inputs, name)
     _require_items(inputs, partial(ValueError, "tf.add_n needs at least one tensor"))
     return tf.reduce_sum(as_tensor(inputs), 0)

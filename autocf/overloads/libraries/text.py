@@ -13,6 +13,7 @@ import tensorflow as tf
 from autocf.errors import Location
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.strings.formatting import formatted
 from autocf.overloads.syntax.text import Shown, is_unknown, printable, text
 from autocf.overloads.table import overload
 from autocf.staging.trace import TraceLocal, active, here, observe, refusal
@@ -59,6 +60,8 @@ def _print_in_graph(line: str, stream: str) -> None:
 
 
 def _formatted(original: Callable[..., str], /, *args: object, **kwargs: object) -> object:
+    if original is not ascii and not kwargs and args and is_unknown(args[0]) and len(args) <= 1 + (original is format):
+        return formatted(original(Shown(args[0]), *args[1:]))
     return call_foreign(original, *map(text, args), **kwargs)
 
 

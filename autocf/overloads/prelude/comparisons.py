@@ -20,13 +20,15 @@ def ordered(left: Any, right: Any, relation: Any) -> Any:
     if isinstance(left, (tuple, list, deque)) and isinstance(right, (tuple, list, deque)):
         for a, b in zip(left, right):  # noqa: B905
             if not is_same_item(a, b) and a != b:
-                return ordered(a, b, relation)
+                # No tail call, which would become a loop over items of all types.
+                holds = ordered(a, b, relation)
+                return holds
         return relation(len(left), len(right))
     return relation(left, right)
 
 
 def precedes(left: Any, right: Any) -> Any:
-    return ordered(left, right, operator.lt) if isinstance(left, (tuple, list)) else left < right
+    return left < right
 
 
 def contains(items: Iterable[Any], wanted: Any) -> bool:

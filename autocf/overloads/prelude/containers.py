@@ -31,8 +31,27 @@ def paired(keys: Any, items: Any) -> list[Any]:
     return [(keys[place], items[place]) for place in range(len(items))]
 
 
-def sorted_(pairs: list[Any], reverse: Any) -> list[Any]:
-    """Stable, by insertion."""
+def merge_sort(pairs: list[Any], reverse: object) -> list[object]:
+    size, width = len(pairs), 1
+    while width < size:
+        merged = []
+        left = right = middle = end = 0
+        for place in range(size):
+            if place == end:
+                left, middle, end = place, min(place + width, size), min(place + 2 * width, size)
+                right = middle
+            takes_right = left == middle
+            if not takes_right and right < end:
+                first, second = (left, right) if reverse else (right, left)
+                takes_right = bool(precedes(pairs[first][0], pairs[second][0]))
+            merged.append(pairs[right if takes_right else left])
+            left, right = left + 1 - takes_right, right + takes_right
+        pairs, width = merged, width * 2
+    return [item for _, item in pairs]
+
+
+def insertion_sort(pairs: list[Any], reverse: Any) -> list[Any]:
+    """For a list of known length, which so keeps it."""
     for end in range(1, len(pairs)):
         place, moving = end, pairs[end]
         while place > 0 and (
@@ -102,11 +121,6 @@ def setdefault(table: Any, key: Any, default: Any = None) -> Any:
     if key not in table:
         table[key] = default
     return table[key]
-
-
-def update(table: Any, other: Any) -> None:
-    for key in other:
-        table[key] = other[key]
 
 
 def pop_key(table: Any, key: Any, default: Any = NOTHING) -> Any:

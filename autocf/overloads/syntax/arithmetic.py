@@ -21,7 +21,9 @@ from autocf.staging.checks import insist
 from autocf.staging.control.branches import branch, raise_if, require
 from autocf.staging.conversion import converted
 from autocf.staging.trace import active, frames
+from autocf.staging.values.arrays import staged_array
 from autocf.staging.values.staged import COMPARISONS
+from autocf.staging.values.string import String
 from autocf.staging.values.weak import (
     Weak,
     as_numpy,
@@ -34,7 +36,6 @@ from autocf.staging.values.weak import (
     weak_bool,
 )
 from autocf.tf_private import tracing
-from autocf.types import fits
 
 _MIRRORED = dict(zip(COMPARISONS, ("eq", "ne", "gt", "ge", "lt", "le"), strict=True))
 BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul divmod".split()
@@ -51,13 +52,15 @@ def binary(name: str, left: Any, right: Any) -> Any:
     other = right if type(left) is Weak else left
     if isinstance(other, (np.generic, np.ndarray)):
         return _with_numpy(name, left, right, other)
+    if name == "mul" and type(other) in (str, bytes):
+        return String(tf.constant(other), type(other)) * (left if type(left) is Weak else right)  # type: ignore[operator]
     if tf.is_tensor(other) or hasattr(other, "__tf_tensor__"):
         dtype = tf.as_dtype(other.dtype)
         operands = [x.settled(dtype) if type(x) is Weak else x for x in (left, right)]
         compute = functools.partial(operator_named(name), *operands)
         return computed(name, (left, right), compute) if name in MIXED_OPERATORS else compute()
     if not is_number(other):
-        if name == "mul" and isinstance(other, (list, tuple, str)):
+        if name == "mul" and isinstance(other, (list, tuple)):
             return _repeated(other, left if type(left) is Weak else right)
         if isinstance(other, numbers.Number):
             # Else `==` would go by identity.
@@ -121,12 +124,10 @@ def _truth(flag: Any) -> Any:
 
 
 def _with_numpy(name: str, left: Any, right: Any, other: Any) -> Any:
-    """A NumPy scalar of Python's own width acts as a Python number; any other lends its dtype."""
+    """A NumPy scalar of Python's own width acts as a Python number."""
     if other.ndim == 0 and other.dtype in (np.bool_, np.int64, np.float64):
         return binary(name, *(other.item() if x is other else as_numpy(x) for x in (left, right)))
-    dtype, weak = tf.as_dtype(other.dtype), left if right is other else right
-    dtype = dtype if fits(weak.kind, dtype) and not (name == "truediv" and dtype.is_integer) else tf.float64
-    return operator_named(name)(*(tf.cast(x, dtype) if x is other else x.settled(dtype) for x in (left, right)))
+    return operator_named(name)(*(staged_array(x) if x is other else x for x in (left, right)))
 
 
 def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
@@ -157,6 +158,8 @@ def _least(name: str, left: Any, right: Any) -> int | None:
     a, b = least_of(left), least_of(right)
     if name == "mod":
         return None if b is None else 0
+    if name == "sub" and a == 1 and kind_of(left) is int and type(right) is int and right == 1:
+        return 0
     if a is None or b is None or name in ("sub", "xor"):
         return None
     return {"add": max(a, b), "mul": min(a, b), "pow": a, "lshift": a}.get(name, 0)

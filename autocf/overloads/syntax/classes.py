@@ -9,11 +9,12 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.overloads.prelude.tensor_array import GrowingArray
-from autocf.staging.control.iterables import View
+from autocf.staging.control.iterables import TABLE_VIEWS, View
 from autocf.staging.control.sources import Numbers
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.mixed import Mixed
 from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.staged import TensorBacked, is_reference
 from autocf.staging.values.weak import Weak
 
 _STAND_INS: dict[type, list[type]] = {Numbers: [range], LiveShape: [tf.TensorShape], GrowingArray: [tf.TensorArray]}
@@ -29,8 +30,14 @@ def classes_of(value: Any) -> list[type] | None:
         dtype = value.dtype
         plain = [str, bytes] if dtype == tf.string else [bool] if dtype.is_bool else [int, *[float] * dtype.is_floating]
         return [type(value), *(plain if value.shape.rank == 0 or type(value) is Mixed else [np.ndarray])]
-    if type(value) is View:
-        return [type(getattr(value.table, value.part)())]
+    if type(value) in (View, *TABLE_VIEWS):
+        return [type(getattr({}, value.part)())]
+    if isinstance(value, TensorBacked):
+        return [value.eager_class()]
+    if is_reference(value):
+        return [value.autocf_arena.kind]
+    if kind := vars(type(value)).get("autocf_stands_for"):
+        return [kind]
     return _STAND_INS.get(type(value))
 
 

@@ -12,6 +12,7 @@ from autocf.objects.protocol import Missing
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.splitting import split
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
 from autocf.staging.values.weak import Weak, weaken
 from autocf.types.static import static_scalar
@@ -24,7 +25,7 @@ def as_integer(index: Any) -> Any:
         return slice(*map(as_integer, (index.start, index.stop, index.step)))
     if type(index) is GuardedUnion:
         return split(index, as_integer)
-    if isinstance(index, tf.Tensor) or is_variable(index):
+    if isinstance(index, (tf.Tensor, NumpyValue)) or is_variable(index):
         tensor = tf.convert_to_tensor(index)
         if not tensor.dtype.is_integer or tensor.shape.rank not in (0, None):
             raise TypeError("only integer scalar arrays can be converted to a scalar index")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Set
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -16,6 +19,9 @@ from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import is_external
+from autocf.overloads.structures import dicts
+from autocf.overloads.structures.arenas import are_same_row
+from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.table import overload
 from autocf.staging.balancer.identity import are_identical, compared_tensors, unknown_identity
 from autocf.staging.control import cursors
@@ -27,11 +33,14 @@ from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.frozen import frozen_objects
+from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import active, here, refusal
+from autocf.staging.values.arrays import Array, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.mixed import Mixed, where_number
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.staged import Poison, TensorBacked, is_reference, is_staged
+from autocf.staging.values.string import String
 from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
 from autocf.staging.values.weak import Weak, is_number, weak_bool
 
@@ -45,7 +54,12 @@ def is_(left: Any, right: Any) -> Any:
             if type(other) not in (GuardedUnion, Weak) and not any(_is_vague(x, other) for _, x in options_of(value)):
                 return weak_bool(where(value, lambda option, other=other: option is other))  # type: ignore[misc]
             return split(value, lambda option, other=other: is_(option, other))  # type: ignore[misc]
+    if is_reference(left) or is_reference(right):
+        return is_reference(left) and is_reference(right) and are_same_row(left, right)
     for value, other in ((left, right), (right, left)):
+        if isinstance(value, TensorBacked) and value is not other and isinstance(other, (TensorBacked, str, bytes)):
+            if type(value) is not Array:
+                raise refusal(NEEDS_VALUE, f"`is` compares {value.describe()}", remedy="use `==`.")
         if type(value) is Weak and value is not other:
             return value == other if is_number(other) and type(other) in (value.kind, Weak) else False
         if id(value) in active().mixed and isinstance(other, bool) and value.dtype.is_bool:
@@ -57,6 +71,7 @@ def is_(left: Any, right: Any) -> Any:
                 active().registry.and_(is_a_number, truth(tf.reduce_all(tf.cast(value, tf.float64) == other)))
             )
         if id(value) in frozen_objects() and value is not other and type(value) is type(other):
+            generalize_object(value)
             raise refusal(NEEDS_VALUE, "`is` compares an object that a graph carries only as a copy")
     if left is not right and isinstance(left, tf.Tensor) and isinstance(right, tf.Tensor):
         compared_tensors().append(here())
@@ -70,14 +85,18 @@ def is_(left: Any, right: Any) -> Any:
 def _is_same_item(left: object, right: object) -> object:
     """For a scalar, the `==` that follows gives the same answer."""
     if not isinstance(left, tf.Tensor) or not isinstance(right, tf.Tensor):
-        return False if Mixed in (type(left), type(right)) else is_(left, right)
+        is_copy = any(isinstance(x, (list, tuple, dict)) and id(x) in frozen_objects() for x in (left, right))
+        is_scalar = any(isinstance(x, (Mixed, TensorBacked)) for x in (left, right))
+        return left is right if is_copy or is_scalar else is_(left, right)
     return left is right or (
         left.shape.rank != 0 and weak_bool(holds if (holds := are_identical(left, right)) is not None else False)
     )
 
 
 def _is_vague(option: Any, other: Any) -> bool:
-    return type(option) in (Missing, Poison) or (other is not None and (type(option) is Weak or tf.is_tensor(option)))
+    return type(option) in (Missing, Poison) or (
+        other is not None and (type(option) is Weak or is_reference(option) or tf.is_tensor(option))
+    )
 
 
 def eq(left: Any, right: Any) -> Any:
@@ -94,6 +113,8 @@ def eq(left: Any, right: Any) -> Any:
         return eq(vars(left), vars(right))
     if Numbers in kinds and kinds <= {Numbers, range}:
         return converted(prelude.comparisons.equal_sequences)(left, right)
+    if (pairs := _scalar_pairs(left, right)) is not None and is_staged([left, right]):
+        return weak_bool(functools.reduce(active().registry.and_, (truth(a is b or a == b) for a, b in pairs), True))
     for kind in (*SEQUENCES, dict):
         if isinstance(left, kind) and isinstance(right, kind) and needs_staging([*_items(left), *_items(right)]):
             return converted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
@@ -130,9 +151,42 @@ def ne(left: Any, right: Any) -> Any:
 def ordered(left: Any, right: Any, relation: Any) -> Any:
     """`left < right` and its like, where both may be tuples, lists or deques."""
     order = type(left).__lt__
+    if (pairs := _scalar_pairs(left, right)) is not None and is_staged([left, right]):
+        return _lexicographic(pairs, relation)
     if order is type(right).__lt__ and order in [kind.__lt__ for kind in SEQUENCES] and is_staged([*left, *right]):
         return converted(prelude.comparisons.ordered)(left, right, relation)
     return relation(left, right)
+
+
+def _scalar_pairs(left: Any, right: Any) -> list[tuple[Any, Any]] | None:
+    """The numbers that face each other in two tuples of one structure. They can be compared with no branch."""
+    if not all(
+        isinstance(x, tuple) and type(x).__lt__ is tuple.__lt__ and type(x).__eq__ is tuple.__eq__
+        for x in (left, right)
+    ):
+        return None
+    pairs: list[tuple[Any, Any]] = []
+    for a, b in itertools.zip_longest(left, right):
+        are_alike = all(isinstance(x, tf.Tensor) and x.shape.rank == 0 for x in (a, b)) and a.dtype == b.dtype
+        inner = [(a, b)] if are_alike or (is_number(a) and is_number(b)) else _scalar_pairs(a, b)
+        if inner is None:
+            return None
+        pairs += inner
+    return pairs
+
+
+def _lexicographic(pairs: list[tuple[Any, Any]], relation: Callable[[Any, Any], object]) -> object:
+    registry, holds = active().registry, bool(relation(0, 0))
+    for a, b in reversed([pair for pair in pairs if pair[0] is not pair[1]]):
+        is_equal = truth(a == b)
+        decided = registry.and_(registry.not_(is_equal), truth(relation(a, b)))
+        holds = registry.any([decided, registry.and_(is_equal, holds)])
+    return weak_bool(holds)
+
+
+@overload(prelude.comparisons.precedes)
+def _precedes(left: object, right: object) -> object:
+    return ordered(left, right, operator.lt)
 
 
 def in_(item: Any, container: Any) -> Any:
@@ -140,8 +194,16 @@ def in_(item: Any, container: Any) -> Any:
     kind, registry = type(container), active().registry
     if kind is GuardedUnion:
         return split(container, lambda option: in_(item, option), [item])
+    if uses_table(container, item):
+        return converted(dicts.contains)(container, item)
+    if kind in (set, frozenset) and is_staged_key(item) and uses_table(dict.fromkeys(container), item):
+        return converted(dicts.contains)(dict.fromkeys(container), item)
     if type(item) is GuardedUnion:
         return split(item, lambda option: in_(option, container), [container])
+    if kind in (str, bytes) and isinstance(item, (String, Weak)):
+        container = String(tf.constant(container), kind)
+    if isinstance(container, TensorBacked):
+        return type(container).__contains__(container, item)  # type: ignore[operator]
     convert_class(kind)
     if is_external(kind) and hasattr(kind, "__contains__"):
         return call_foreign(container.__contains__, item)
@@ -151,15 +213,13 @@ def in_(item: Any, container: Any) -> Any:
     if isinstance(container, tf.Tensor) and container.shape.rank == 1 and (is_symbolic(container) or is_staged(item)):
         return weak_bool(tf.reduce_any(container == item))
     if isinstance(container, np.ndarray) and is_staged(item):
-        return weak_bool(
-            tf.reduce_any(tf.cast(container, item.dtype) == item if tf.is_tensor(item) else item == container)
-        )
+        return in_(item, staged_array(container))
     if kind is Numbers or (kind is range and is_staged(item)):
         return converted(prelude.comparisons.in_range)(item, container.start, container.stop, container.step)
-    if isinstance(container, Mapping) and not is_staged(item):
+    if isinstance(container, Mapping) and not is_staged_key(item):
         return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
     if isinstance(container, (Mapping, Set, *SEQUENCES)) and not is_dynamic(container):
-        if is_staged(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
+        if is_staged_key(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:
                 return weak_bool(registry.any(item is each or truth(eq(item, each)) for each in container))
             return converted(prelude.comparisons.contains)(container, item)

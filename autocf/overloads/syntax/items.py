@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.lowering.regions import encloses_here
 from autocf.objects.classes import is_framework, is_own, is_variable
 from autocf.objects.protocol import Missing, write
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import Effect, is_external, local_objects, receiver_of
 from autocf.overloads.boundary.impure import call_impure
+from autocf.overloads.structures import dicts
+from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.syntax import lists, nested, tensor_items
 from autocf.overloads.syntax.coercion import as_integer, present
 from autocf.overloads.syntax.comparisons import eq
@@ -31,14 +35,16 @@ from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.access import use_key
 from autocf.staging.heap.reach import is_opaque
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
+from autocf.staging.values.arrays import refuse_change, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import EarlierItems, Poison, is_staged
+from autocf.staging.values.staged import EarlierItems, Poison, TensorBacked, is_staged
+from autocf.staging.values.string import String
+from autocf.staging.values.table import has_table
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of
-from autocf.staging.values.weak import as_numpy, weaken
 
-# The staged keys that a dict is known to hold, because they were read from it.
-_keys_found: TraceLocal[dict[tuple[int, int], object]] = TraceLocal(dict)
+# The staged keys that a dict is known to hold, because they were read from it. The tensor is of the region that read.
+_keys_found: TraceLocal[dict[tuple[int, int], tuple[object, object, tf.Tensor]]] = TraceLocal(dict)
 
 
 def _depends(index: Any) -> bool:
@@ -71,10 +77,14 @@ def getitem(container: Any, index: Any) -> Any:
         container._refuse()
     if _has_own(kind, "__getitem__"):
         return container[index]
+    if has_table(container):
+        return lookup(container, index)
     if is_external(kind) and hasattr(kind, "__getitem__"):
         return call_foreign(container.__getitem__, index)
     if _has_choice(index):
         return _over_choices(index, lambda option: getitem(container, option), [container])
+    if isinstance(container, TensorBacked):
+        return container[index]  # type: ignore[index]
     if isinstance(container, (tf.Tensor, tf.RaggedTensor)) or is_variable(container):
         return tensor_items.read(container, index)
     if isinstance(container, Mapping):
@@ -87,8 +97,9 @@ def getitem(container: Any, index: Any) -> Any:
     if not _depends(index) and not _is_staged_list(container) and kind is not Numbers:
         return narrow(container[index])
     if isinstance(container, np.ndarray):
-        item = tensor_items.of_array(container, index)
-        return as_numpy(weaken(item)) if item.shape.rank == 0 and item.dtype in (tf.int64, tf.float64) else item
+        return staged_array(container)[index]  # type: ignore[index]
+    if type(container) in (str, bytes) and (type(index) is slice or type(container) is bytes):
+        return String(tf.constant(container), type(container))[index]  # type: ignore[index]
     if not issubclass(type(container), (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
         raise refusal(NEEDS_VALUE, f"a {kind.__name__} is indexed by a value that only the run will know")
     if not _depends(index := as_integer(index)) and not _is_staged_list(container) and kind is not Numbers:
@@ -135,25 +146,38 @@ def _matches(table: Mapping[Any, Any], key: Any) -> list[tuple[Any, Any]]:
 
 def lookup(table: Mapping[Any, Any], key: Any) -> Any:
     has_default = hasattr(table, "__missing__")
-    if not is_staged(key):
+    if isinstance(table, dict) and (uses_table(table, key) or (is_staged_key(key) and has_default)):
+        return _lookup_in_table(table, key)
+    if not is_staged_key(key):
         use_key(table, key)
         if has_default and may_be_missing(table.get(key)):
             if not isinstance(table, dict):
                 raise refusal(NEEDS_VALUE, f"a {type(table).__name__} holds a dict whose keys a tensor decides")
             note_order(table, key)
             fresh, known = table.__missing__, table[key]  # type: ignore[attr-defined]
-            filled = choose((t, fresh(key) if type(x) is Missing else x) for t, x in options_of(known))
+            # From Python 3.14, `__missing__` keeps a value that is there.
+            make = table.default_factory if getattr(table, "default_factory", None) else partial(fresh, key)  # type: ignore[attr-defined]
+            filled = choose((t, make() if type(x) is Missing else x) for t, x in options_of(known))
             table[key] = lists.merged(filled)  # type: ignore[index]
         return present(table[key], lambda: KeyError(key))
-    if has_default and not isinstance(table, collections.Counter):
-        raise refusal(NEEDS_VALUE, "a defaultdict is given a key that only the run will know")
+    if has_default:
+        raise refusal(NEEDS_VALUE, f"a {type(table).__name__} is given a key that only the run will know")
     matches, registry = _matches(table, key), active().registry
     absent = registry.not_(registry.any(hit for hit, _ in matches))
-    if not has_default:
-        raise_if(absent, lambda: KeyError(key))
-        _keys_found()[id(table), id(key)] = table, key
-    options = [(hit, table[each]) for hit, each in matches] + [(absent, 0)] * has_default
-    return present(lists.merged(choose(options, here())), lambda: KeyError(key))
+    raise_if(absent, lambda: KeyError(key))
+    value = present(lists.merged(choose([(hit, table[each]) for hit, each in matches], here())), lambda: KeyError(key))
+    _keys_found()[id(table), id(key)] = table, key, tf.constant(True)
+    return value
+
+
+def _lookup_in_table(table: dict[Any, Any], key: object) -> object:
+    if isinstance(table, collections.Counter):
+        return converted(dicts.get)(table, key, 0)
+    if type(table) is collections.defaultdict and table.default_factory is not None:
+        return converted(dicts.lookup_or_make)(table, key, table.default_factory)
+    if hasattr(table, "__missing__") and type(table) is not collections.defaultdict:
+        raise refusal(NEEDS_VALUE, f"a {type(table).__name__} is given a key that only the run will know")
+    return converted(dicts.lookup)(table, key)
 
 
 def setitem(container: Any, index: Any, value: Any) -> Any:
@@ -172,18 +196,18 @@ def _set(container: Any, index: Any, value: Any) -> Any:
         container.assign(tensor_items.updated(tf.convert_to_tensor(container), index, value))
     elif type(container) is GuardedUnion:
         return split(container, lambda option: setitem(option, index, value), [index, value])
-    elif _has_choice(index):
+    elif _has_choice(index) and not has_table(container):
         _over_choices(index, lambda option: setitem(container, option, value), [container, value])
-    elif local.trace is None or _has_own(type(container), "__setitem__"):
+    elif local.trace is None or _has_own(type(container), "__setitem__") or isinstance(container, TensorBacked):
         container[index] = value
     elif (is_external(type(container)) or is_opaque(type(container))) and hasattr(container, "__setitem__"):
         _store_outside(container.__setitem__, index, value)
     elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
         _set_in_list(container, as_integer(index), value)
-    elif isinstance(container, dict) and is_staged(index):
+    elif isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
         _set_in_dict(container, index, value)
     elif isinstance(container, np.ndarray) and (_depends(index) or is_staged(value)):
-        raise refusal(HIDDEN_STATE, "a NumPy array is changed in place by a value that depends on a tensor")
+        refuse_change(container)
     else:
         if isinstance(container, dict):
             note_order(container, index)
@@ -209,11 +233,13 @@ def _set_in_list(items: Any, index: Any, value: Any) -> None:
 
 
 def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
-    matches, registry = _matches(table, key), active().registry
-    if (id(table), id(key)) not in _keys_found() or hasattr(table, "__missing__"):
-        raise refusal(NEEDS_VALUE, "a dict may get a new key that only the run will know")
-    for hit, each in matches:
-        table[each] = lists.merged(choose([(hit, value), (registry.not_(hit), table[each])], here()))
+    """A dict keeps its Python keys for as long as the graph can tell that it gets no new one."""
+    found = _keys_found().get((id(table), id(key)))
+    if has_table(table) or found is None or not encloses_here(found[2]):
+        converted(dicts.store)(table, key, value)
+        return
+    for hit, each in _matches(table, key):
+        table[each] = lists.merged(choose([(hit, value), (active().registry.not_(hit), table[each])], here()))
 
 
 def delitem(container: Any, index: Any) -> None:
@@ -230,6 +256,9 @@ def delitem(container: Any, index: Any) -> None:
             return None
         if is_external(type(container)):
             return _store_outside(container.__delitem__, index)
+        if isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
+            converted(dicts.pop)(container, index, *[None] * isinstance(container, collections.Counter))
+            return None
         if isinstance(container, dict) and not is_staged(index) and index in container:
             present(container[index], lambda: KeyError(index))
     del container[index]

@@ -12,19 +12,24 @@ from autocf.loader import is_library
 from autocf.objects.classes import is_own
 from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
+from autocf.overloads.structures.sets import DynamicSet
+from autocf.overloads.structures.tables import table_of
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.staging.balancer.solver import sample
 from autocf.staging.control import generators, iterables, sources
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.cursors import Cursor
+from autocf.staging.control.iterables import view_of
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.union import where
+from autocf.staging.values.staged import Staged, is_reference, loaded
+from autocf.staging.values.table import has_table
+from autocf.staging.values.union import narrow, where
 from autocf.staging.values.weak import Weak, weak_bool
 
 
@@ -39,7 +44,7 @@ def indexed(items: Any) -> sources.Source | None:
 
 def is_plain(items: Any) -> bool:
     """Whether Python can walk it, with no tensor in control."""
-    if isinstance(items, (tf.Tensor, tf.RaggedTensor, tf.Variable, sources.Source, Cursor, LiveShape)):
+    if isinstance(items, (tf.Tensor, tf.RaggedTensor, tf.Variable, sources.Source, Cursor, LiveShape, Staged)):
         return False
     if iterables.has_doubtful_keys(items):
         return False
@@ -55,6 +60,8 @@ def len_(items: Any) -> Any:
         return as_integer(kind.__len__(items))
     if isinstance(items, SEQUENCES):
         return lists.length(items)
+    if has_table(items):
+        return table_of(items).size
     if iterables.has_doubtful_keys(items):
         return sum(weak_bool(where(value, lambda option: type(option) is not Missing)) for value in items.values())
     if isinstance(items, tf.Tensor) and items.shape.rank == 0:
@@ -85,6 +92,8 @@ class Transposed(NamedTuple):
 def reversed_of(items: Any) -> Any:
     items = items.sizes() if type(items) is LiveShape else items
     convert_class(type(items))
+    if has_table(items):
+        return reversed(view_of(items, "keys"))
     if type(items) is not Cursor and (source := indexed(items)):
         return Cursor(sources.Reversed(source))
     if type(items) is list:
@@ -94,6 +103,8 @@ def reversed_of(items: Any) -> Any:
 
 @splitting
 def list_of(items: Any = ()) -> list[Any]:
+    if (contents := loaded(items)) is not items:
+        return list_of(contents)
     if is_dynamic(items) or (isinstance(items, SEQUENCES) and is_library(type(items))):
         return list(items)
     if is_plain(items) or ((source := indexed(items)) and isinstance(source.count, int) and source.count <= 64):
@@ -101,3 +112,9 @@ def list_of(items: Any = ()) -> list[Any]:
     result: list[Any] = []
     converted(prelude.containers.extend)(result, items)
     return result
+
+
+def in_any_order(items: Any) -> Any:
+    """For a consumer whose result is the same in every order. The order of a run-time set may not be known."""
+    is_dynamic_set = type(narrow(items)) is DynamicSet or (is_reference(items) and items.autocf_arena.kind is set)
+    return converted(DynamicSet.in_any_order)(loaded(narrow(items))) if is_dynamic_set else items

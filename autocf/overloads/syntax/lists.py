@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.objects.protocol import Items, storage, write
+from autocf.objects.protocol import Items, maker_of, storage, write
 from autocf.overloads import prelude
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import Same
-from autocf.staging.balancer.solver import Example, Solver
+from autocf.staging.balancer.solver import MOST_CONSTANT_STRINGS, Example, Solver
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
@@ -26,6 +26,7 @@ from autocf.staging.heap.snapshot import Snapshot, View
 from autocf.staging.trace import TraceLocal, active, here
 from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic
 from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.string import String, is_string
 from autocf.staging.values.union import GuardedUnion, choose
 from autocf.staging.values.weak import is_number, least_of
 
@@ -137,10 +138,17 @@ def pick(items: Sequence[Any], index: Any) -> Any:
     """The index is in range."""
     if is_dynamic(items):
         return copied(items).item(as_index(index))
+    if isinstance(index, int):
+        return items[index]
     if len(kinds := set(map(type, items))) == 1 and kinds <= {bool, int, float}:
         number = Solver(here()).abstract([Example(item, _view()) for item in items])
         table = tf.constant(list(items), number.slots[0].dtype) if number.slots else None
         return number.build(iter([] if table is None else [tf.gather(table, as_index(index), name=ACCOUNTED)]))
+    if len(items) > MOST_CONSTANT_STRINGS and kinds in ({str}, {bytes}) and all(map(is_string, items)):
+        return String(tf.gather(tf.constant(list(items)), as_index(index), name=ACCOUNTED), *kinds)
+    if len(items) > _FEW and len(kinds) == 1 and isinstance(items[0], tuple) and maker_of(items[0]):
+        if len(set(map(len, items))) == 1 and not any(map(is_dynamic, items)):
+            return tuple.__new__(type(items[0]), [pick(column, index) for column in zip(*items, strict=True)])
     if len(items) > _FEW and all(is_number(item) or isinstance(item, tf.Tensor) for item in items):
         return packed(items).item(as_index(index))
     return merged(choose(((truth(index == number), item) for number, item in enumerate(items)), here()))
@@ -163,7 +171,7 @@ def store(items: Any, index: Any, value: Any) -> None:
     """The index is in range."""
     run = copied(items, value)
     buffers = abstract_lists.AbstractList(run.abstract, False).stored(
-        run.buffers, run.start + as_index(index), value, _view(), False
+        run.buffers, run.place(as_index(index)), value, _view(), False
     )
     write(items, [DynamicList(run.abstract, buffers, run.start, run.stop, run.extent)])
 

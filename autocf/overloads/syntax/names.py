@@ -7,12 +7,15 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.lowering.regions import is_symbolic
+from autocf.objects.classes import is_variable
 from autocf.objects.instances import chained_errors, read_named
 from autocf.overloads.syntax import iteration, lists
 from autocf.overloads.syntax.classes import class_of, classes_of
 from autocf.overloads.syntax.coercion import present
 from autocf.overloads.syntax.items import getitem
 from autocf.runtime.expressions import unbound_local
+from autocf.staging.checks import insist
 from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import is_fresh, pulled
@@ -20,8 +23,10 @@ from autocf.staging.control.raising import stood_for, throw
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import expose, use_attribute
+from autocf.staging.values.arrays import numpy_value
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import live_shape
+from autocf.staging.values.staged import TensorBacked, loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak
 
@@ -44,6 +49,8 @@ def attr(owner: Any, name: str) -> Any:
         return class_of(owner)
     if name == "__dict__":
         expose([owner])
+    if name == "numpy" and (is_symbolic(owner) or is_variable(owner)):
+        return lambda: numpy_value(tf.stop_gradient(tf.convert_to_tensor(owner)))
     if name == "shape":
         return live_shape(owner)
     value = present(getattr(owner, name), lambda: AttributeError(name))
@@ -66,7 +73,7 @@ def unpack(items: Any, pattern: Any) -> Any:
     if type(items := narrow(items)) is GuardedUnion:
         return split(items, lambda option: _counted(tuple(unpack(option, pattern)), targets))
     items = _listed(items)
-    if is_dynamic(items) or isinstance(items, tf.Tensor) and not items.shape[:1].is_fully_defined():
+    if is_dynamic(items) or (isinstance(items, (tf.Tensor, TensorBacked)) and _has_unknown_count(items)):
         items = _by_position(items, targets)
     else:
         items = iterables.unrolled(items)
@@ -80,6 +87,7 @@ def unpack(items: Any, pattern: Any) -> Any:
 
 def _listed(items: Any) -> Any:
     """What a tensor may control is walked by a staged loop."""
+    items = loaded(items)
     is_data_dependent = is_fresh(items) or (iterables.is_own_iterable(items) and not hasattr(items, "keys"))
     return iteration.list_of(items) if is_data_dependent else items
 
@@ -111,7 +119,7 @@ def spread(items: Any, callee: Any = None) -> Any:
         inner = None if callee is zip else callee
         items = narrow(split(items, lambda x: x if isinstance(x, Mapping) else tuple(spread(x, inner))))
         if type(items) is GuardedUnion:
-            items._refuse()
+            items = _only_filled(items)
     items = _listed(items)
     if callee is zip and is_dynamic(items):
         return [iteration.Transposed(items)]
@@ -119,6 +127,15 @@ def spread(items: Any, callee: Any = None) -> Any:
         return iteration.list_of(items)
     items = iterables.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)
+
+
+def _only_filled(union: GuardedUnion) -> object:
+    """A call has one number of arguments. That there are none, as after `zip(*[])`, is refused at run time."""
+    filled = [pair for pair in options_of(union) if type(pair[1]) is not tuple or len(pair[1])]
+    if len(filled) != 1:
+        union._refuse()
+    insist(tf.convert_to_tensor(filled[0][0]), "`*` spreads nothing here, but does on other inputs")
+    return filled[0][1]
 
 
 def _has_unknown_count(items: Any) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autocf.errors.staging import SHARED_OBJECT
-from autocf.objects.protocol import read, same_contents, values_in, write
+from autocf.objects.protocol import read, same_contents, values_in
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.lists import homes
 from autocf.staging.balancer.abstract import AbstractObject
@@ -20,7 +20,7 @@ from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import frame_variables, open_snapshots
 from autocf.staging.trace import here
 from autocf.staging.values.dynamic_list import DynamicList
-from autocf.staging.values.staged import Poison
+from autocf.staging.values.staged import Poison, poison_contents
 
 
 def changing(copy: Any, change: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -75,8 +75,8 @@ def _encloses(run: DynamicList, items: Any) -> bool:
 def _outdate(copy: Any) -> None:
     """No name holds it, but an expression in progress may."""
     if _is_as_frozen(copy):
-        poison = Poison(here(), (SHARED_OBJECT, f"this reads an item that may have been changed since, at {here()}"))
-        contents = read(copy)
-        write(copy, dict.fromkeys(contents, poison) if type(contents) is dict else (poison,))
+        poison_contents(
+            copy, Poison(here(), (SHARED_OBJECT, f"this reads an item that may have been changed since, at {here()}"))
+        )
         freeze(copy)
         del alias_sets()[id(copy)]

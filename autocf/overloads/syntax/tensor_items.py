@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering import keys
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.branches import require
 from autocf.staging.control.raising import is_caught
 from autocf.staging.control.truth import truth
-from autocf.staging.trace import refusal
+from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
@@ -28,7 +27,7 @@ def settled_index(index: Any) -> Any:
         # What does not fit is out of bounds either way.
         narrow = index.bits <= 31 or index.kind is not int
         return (index if narrow else Weak(tf.clip_by_value(index.tensor, -(2**31), 2**31 - 1), int, 31)).settled()
-    return tf.convert_to_tensor(index) if type(index) is GuardedUnion else index
+    return tf.convert_to_tensor(index) if isinstance(index, (GuardedUnion, NumpyValue)) else index
 
 
 def _is_position(index: Any) -> bool:
@@ -60,16 +59,16 @@ def read(tensor: Any, index: Any) -> Any:
     parts = index if type(index) is tuple else (index,)
     is_simple = all(type(part) is slice or _is_position(part) for part in parts) and isinstance(tensor, tf.Tensor)
     if not is_simple or not is_caught(error(None, None, "")):
-        return _subscript(tensor, index)
+        return subscript(tensor, index)
     for axis, part in enumerate(parts):
         if type(part) is not slice:
             size, part = _size(tensor, axis), tf.cast(part, tf.int32)
             require(truth((part >= -size) & (part < size)), "slice index out of bounds", error)
     with tf.name_scope(ACCOUNTED):
-        return _subscript(tensor, index)
+        return subscript(tensor, index)
 
 
-def _subscript(tensor: Any, index: Any) -> Any:
+def subscript(tensor: Any, index: Any) -> Any:
     """Under TensorFlow's own `jit_compile`, as in Keras, no optimiser of ours comes between the graph and XLA."""
     key = index if type(index) is tuple else (index,)
     ranges = [item for item in key if type(item) is slice]
@@ -88,19 +87,6 @@ def _subscript(tensor: Any, index: Any) -> Any:
     if not isinstance(tensor, tf.Tensor):
         result.assign = tensor[index].assign
     return result
-
-
-def of_array(array: np.ndarray, index: Any) -> tf.Tensor:
-    if array.dtype.hasobject:
-        raise refusal(NEEDS_VALUE, "an array of objects is indexed by a value that only the run will know")
-    tensor, index = tf.constant(array), settled_index(index)
-    if isinstance(index, tf.Tensor) and index.dtype.is_integer and index.shape.rank != 0:
-        return tf.gather(tensor, tf.where(index < 0, index + len(array), index))
-    parts = index if type(index) is tuple else (index,)
-    if any(part is None or part is Ellipsis for part in parts):
-        return _subscript(tensor, index)
-    key = tuple(_position(x, array.shape[axis]) if _is_position(x) else x for axis, x in enumerate(parts))
-    return _subscript(tensor, key)
 
 
 def updated(tensor: tf.Tensor, index: Any, value: Any) -> tf.Tensor:
@@ -122,7 +108,7 @@ def updated(tensor: tf.Tensor, index: Any, value: Any) -> tf.Tensor:
     if isinstance(index, tf.Tensor) and index.dtype.is_integer:
         places = tf.gather(numbers, tf.where(index < 0, index + tf.cast(_size(tensor, 0), index.dtype), index))
     else:
-        places = _subscript(numbers, index)
+        places = subscript(numbers, index)
     values = tf.reshape(tf.broadcast_to(value, tf.shape(places)), [-1])
     flat = tf.tensor_scatter_nd_update(tf.reshape(tensor, [-1]), tf.reshape(places, [-1, 1]), values)
     result = tf.reshape(flat, tf.shape(tensor))

@@ -15,7 +15,9 @@ from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
 from autocf.staging.trace import refusal
+from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
+from autocf.staging.values.staged import loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
 from autocf.tf_private import tracing
@@ -23,7 +25,7 @@ from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
 
 
 def leaves_of(items: Any) -> Iterator[Any]:
-    for item in items:
+    for item in loaded(items):
         for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
             yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
 
@@ -92,7 +94,7 @@ def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
 
 def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
     """What `tf.convert_to_tensor` gives in eager."""
-    value = narrow(value)
+    value = narrow(loaded(narrow(value)))
     if type(value) is GuardedUnion:
         return split(value, lambda option: as_tensor(option, dtype))
     if isinstance(value, SEQUENCES):
@@ -113,4 +115,5 @@ def common_dtype(items: Any) -> tf.DType | None:
     kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}
     defaults = WEAK_DTYPES if any(map(is_numpy, leaves)) else DEFAULT_DTYPES
     widest = next((defaults[kind] for kind in (float, int, bool) if kind in kinds), None)
-    return next((tf.as_dtype(leaf.dtype) for leaf in leaves if tf.is_tensor(leaf)), widest)
+    typed = [leaf for leaf in leaves if tf.is_tensor(leaf)] + [leaf for leaf in leaves if isinstance(leaf, NumpyValue)]
+    return tf.as_dtype(typed[0].dtype) if typed else widest

@@ -12,6 +12,7 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_variable
 from autocf.objects.protocol import write
+from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import as_tensor
 from autocf.staging.control.splitting import split
 from autocf.staging.trace import active, refusal
@@ -24,6 +25,8 @@ from autocf.staging.values.weak import Weak
 
 
 def is_unknown(value: Any) -> bool:
+    if type(value) is DynamicSet:
+        return True
     if _is_record(value):
         return any(is_unknown(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr)
     return is_staged(value) or is_live(value) or (is_variable(value) and not tf.executing_eagerly())
@@ -40,7 +43,8 @@ def text(value: Any) -> Any:
     if active().is_probe and isinstance(value, Poison):
         return 0
     if is_unknown(value := narrow(value)):
-        raise refusal(NEEDS_VALUE, "this makes Python text of a value that only the run will know")
+        cause = "this makes Python text of a value that only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="use an f-string, or `tf.strings.format`.")
     return value
 
 

@@ -21,7 +21,11 @@ from autocf.staging.balancer.identity import note_join, unknown_identities
 from autocf.staging.heap.frozen import alias_sets, freeze, reordered_dicts
 from autocf.staging.heap.snapshot import View
 from autocf.staging.trace import active
+from autocf.staging.values.arrays import Array, numpy_value
 from autocf.staging.values.mixed import as_mixed, where_number
+from autocf.staging.values.staged import ENTRIES, TensorBacked
+from autocf.staging.values.string import String
+from autocf.staging.values.table import as_table
 from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak, as_numpy, tensor_of
 from autocf.tf_private import tracing
@@ -307,3 +311,47 @@ def _pick(test: Any, a: Leaf, b: Leaf) -> Leaf:
     picked = tf.where(test, x, y) if is_alike else tf.cond(test, lambda: x, lambda: y)
     note_join(picked, test, (x, y))
     return picked
+
+
+@dataclass
+class AbstractBacked(AbstractValue):
+    """Strings, or NumPy values, of which some may be constants. `kind` is `str`, `bytes`, or NumPy's base class."""
+
+    slot: Slot
+    kind: type
+
+    @functools.cached_property
+    def slots(self) -> list[Slot]:
+        return [self.slot]
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        return [active().resolve(value.tensor) if isinstance(value, TensorBacked) else tf.constant(value)]
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        tensor = tf.convert_to_tensor(next(leaves))
+        made = String(tensor, self.kind) if self.kind in (str, bytes) else numpy_value(tensor)
+        if type(made) is Array:
+            freeze(made)
+        return made
+
+    def __str__(self) -> str:
+        return self.kind.__name__ if self.kind in (str, bytes) else f"NumPy {self.slot}"
+
+
+@dataclass
+class AbstractEntries(AbstractValue):
+    """The contents of a dict whose keys only the run knows, on some path at least."""
+
+    table: AbstractValue
+
+    def parts(self) -> Iterable[AbstractValue]:
+        return [self.table]
+
+    def flatten(self, value: Any, view: View) -> list[Leaf]:
+        return self.table.flatten(as_table(value), view)
+
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+        return {ENTRIES: self.table.build(leaves, frozen)}
+
+    def __str__(self) -> str:
+        return str(self.table)

@@ -10,9 +10,9 @@ from typing import Any, cast
 import tensorflow as tf
 
 from autocf.lowering.control import LoopBody, as_tensor
-from autocf.lowering.regions import padding, typed
+from autocf.lowering.regions import is_symbolic, padding, typed
 from autocf.objects.protocol import Items
-from autocf.staging.balancer.abstract import AbstractValue, Leaf
+from autocf.staging.balancer.abstract import AbstractNumber, AbstractValue, Leaf
 from autocf.staging.heap.snapshot import View
 from autocf.staging.trace import active
 from autocf.staging.values.dynamic_list import DynamicList, Extent
@@ -22,6 +22,7 @@ from autocf.types import Slot
 
 UNKNOWN = Extent(None, None)
 _POSITION = Slot(tf.int32)
+_FEW = 16
 # A longer loop's list grows as it goes, for an early exit may leave most of it unused.
 _MOST_RESERVED = 1 << 20
 
@@ -73,6 +74,11 @@ class AbstractList(AbstractValue):
         if items and self.continues(items[0], extent_of(items)):
             run, items = items[0], items[1:]
             resize = not run.extent.has_capacity(len(items)) or any(type(item) is DynamicList for item in items)
+        elif self._is_constant_column(items):
+            (slot,), size = self.element.slots, self.reserve(len(items)) if self.reserve else len(items)
+            buffer = tracing.lists.tensor_list_from_tensor(tf.constant(items, slot.dtype), slot.shape)
+            buffer = buffer if isinstance(size, int) and size == len(items) else tracing.resized(buffer, size)
+            return DynamicList(self.element, [typed(buffer, self.buffer_slots[0])], 0, len(items), self.outside)
         else:
             total = sum(item.count if type(item) is DynamicList else 1 for item in items)
             size = self.reserve(total) if self.reserve else total
@@ -88,6 +94,10 @@ class AbstractList(AbstractValue):
                 buffers, stop = self.stored(buffers, stop, item, view, resize), stop + 1
         return DynamicList(self.element, buffers, run.start, stop, self.outside)
 
+    def _is_constant_column(self, items: Sequence[object]) -> bool:
+        is_plain = type(self.element) is AbstractNumber and all(type(item) is self.element.kind for item in items)
+        return is_plain and len(items) > _FEW and not active().compiles_whole
+
     def continues(self, first: Any, extent: Extent) -> bool:
         if type(first) is not DynamicList or not _same_layout(first.abstract, self.element):
             return False
@@ -98,7 +108,8 @@ class AbstractList(AbstractValue):
     def stored(self, buffers: list[tf.Tensor], index: Any, item: Any, view: View, resize: bool) -> list[tf.Tensor]:
         leaves = map(as_tensor, self.element.flatten(item, view), self.element.slots)
         put = tracing.lists.tensor_list_set_item
-        return [put(buffer, index, leaf, resize) for buffer, leaf in zip(buffers, leaves, strict=True)]
+        pairs = zip(buffers, leaves, strict=True)
+        return [buffer if _holds(buffer, index, leaf) else put(buffer, index, leaf, resize) for buffer, leaf in pairs]
 
     def _copied(self, run: DynamicList, buffers: list[tf.Tensor], at: Any, resize: bool, view: View) -> list[tf.Tensor]:
         if not buffers:
@@ -220,3 +231,10 @@ def across_loop(element: AbstractValue, lists: list[Sequence[Any]], trips: Trips
     else:
         abstract.reserve = lambda held: held + most * count
     return abstract
+
+
+def _holds(buffer: tf.Tensor, index: object, leaf: tf.Tensor) -> bool:
+    """Whether the leaf was read from this very place, as the unchanged fields of a record are."""
+    if not is_symbolic(leaf) or leaf.op.type != "TensorListGetItem":
+        return False
+    return leaf.op.inputs[0] is buffer and leaf.op.inputs[1] is index

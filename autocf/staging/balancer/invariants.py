@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors import Location
+from autocf.lowering.regions import Region
 from autocf.objects.protocol import UNBOUND
 from autocf.staging.balancer.abstract import (
     AbstractFields,
@@ -33,8 +34,8 @@ _WIDEN_AFTER = 4
 class State:
     """The places that a loop carries, and the exit with which it may end."""
 
-    def __init__(self, snapshot: Snapshot, trips: Trips, location: Location | None) -> None:
-        self.snapshot, self.trips, self.location = snapshot, trips, location
+    def __init__(self, snapshot: Snapshot, trips: Trips, location: Location | None, horizon: Region | None = None):
+        self.snapshot, self.trips, self.location, self.horizon = snapshot, trips, location, horizon
         # How each trace of the body left things, after how they were before the loop.
         self.views = [View(snapshot, {})]
         self.exit: AbstractValue = Same(None)
@@ -59,10 +60,14 @@ class State:
         if writes:
             self.update(View(self.snapshot, writes))
 
+    def solver(self) -> Solver:
+        widens = len(self.views) > _WIDEN_AFTER + 1
+        return Solver(self.location, self.trips, widens, path=(id(self),), horizon=self.horizon)
+
     def update(self, end: View) -> bool:
         """Takes in a trace of the body, and says whether the abstract values already covered it."""
         self.views.append(end)
-        solver = Solver(self.location, self.trips, widens=len(self.views) > _WIDEN_AFTER + 1, path=(id(self),))
+        solver = self.solver()
         keys = {key: None for view in self.views for key in view.writes if key in self.snapshot.places}
         before, self.places = (self.exit, self.places), {}
         self.exit = solver.at("exit").abstract([Example(view.payload, view) for view in self.views])

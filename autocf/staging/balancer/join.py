@@ -22,6 +22,7 @@ from autocf.staging.balancer.solver import Example, Solver
 from autocf.staging.heap.reach import use_counts
 from autocf.staging.heap.snapshot import Snapshot, View, owner_of, root_snapshot
 from autocf.staging.registry import Predicate
+from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import TraceLocal, active, observe, refusal
 from autocf.types import Slot
 
@@ -148,7 +149,7 @@ def _place(container: Any, views: Sequence[View | None], solver: Solver, snapsho
 
 
 def hidden_change(place: object, location: Location | None) -> AutocfError:
-    owner = owner_of(place)
+    generalize_object(owner := owner_of(place))
     what = f"`{place.name}` of a" if type(place) is Property else "a"
     cause = f"{what} {type(owner).__name__} object changes under a tensor condition, and no graph can carry its state"
     return refusal(HIDDEN_STATE, cause, use_counts().get(id(owner), (None, 0, None))[2] or location)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import types
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
+from autocf.lowering.hash_index import INDEX
 from autocf.lowering.regions import Region, is_visible
 from autocf.objects.instances import chained_errors
 from autocf.objects.protocol import Hidden, Maker, Missing, maker_of, storage, storage_of
@@ -21,6 +22,8 @@ from autocf.objects.records import function_maker
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import (
     CONSTANTS,
+    AbstractBacked,
+    AbstractEntries,
     AbstractFields,
     AbstractNumber,
     AbstractObject,
@@ -36,10 +39,14 @@ from autocf.staging.balancer.annotated import AbstractAnnotated, annotations_of,
 from autocf.staging.balancer.fields import in_one_order, inherited
 from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reordered_dicts
 from autocf.staging.heap.snapshot import View, owner_of
+from autocf.staging.speculation import can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import active, frames, is_users, refusal
+from autocf.staging.values.arrays import Array, Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
-from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged, is_reference
+from autocf.staging.values.string import String, is_string, string_kind
+from autocf.staging.values.table import TABLE, Table
 from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, kind_of, least_of
 from autocf.types import Slot, fits, join_shapes
@@ -48,6 +55,8 @@ _DEEPEST = 40
 _DIGITS = {tf.float32: 24, tf.float64: 53}
 # A value with no more alternatives than this is not what keeps a loop from settling.
 _FEW = 4
+# A union of more strings than this becomes one staged string.
+MOST_CONSTANT_STRINGS = 16
 
 
 class Example(NamedTuple):
@@ -65,6 +74,10 @@ class Solver:
     # For the items of a dynamic list.
     packs: bool = False
     path: tuple[Any, ...] = ()
+    # For a function that is traced once for all its calls: the tensors of later regions belong to one call.
+    horizon: Region | None = None
+    # The classes of the objects that hold the present value.
+    holders: tuple[type, ...] = ()
     # The objects born on a path that keep their identity, and so need their contents carried.
     kept: list[Example] = field(default_factory=list)
 
@@ -93,15 +106,34 @@ class Solver:
     def contents(self, container: Any, examples: Sequence[Example]) -> AbstractValue:
         """The abstract value of what a mutable object holds."""
         if type(examples[0].value) is Hidden:
+            generalize_object(container)
             raise refusal(HIDDEN_STATE, f"a {type(owner_of(container)).__name__} depends on a tensor", self.location)
         if type(examples[0].value) is tuple:
             return self._sequence(examples)
+        if any(ENTRIES in value for value, _ in examples):
+            return self._entries(examples)
         missing, names = storage(container).missing, {n: None for value, _ in examples for n in value}
         if isinstance(container, dict) and any([n for n in names if n in x] != list(x) for x, _ in examples):
             names = in_one_order([list(value) for value, _ in examples], self.location)
         defaults = inherited(container, [n for n in names if any(n not in x for x, _ in examples)])
         columns = {n: [Example(x.get(n, defaults.get(n, missing)), view) for x, view in examples] for n in names}
         return AbstractFields({n: self.at(n).abstract(column) for n, column in columns.items()}, missing, defaults)
+
+    def _entries(self, examples: Sequence[Example]) -> AbstractValue:
+        tables = [
+            Example(x.get(ENTRIES) if ENTRIES in x else Table(tuple(x), tuple(x.values())), view)
+            for x, view in examples
+        ]
+        if poison := next(([table] for table, _ in tables if isinstance(table, Poison)), None):
+            return Same({ENTRIES: Poison(poison[0].written, poison[0].reason)})
+        return AbstractEntries(self._table(tables))
+
+    def _table(self, examples: Sequence[Example]) -> AbstractValue:
+        if all(table is examples[0].value for table, _ in examples) and examples[0].view.is_old(examples[0].value):
+            return Same(examples[0].value)
+        columns = ([Example(getattr(table, name), view) for table, view in examples] for name in ("keys", "values"))
+        keys, values = (self.at(number)._sequence(column) for number, column in enumerate(columns))
+        return AbstractRecord(TABLE, [keys, values, AbstractTensor(INDEX)])
 
     def elements(self, examples: Sequence[Example]) -> AbstractValue:
         """The one abstract value of all the items of some lists."""
@@ -115,7 +147,7 @@ class Solver:
         if (poison := next((item for items in lists for item in items if isinstance(item, Poison)), None)) is not None:
             if type(poison) is EarlierItems:
                 poison._refuse()
-            return Same((poison,))
+            return Same((Poison(poison.written, poison.reason) if type(poison) is Forward else poison,))
         if len(set(map(len, lists))) == 1 and not any(map(is_dynamic, lists)):
             return self._record(maker_of(lists[0]), examples)  # type: ignore[arg-type]
         first = lists[0]
@@ -138,28 +170,34 @@ class Solver:
     def _is_outside(self, value: Any, view: View) -> bool:
         """Whether the value can be used as it is after the region."""
         if type(value) is Weak:
-            return is_visible(value.tensor)
+            return is_visible(value.tensor, self.horizon)
         if isinstance(value, tf.Tensor):
-            return is_visible(value)
+            return is_visible(value, self.horizon)
         return view.is_old(value) and not (self.packs and type(value) in (GuardedUnion, DynamicList))
 
     def _sorter(self, options: list[Example]) -> Any:
         """Gives a function that names the group of a value. The values of a group share their tensors."""
         shapes: dict[tf.DType, bool] = {}
+        tabled = {type(x) for x, view in options if isinstance(x, dict) and ENTRIES in view.contents(x)}
+        family_of = functools.partial(_object_family, tabled=tabled)
         by_family: dict[Hashable, dict[int, bool]] = {}
         for value, view in options:
             if isinstance(value, tf.Tensor):
                 shapes[value.dtype] = shapes.get(value.dtype, True) and value.shape.rank == 0
-            elif (family := _object_family(value, view)) is not None:
+            elif (family := family_of(value, view)) is not None:
                 by_family.setdefault(family, {})[id(value)] = view.is_old(value)
         scalars = [dtype for dtype, is_scalar in shapes.items() if is_scalar]
         has_float = any(is_number(value) and kind_of(value) is float for value, _ in options)
         by_identity = {
             id(value)
             for value, view in options
-            if (family := _object_family(value, view)) and not self._goes_by_value(value, view, by_family[family])
+            if (family := family_of(value, view)) and not self._goes_by_value(value, view, by_family[family])
         }
-        many_strings = self._has_many(x for x, _ in options if type(x) in (str, bytes))
+        strings = {x for x, _ in options if type(x) in (str, bytes)}
+        staged_kinds = {
+            x.kind if type(x) is String else x.tensor.dtype for x, _ in options if type(x) in (String, Scalar)
+        }
+        many_strings = self._has_many(strings) or len(strings) > MOST_CONSTANT_STRINGS
         many_arrays = self._has_many(id(x) for x, _ in options if isinstance(x, (np.ndarray, np.generic)))
         many_lengths = self._has_many(len(x) for x, _ in options if type(x) is tuple)
 
@@ -176,17 +214,25 @@ class Solver:
             if kind in (Weak, bool, int, float) and not (has_float and kind is int and float(value) != value):
                 takers = [dtype for dtype in scalars if fits(kind_of(value), dtype) and _holds(dtype, value)]
                 return ("tensor", takers[0]) if len(takers) == 1 else ("number", kind_of(value) is bool)
-            if kind in (str, bytes) and (tf.string in scalars or many_strings) and not maker_of(value):
-                return "tensor", tf.string
-            if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
+            if is_string(value):
+                if kind is not String and tf.string in scalars:
+                    return "tensor", tf.string
+                if many_strings or string_kind(value) in staged_kinds:
+                    return "backed", (string_kind(value), tf.string)
+            if kind is Scalar or (isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc"):
+                dtype, is_scalar = tf.as_dtype(value.dtype), not isinstance(value, np.ndarray)
+                if kind is not Scalar and dtype in shapes:
+                    return "tensor", dtype
                 repeats = (self.trips or self.packs) and (many_arrays or not view.is_old(value))
-                if repeats or tf.as_dtype(value.dtype) in shapes:
-                    return "tensor", tf.as_dtype(value.dtype)
+                if repeats or (is_scalar and dtype in staged_kinds):
+                    return "backed", (np.generic if is_scalar else np.ndarray, dtype, value.ndim)
+            if kind is Table:
+                return "table", None
             if kind is tuple and (many_lengths or is_dynamic(value)):
                 return "tuple", None
             if (maker := maker_of(value)) and (isinstance(value, tuple) or not view.is_old(value) or _is_data(value)):
                 return "record", maker
-            if id(value) not in by_identity and (family := _object_family(value, view)):
+            if id(value) not in by_identity and (family := family_of(value, view)):
                 return "object", family
             return "same", (kind, repr(value)) if kind in CONSTANTS or kind is float else id(value)
 
@@ -213,11 +259,18 @@ class Solver:
         if family == "same" and isinstance(detail, int) and detail != id(first):
             return Same(_left_in_loop(first.__class__, self.location))
         values = [value for value, _ in group]
-        is_constant = type(first) is not Weak and not isinstance(first, tf.Tensor) and family in ("number", "tensor")
+        is_constant = not isinstance(first, (Staged, tf.Tensor)) and family in ("number", "tensor", "backed")
         if all(is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
             return Same(first)
         if family == "tensor":
             return self._tensor(detail, group)
+        if family == "backed":
+            for array in (value for value in values if isinstance(value, np.ndarray)):
+                freeze(array)
+            shapes = (tf.TensorShape(x.shape if isinstance(x, np.ndarray) else ()) for x in values)
+            return AbstractBacked(Slot(detail[1], join_shapes(shapes)), detail[0])
+        if family == "table":
+            return self._table(group)
         if family == "number":
             return self._number(values)
         if family == "tuple":
@@ -238,7 +291,11 @@ class Solver:
         for value, view in shared:
             if id(value) not in frozen_objects():
                 freeze(value, view.contents(value))
-        contents = self.contents(first, [Example(view.contents(value), view) for value, view in group])
+        if self.holders.count(kind := type(first)) > 1 and (self.trips or self.packs) and can_be_in_arena(kind):
+            generalize(kind)
+        contents = replace(self, holders=(*self.holders, kind)).contents(
+            first, [Example(view.contents(value), view) for value, view in group]
+        )
         sets = [alias_sets().get(id(value), (None, frozenset()))[1] for value, _ in group]
         # Two items of one list that may be the same object.
         claims = [(id(view), x) for (value, view), own in zip(group, sets, strict=True) for x in own or [id(value)]]
@@ -333,23 +390,25 @@ def _holds(dtype: tf.DType, number: Weak | float) -> bool:
 
 def _is_data(value: Any) -> bool:
     data = tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType, tf.TensorShape
-    return isinstance(value, data)
+    return isinstance(value, data) or is_reference(value)
 
 
-def _object_family(value: Any, view: View) -> Hashable | None:
-    """Mutable objects of one family can be joined field by field."""
+def _object_family(value: Any, view: View, tabled: Collection[type]) -> Hashable | None:
+    """Mutable objects of one family can be joined field by field. Dicts of the `tabled` classes can all be."""
     kind: Any = type(value)
     if kind is types.FunctionType:
         return value.__code__
     if (container := storage_of(kind)) is None or container.blank is None:
         return None
     contents = view.contents(value)
+    if kind is Array:
+        return kind, value.tensor.dtype, value.tensor.shape.rank
     if kind is tf.TensorArray:
         return (kind, value.dtype) if contents else None
     if type(contents) is not dict or kind is types.CellType:
         return kind, getattr(value, "maxlen", None)
     if isinstance(value, dict):
-        return kind, tuple(contents), getattr(value, "default_factory", None)
+        return kind, kind in tabled or tuple(contents), getattr(value, "default_factory", None)
     if isinstance(value, BaseException):
         return kind, frozenset(contents), vars(value).get("autocf_location"), chained_errors(value)
     return kind, frozenset(contents)

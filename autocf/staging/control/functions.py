@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any
 
-from autocf.errors.staging import RECURSION
 from autocf.objects.protocol import held_by
 from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RETURN, Outcome, Path
@@ -16,10 +15,8 @@ from autocf.staging.control.raising import open_catchers
 from autocf.staging.heap.access import enter
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, frame_variables, root_snapshot
-from autocf.staging.trace import TraceLocal, active, refusal
+from autocf.staging.trace import TraceLocal, active
 
-# Recursion that Python values bound may pass this many tensor conditions.
-_DEEPEST_RECURSION = 24
 open_calls: TraceLocal[list[Call]] = TraceLocal(list)
 # Holds True when the next call is a step of the loop that stands for tail recursion.
 driven_calls: TraceLocal[list[bool]] = TraceLocal(list)
@@ -63,7 +60,7 @@ class FunctionBlock(Block):
         changed = {key for path in paths for key in path.writes if key in snapshot.places}
         if doubtful := {key for key in changed if key not in outliving.seen or key in self.own}:
             above = [value for frame, _, value in frame_variables() if frame is not self.caller]
-            roots = [*self.roots, *self.arguments, *above, *active().sinks]
+            roots = [*self.roots, *self.arguments, *above, *active().roots]
             world = Reach(roots, known=self.own)
             for key, place in snapshot.forget(doubtful - world.seen.keys()).items():
                 for path in paths:
@@ -85,8 +82,6 @@ def call_body(
     calls = open_calls()
     enter(caller.f_code, caller.f_globals)
     call = Call(caller.f_code, active().registry.mark()[1], len(open_catchers()))
-    if len({earlier.facts for earlier in calls if earlier.code is call.code}) > _DEEPEST_RECURSION:
-        raise refusal(RECURSION, f"`{call.code.co_name}` calls itself to a depth that a tensor decides")
     is_driven = bool(driven_calls() and driven_calls().pop())
     calls.append(call)
     try:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from types import FunctionType, GeneratorType
+from types import CodeType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from autocf import runtime
+from autocf.errors import Location
 from autocf.errors.staging import STEERED_GENERATOR
 from autocf.objects.classes import is_consumable
 from autocf.objects.protocol import ObjectType, register
@@ -16,20 +17,23 @@ from autocf.signals import Return
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, innermost_sink, open_blocks, run_through
-from autocf.staging.control.functions import call_body
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.iterables import unrolled
 from autocf.staging.control.raising import open_catchers
+from autocf.staging.control.recursion import call_function
 from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import enter
 from autocf.staging.heap.reach import Reach, links_of_generator, use_counts
 from autocf.staging.heap.snapshot import frame_variables, root_snapshot
+from autocf.staging.speculation import generalize, generalize_object
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
 
 # Generators that were run to their end, though Python may have left them early.
 spent_iterators: TraceLocal[dict[int, object]] = TraceLocal(dict)
 # For an iterator, those that it draws from.
 iterator_feeds: TraceLocal[dict[int, tuple[object, list[object]]]] = TraceLocal(dict)
+# The functions of the generators that Python is stepping through.
+_stepping: TraceLocal[list[CodeType]] = TraceLocal(list)
 
 
 class Through(NamedTuple):
@@ -46,6 +50,7 @@ class Sink:
         self.consume, self.roots, self.throws_in = consume, roots, throws_in
         self.depth, self.catchers, self.mark = len(open_blocks()), len(open_catchers()), trace.registry.mark()
         self.has_started = self.was_left = False
+        self.delegates = getattr(consume, "__func__", None) is Sink.take
 
     def take(self, item: Any) -> None:
         trace = active()
@@ -122,17 +127,17 @@ def generate(body: FunctionType) -> Generator[Any, Any, Any]:
     """Called by the runtime's `yielding.run`, which the converted generator delegates to."""
     if pushing() and not (sink := innermost_sink()).has_started:
         sink.has_started = True
-        return Return(call_body(body, sys._getframe(2), None, run_through))
+        return Return(call_function(body, sys._getframe(2), None, run_through))
     enter(body.__code__, body.__globals__)
-    return (yield from _stepped(body()))
+    return (yield from _stepped(body(), sys._getframe(2).f_code))
 
 
-def _stepped(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _stepped(steps: Generator[Any, Any, Any], code: CodeType) -> Generator[Any, Any, Any]:
     resume: Any = steps.send
     sent: Any = None
     while True:
         try:
-            item = _step(resume, sent)
+            item = _step(resume, sent, code)
         except StopIteration as stop:
             return stop.value
         try:
@@ -141,29 +146,37 @@ def _stepped(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
             resume, sent = steps.throw, thrown
 
 
-def _step(resume: Callable[[Any], Any], sent: Any) -> Any:
+def _step(resume: Callable[[Any], Any], sent: Any, code: CodeType) -> Any:
     if (trace := local.trace) is None:
         return resume(sent)
     block = Block()
     trace.sinks.append(None)
+    _stepping().append(code)
     try:
-        outcome = block.run(resume, sent, gives_value=True)
+        try:
+            outcome = block.run(resume, sent, gives_value=True)
+        finally:
+            trace.sinks.pop()
+            if block.continuations:
+                raise _data_dependent(block.continuations[0].location)
+        if outcome.keys() != {FALL}:
+            raise _data_dependent()
     finally:
-        trace.sinks.pop()
-        if block.continuations:
-            raise _steered(block.continuations[0].location)
-    if outcome.keys() != {FALL}:
-        raise _steered()
+        _stepping().pop()
     return outcome[FALL].payload
 
 
-def _steered(location: Any = None) -> Exception:
-    return refusal(STEERED_GENERATOR, "a tensor steers this generator, which is stepped through item by item", location)
+def _data_dependent(location: Location | None = None) -> Exception:
+    if _stepping():
+        generalize((GeneratorType, _stepping()[-1]))
+    return refusal(
+        STEERED_GENERATOR, "a tensor controls this generator, which is stepped through item by item", location
+    )
 
 
 def pulled_truth(test: Any) -> bool:
     if not isinstance(holds := truth(test), bool):
-        raise _steered()
+        raise _data_dependent()
     return holds
 
 
@@ -182,6 +195,7 @@ def used(value: Any) -> Any:
 def touch(thing: Any) -> None:
     """Records a use of an iterator, file or source of random numbers, and of those that feed it."""
     if id(thing) in spent_iterators():
+        generalize_object(thing)
         raise refusal(STEERED_GENERATOR, "this iterator is resumed after a loop that a tensor may have left early")
     use_counts()[id(thing)] = thing, use_counts().get(id(thing), (None, 0))[1] + 1, here()
     for feed in iterator_feeds().get(id(thing), (None, ()))[1]:

@@ -25,6 +25,7 @@ from autocf.staging.control.truth import truth
 from autocf.staging.heap.names import names_in
 from autocf.staging.heap.snapshot import Snapshot, View
 from autocf.staging.registry import Predicate, Step
+from autocf.staging.speculation import can_be_in_arena, generalize
 from autocf.staging.trace import TraceLocal, active, here, observe, refusal
 from autocf.staging.values.dynamic_list import DynamicList
 
@@ -64,27 +65,17 @@ class GraphLoop:
         self.is_cut = self.can_end = True
 
     def run(self, going: Predicate = True) -> None:
-        trace = active()
         loop_locations().add(self.location)
-        doubts = trace.doubts
         if not open_loops():
             _settled().clear()
-        try:
-            with Snapshot(self.roots, self.dead) as snapshot:
-                self.older = snapshot.seen
-                state = State(snapshot, self.trips, self.location)
-                self.trips.may_leave = self.trips.count is None or going is not True
-                key = self.location, len(open_calls())
-                state.expect(self._guesses(snapshot, _settled().get(key, {})))
-                body, goes_on, traces = self._settle(state)
-                _settled()[key] = state.portable()
-        finally:
-            found, trace.doubts = trace.doubts, doubts
-        if found and doubts is None:
-            raising.fail_trace(found[0])
-            raise found[0]
-        if found and doubts is not None:
-            doubts += found
+        with raising.postponing_errors(), Snapshot(self.roots, self.dead) as snapshot:
+            self.older = snapshot.seen
+            state = State(snapshot, self.trips, self.location)
+            self.trips.may_leave = self.trips.count is None or going is not True
+            key = self.location, len(open_calls())
+            state.expect(self._guesses(snapshot, _settled().get(key, {})))
+            body, goes_on, traces = self._settle(state)
+            _settled()[key] = state.portable()
         outcome = self._lower(state, body, going, goes_on)
         observe("loop", self.location, state=state, completions=list(outcome), traces=traces, body=body)
         go_on(outcome)
@@ -133,6 +124,9 @@ class GraphLoop:
             if state.update(end) and (may_leave, variables_made) == (self.trips.may_leave, trace.variables_made):
                 return body, goes_on, traces
         changing = (each for each, abstract in state.carried() if abstract != earlier.get(id(each)))
+        for each in (value for view in state.views for value, _ in view.writes.values() if not view.is_old(value)):
+            if can_be_in_arena(type(each)):
+                generalize(type(each))
         what = ", ".join(f"`{snapshot.name_of(each)}`" for each in changing) or "the set of variables"
         raise refusal(UNSETTLED_LOOP, f"the structure of {what} changes with each iteration", self.location)
 

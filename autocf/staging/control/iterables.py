@@ -21,10 +21,13 @@ from autocf.staging.heap.frozen import reordered_dicts
 from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import Poison
+from autocf.staging.values.staged import ENTRIES, Poison, is_reference
+from autocf.staging.values.table import has_table
 from autocf.staging.values.union import may_be_missing
 
 _VIEWS = {type({}.keys()), type({}.values()), type({}.items())}
+# The class of the views of a run-time dict, which the overloads register.
+TABLE_VIEWS: list[type] = []
 _KEYS_NEEDED = "Python needs the keys of this dict, which a tensor decides"
 
 
@@ -52,12 +55,20 @@ def watched(items: Any) -> Any:
 def require_known_keys(value: Any) -> None:
     """A view shows the dict as Python holds it, with the keys that are there on some paths only."""
     table = value.mapping if type(value) in _VIEWS else value
-    if type(table) is MappingProxyType and any(map(may_be_missing, table.values())):
+    if type(table) is MappingProxyType and (ENTRIES in table or any(map(may_be_missing, table.values()))):
         raise refusal(NEEDS_VALUE, "this is a view of a dict whose keys a tensor decides")
 
 
 def has_doubtful_keys(table: Any) -> bool:
-    return isinstance(table, dict) and any(map(may_be_missing, dict.values(table)))
+    """Whether a tensor decides which keys it has."""
+    return isinstance(table, dict) and (has_table(table) or any(map(may_be_missing, dict.values(table))))
+
+
+def view_of(table: Any, part: str) -> Any:
+    """For a dict that has doubtful keys, or a reference to one."""
+    kind = TABLE_VIEWS[0] if is_reference(table) or has_table(table) else View
+    convert_class(kind)
+    return kind(table, part)
 
 
 class View(PartialView):
@@ -118,7 +129,7 @@ def steps_of(items: Any) -> Any:
     if kind is Cursor:
         return converted(cursors.stepping)(items)
     if not is_own_iterable(items):
-        return steps_of(View(items, "keys")) if has_doubtful_keys(items) else items
+        return steps_of(view_of(items, "keys")) if has_doubtful_keys(items) else items
     convert_class(kind)
     iterator = iter(items)
     return converted(cursors.stepping)(iterator) if not is_library(type(iterator)) else iterator

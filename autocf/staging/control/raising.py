@@ -162,10 +162,15 @@ def is_caught(error: BaseException) -> bool:
     return any(catcher and catcher.catches(error) for catcher in open_catchers())
 
 
+def _is_expected(error: BaseException) -> bool:
+    """Other errors are most likely slips, and are better shown at once than on some later input."""
+    return isinstance(error, (LookupError, ZeroDivisionError)) or is_deliberate(error) or is_caught(error)
+
+
 def happens_at_run_time(error: BaseException) -> bool:
     """Whether an error met under a tensor condition becomes a `raise` there."""
     trace = active()
-    if not _is_on_the_way_to_a_raise(error) and (is_fatal(error) or not (is_deliberate(error) or is_caught(error))):
+    if not _is_on_the_way_to_a_raise(error) and (is_fatal(error) or not _is_expected(error)):
         # A loop's first trace sees only the state before the loop, on which the branch may never be taken.
         if trace.doubts is None or not isinstance(error, Exception) or isinstance(error, _ENDS_TRACE):
             return False
@@ -223,3 +228,19 @@ def _is_on_the_way_to_a_raise(error: BaseException) -> bool:
     ):
         return False
     return any(is_users(step.tb_frame) and always_raises(step.tb_frame.f_code) for step in traceback_steps(error))
+
+
+@contextlib.contextmanager
+def postponing_errors() -> Iterator[None]:
+    """Round the traces of a loop's body or a recursive function. Only the errors that the last of them meets count."""
+    trace = active()
+    doubts = trace.doubts
+    try:
+        yield
+    finally:
+        found, trace.doubts = trace.doubts or [], doubts
+    if doubts is not None:
+        doubts += found
+    elif found:
+        fail_trace(found[0])
+        raise found[0]

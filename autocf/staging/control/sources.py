@@ -22,7 +22,7 @@ from autocf.staging.control.graph_loop import END
 from autocf.staging.control.raising import open_catchers
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import DynamicList
-from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.staged import Poison, TensorBacked, is_staged
 from autocf.staging.values.weak import Weak, bits_of, least_of, tensor_of
 from autocf.tf_private import tracing
 from autocf.types.static import is_size, static_scalar
@@ -236,6 +236,15 @@ class Zipped(Source):
         return tuple(part.item(index) for part in self.parts)
 
 
+class Mapped(Source):
+    def __init__(self, whole: Source, function: Callable[[Any], object], holder: object = None) -> None:
+        """`holder` is the mutable object that the function reads, if any."""
+        self.whole, self.count, self.parts, self.function = whole, whole.count, [whole, holder], function
+
+    def item(self, index: Any) -> Any:
+        return self.function(self.whole.item(index))
+
+
 class Reversed(Source):
     def __init__(self, whole: Source) -> None:
         self.whole, self.count, self.parts = whole, whole.count, [whole]
@@ -285,6 +294,8 @@ def source_of(items: Any) -> Source | None:
     """None for what Python can walk while tracing."""
     if isinstance(items, Source):
         return items
+    if isinstance(items, TensorBacked):
+        return items.autocf_source()  # type: ignore[attr-defined, no-any-return]
     if type(items) is Cursor:
         return None if is_counter(items) else Rest(items.source, items.position)
     if tf.executing_eagerly():

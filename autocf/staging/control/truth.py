@@ -7,14 +7,15 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.objects.classes import is_own, is_variable
-from autocf.objects.protocol import Missing
+from autocf.objects.protocol import Missing, read_fields
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.splitting import split
 from autocf.staging.conversion import convert_class
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, observe
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
-from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.staged import EarlierItems, Poison, forwarded
+from autocf.staging.values.table import as_table, has_table
 from autocf.staging.values.union import GuardedUnion, may_be_missing, options_of, where
 from autocf.staging.values.weak import Weak, weak_bool
 from autocf.types.static import static_scalar
@@ -23,7 +24,7 @@ _PLAIN = (type(None), bool, int, float, str, bytes)
 
 
 def truth(value: Any) -> Predicate:
-    kind = type(value)
+    kind = type(value := forwarded(value))
     if kind in _PLAIN:
         return bool(value)
     if kind is Weak:
@@ -34,7 +35,9 @@ def truth(value: Any) -> Predicate:
         if all(type(option) in _PLAIN for _, option in options_of(value)):
             return active().registry.decide(where(value, bool))
         return truth(split(value, lambda option: weak_bool(truth(option))))
-    if "autocf_truth" in vars(kind):
+    if has_table(value):
+        return truth(as_table(read_fields(value)).size)
+    if hasattr(kind, "autocf_truth"):
         return truth(value.autocf_truth())
     if is_own(kind):
         convert_class(kind)

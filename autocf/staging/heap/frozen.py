@@ -7,6 +7,7 @@ from typing import Any
 from autocf.errors import Location
 from autocf.errors.staging import SHARED_OBJECT
 from autocf.objects.protocol import Contents, read, same_contents, write
+from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import TraceLocal, here
 
 # Each with its contents when it was copied, and the line that copied it.
@@ -34,5 +35,6 @@ def put_back(container: object, contents: Contents) -> None:
 
 def check_frozen(container: object, contents: Contents, location: Location | None) -> None:
     if not same_contents(read(container), contents):
+        generalize_object(container)
         cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
         raise SHARED_OBJECT(cause, location)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
+import operator
 import types
 from collections import ChainMap
 from collections.abc import Collection, Container, Hashable, Iterable
@@ -73,7 +74,9 @@ class Uses:
 
 
 def _read_uses(place: Uses) -> Contents:
-    return Hidden(use_counts().get(id(place.owner), (None, 0))[1])
+    """Python's own operators may move a built-in iterator on, unseen."""
+    left = operator.length_hint(place.owner) if type(place.owner).__module__ == "builtins" else None
+    return Hidden((use_counts().get(id(place.owner), (None, 0))[1], left))
 
 
 register(ObjectType(storage=Storage(_read_uses, lambda place, contents: None)), Uses)

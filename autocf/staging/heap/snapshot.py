@@ -45,7 +45,7 @@ class Snapshot(Reach):
     def __init__(self, roots: Iterable[object], dead: Collection[int] = (), is_root: bool = False) -> None:
         """`dead` holds the ids of the places that nothing reads after the region. The root's objects are lasting."""
         trace = active()
-        self.roots, self.dead = [*roots, *trace.sinks], set(dead)
+        self.roots, self.dead = [*roots, *trace.roots], set(dead)
         super().__init__(self.roots, seen=usage().lasting if is_root else None)
         self._variables_made = trace.variables_made
 
@@ -184,8 +184,9 @@ def _becomes_built(owner: object, before: Contents, now: Fields) -> bool:
 class View:
     """The objects of one path, as that path left them."""
 
-    def __init__(self, snapshot: Snapshot, writes: Places, payload: Any = None) -> None:
-        self.snapshot, self.writes, self.payload = snapshot, writes, payload
+    def __init__(self, snapshot: Snapshot, writes: Places, payload: Any = None, held: object = None) -> None:
+        """`held` is whatever else holds objects of the path."""
+        self.snapshot, self.writes, self.payload, self.held = snapshot, writes, payload, held
 
     def contents(self, container: Any) -> Contents:
         known = self.writes.get(id(container)) or self.snapshot.places.get(id(container))
@@ -208,7 +209,11 @@ class View:
 
     @functools.cached_property
     def _references(self) -> collections.Counter[int]:
-        values = [self.payload, *(value for _, contents in self.writes.values() for value in values_in(contents))]
+        values = [
+            self.payload,
+            self.held,
+            *(value for _, contents in self.writes.values() for value in values_in(contents)),
+        ]
         values += [value for container, _ in self.writes.values() for value in references_of(container)]
         return collections.Counter(id(held) for value in values for held in mutables_in(value))
 

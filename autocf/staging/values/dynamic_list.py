@@ -79,9 +79,12 @@ class DynamicList(Staged):
         extent = self.extent
         return extent.most if extent.origin is None and extent.most == extent.fewest is not None else self.stop
 
+    def place(self, position: Any) -> Any:
+        return position if self.starts_at_zero else self.start + position
+
     def item(self, position: Any) -> Any:
         """`position` counts from the list's start, and is in range."""
-        index = position if self.starts_at_zero else self.start + position
+        index = self.place(position)
         leaves = (
             tracing.lists.tensor_list_get_item(buffer, index, slot.dtype, slot.shape)
             for buffer, slot in zip(self.buffers, self.abstract.slots, strict=True)

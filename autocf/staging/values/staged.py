@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, TypeVar
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeGuard, TypeVar
 
 import tensorflow as tf
 
 from autocf.errors import Location, Refusal
-from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL
+from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL, SHARED_OBJECT
 from autocf.lowering.regions import is_symbolic
-from autocf.objects.protocol import LEAF, register
-from autocf.staging.trace import refusal
+from autocf.objects.protocol import LEAF, read, register, write
+from autocf.staging.trace import here, refusal
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
 COMPARISONS = "eq ne lt le gt ge".split()
 UNARY = "neg pos abs invert".split()
+# The only key of a dict whose keys only the run knows. Its value is a `Table`.
+ENTRIES = object()
+_SIZES = (list.__len__, deque.__len__, dict.__len__)
 _Class = TypeVar("_Class", bound="type[Staged]")
 
 
@@ -82,12 +87,69 @@ class EarlierItems(Poison):
     __slots__ = ()
 
 
+class Forward(Poison):
+    """The only item of a list or dict that has moved into the graph. `target` stands for that container now."""
+
+    __slots__ = ("target",)
+
+    def __init__(self, target: object) -> None:
+        super().__init__(here(), (SHARED_OBJECT, f"this reads a container that was stored in the graph at {here()}"))
+        self.target = target
+
+
+def forwarded(value: Any) -> Any:
+    if isinstance(value, (list, deque, dict)) and type(value).__len__ in _SIZES and len(value) == 1:
+        first = dict.get(value, ENTRIES) if isinstance(value, dict) else value[0]
+        return first.target if type(first) is Forward else value
+    return value
+
+
+class TensorBacked(Staged):
+    """A string or a NumPy value whose contents are one tensor."""
+
+    __slots__ = ()
+    tensor: tf.Tensor
+
+    def eager_class(self) -> type:
+        raise NotImplementedError
+
+    def reader(self) -> Callable[[tf.Tensor], object]:
+        """Gives a function that makes eager's value of the tensor, after the run."""
+        raise NotImplementedError
+
+
+class Reference:
+    """Base of the objects that stand for a row of an arena. Several may stand for the same row."""
+
+    autocf_is_own = True
+    autocf_arena: Any
+    autocf_row: Any
+
+
+def is_reference(value: object) -> TypeGuard[Reference]:
+    return issubclass(type(value), Reference)
+
+
+def loaded(value: Any) -> Any:
+    """A copy of the list, dict or set that a reference stands for. Other values are given back."""
+    value = forwarded(value)
+    return value.autocf_load() if is_reference(value) and isinstance(value, Staged) else value
+
+
 def is_staged(value: object) -> bool:
     """Whether it, or an item of it at any depth, depends on a tensor."""
     if isinstance(value, (list, tuple, dict)):
         return any(map(is_staged, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Staged) or is_symbolic(value)
+    return issubclass(type(value), (Staged, Reference)) or is_symbolic(value)
 
 
 register(LEAF, Staged)
 tf.register_tensor_conversion_function(Poison, Poison._refuse)
+
+
+def poison_contents(container: object, poison: Poison) -> None:
+    contents = read(container)
+    if isinstance(container, dict):
+        write(container, {ENTRIES: poison})
+    else:
+        write(container, dict.fromkeys(contents, poison) if type(contents) is dict else (poison,))

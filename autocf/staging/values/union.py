@@ -11,7 +11,7 @@ from autocf.errors import Location
 from autocf.objects.protocol import Missing, ObjectType, register
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active
-from autocf.staging.values.staged import Staged, refusing_operators
+from autocf.staging.values.staged import Staged, forwarded, refusing_operators
 from autocf.tf_private import tracing
 
 
@@ -49,9 +49,9 @@ def options_of(value: Any) -> list[tuple[Predicate, Any]]:
 def narrow(value: Any) -> Any:
     """The value itself, if the path has settled the union."""
     if type(value) is not GuardedUnion:
-        return value
+        return forwarded(value)
     options = options_of(value)
-    return options[0][1] if len(options) == 1 and type(options[0][1]) is not Missing else value
+    return forwarded(options[0][1]) if len(options) == 1 and type(options[0][1]) is not Missing else value
 
 
 def narrowed(value: Any) -> Any:
@@ -66,7 +66,7 @@ def narrowed(value: Any) -> Any:
     if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
         parts = tuple(map(narrowed, value))
         return value if all(map(operator.is_, parts, value)) else tuple.__new__(type(value), parts)
-    return value
+    return forwarded(value)
 
 
 def choose(options: Iterable[tuple[Predicate, Any]], origin: Location | None = None) -> Any:

@@ -1,0 +1,278 @@
+"""NumPy's functions that make, reshape, join and multiply arrays."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.overloads.arrays.operands import as_dtype, example, result_dtype, sizes, tensor_for
+from autocf.overloads.arrays.ufuncs import apply_ufunc, require_broadcast
+from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.coercion import as_integer
+from autocf.overloads.syntax.iteration import list_of
+from autocf.overloads.syntax.tensors import concatenated, leaves_of, with_first_axis_at
+from autocf.staging.checks import ACCOUNTED
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import as_index
+from autocf.staging.control.truth import truth
+from autocf.staging.trace import refusal
+from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, numpy_value
+from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.staged import is_staged, loaded
+from autocf.staging.values.weak import is_number, weak_bool
+
+Function = Callable[..., Any]
+_SCALAR_TYPES = (np.bool_, np.int8, np.uint8, np.int16, np.int32, np.int64, np.float32, np.float64)
+
+
+def _as_array(a: object, dtype: object = None) -> Any:
+    """The array itself, where NumPy makes no copy."""
+    if isinstance(a, (Array, ArrayView)) and (dtype is None or as_dtype(dtype) == a.tensor.dtype):
+        return a
+    return numpy_value(tensor_for(a, dtype))
+
+
+def _full(shape: object, fill_value: object, dtype: object = None) -> Any:
+    dimensions = sizes(shape)
+    raise_if(truth(tf.reduce_any(dimensions < 0)), lambda: ValueError("negative dimensions are not allowed"))
+    filled = tf.broadcast_to(tensor_for(fill_value, dtype), dimensions)
+    filled.set_shape(_static(shape))
+    return numpy_value(filled)
+
+
+def _static(shape: Any) -> list[int | None]:
+    return [size if isinstance(size, int) else None for size in (shape if isinstance(shape, SEQUENCES) else [shape])]
+
+
+def _full_like(a: object, fill_value: object, dtype: object = None) -> Any:
+    model = tensor_for(a, dtype)
+    return _full(tuple(LiveShape(model).sizes()), fill_value, model.dtype)
+
+
+def _arange(*bounds: object, dtype: object = None) -> Any:
+    wide = tf.float64 if any(np.asarray(example(each)).dtype.kind == "f" for each in bounds) else tf.int64
+    start, stop, step = (tensor_for(each, wide) for each in ((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
+    raise_if(truth(tf.equal(step, 0)), lambda: ZeroDivisionError("division by zero"))
+    count = tf.cast(tf.math.ceil(tf.cast(stop - start, tf.float64) / tf.cast(step, tf.float64)), tf.int64)
+    return numpy_value(tf.cast(start + tf.cast(tf.range(tf.maximum(count, 0)), wide) * step, as_dtype(dtype or wide)))
+
+
+def _linspace(start: object, stop: object, num: object = 50) -> Any:
+    dtype = result_dtype(np.linspace, start, stop)
+    return numpy_value(tf.linspace(tensor_for(start, dtype), tensor_for(stop, dtype), as_index(as_integer(num))))
+
+
+def _view(a: object, operation: Callable[..., tf.Tensor], argument: object) -> Any:
+    base = _as_array(a)
+    if not isinstance(base, (Array, ArrayView)) or (result := operation(base.tensor, argument)).shape.rank == 0:
+        return numpy_value(
+            operation(tensor_for(base), argument) if not isinstance(base, (Array, ArrayView)) else result
+        )
+    return ArrayView(base, operation, argument)
+
+
+def _reshape(a: object, shape: Any, *more: object) -> Any:
+    given = tuple(map(as_integer, (shape, *more) if more or not isinstance(shape, SEQUENCES) else shape))
+    size = _as_array(a).size if isinstance(_as_array(a), NumpyValue) else 1
+    rest = math.prod(each for each in given if not isinstance(each, int) or each != -1)
+    has_free = any(isinstance(each, int) and each == -1 for each in given)
+    raise_if(truth(size % rest != 0 if has_free else size != rest), lambda: ValueError("cannot reshape the array"))
+    return _view(a, tf.reshape, tuple(tensor_for(each, tf.int32) if is_staged(each) else each for each in given))
+
+
+def _transpose(a: object, axes: Any = None, *more: int) -> Any:
+    return _view(a, tf.transpose, (axes, *more) if more else axes and tuple(axes))
+
+
+def _common(arrays: Any) -> tuple[tf.DType, Any]:
+    if isinstance(arrays := loaded(arrays), NumpyValue):
+        arrays = list_of(arrays)
+    return result_dtype(np.asarray, list(arrays)) if is_staged(arrays) else tf.float64, arrays
+
+
+def _concatenate(arrays: Any, axis: int = 0, least_rank: int = 0) -> Any:
+    dtype, arrays = _common(arrays)
+
+    def part(array: object) -> tf.Tensor:
+        tensor = tensor_for(array, dtype)
+        return tf.identity(tensor[(None,) * max(least_rank - tensor.shape.rank, 0)])
+
+    raise_if(truth(lists.length(arrays) == 0), lambda: ValueError("need at least one array to concatenate"))
+    if not is_dynamic(arrays):
+        return numpy_value(tf.concat(list(map(part, arrays)), axis))
+    run = lists.copied(arrays)
+    return numpy_value(concatenated([mapped(run.count, lambda index: part(run.item(index)))], axis))
+
+
+def _hstack(tup: Any) -> Any:
+    return _concatenate(tup, int(np.ndim(example(next(leaves_of([list_of(tup)])))) > 1), 1)
+
+
+def _append(arr: object, values: object, axis: int | None = None) -> Any:
+    parts = [tensor_for(arr), tensor_for(values)]
+    return _concatenate([tf.reshape(part, [-1]) if axis is None else part for part in parts], axis or 0)
+
+
+def _where(condition: object, *choices: object) -> Any:
+    mask = tensor_for(condition, tf.bool)
+    if not choices:
+        return tuple(map(numpy_value, tf.unstack(tf.where(mask), axis=1)))
+    dtype = result_dtype(np.where, True, *choices)
+    tensors = [mask, *(tensor_for(each, dtype) for each in choices)]
+    require_broadcast(*tensors)
+    return numpy_value(tf.where(*tensors))
+
+
+def _clip(a: object, a_min: object = None, a_max: object = None) -> Any:
+    raised = _as_array(a) if a_min is None else apply_ufunc(np.maximum, _as_array(a), a_min)
+    return copy.copy(raised) if a_max is None else apply_ufunc(np.minimum, raised, a_max)
+
+
+def _round(a: object, decimals: int = 0) -> Any:
+    tensor = tensor_for(a)
+    if not tensor.dtype.is_floating and decimals < 0:
+        raise refusal(NEEDS_VALUE, "`np.round` of integers to tens is not staged", remedy="use `round`.")
+    return numpy_value(tf.round(tensor * 10.0**decimals) / 10.0**decimals if tensor.dtype.is_floating else tensor)
+
+
+def _dot(a: object, b: object) -> Any:
+    ranks = [tensor_for(each).shape.rank for each in (a, b)]
+    if max(ranks) > 2:
+        raise refusal(NEEDS_VALUE, "`np.dot` is staged for vectors and matrices", remedy="use `@`, or `tf.tensordot`.")
+    return apply_ufunc(np.matmul if min(ranks) else np.multiply, _as_array(a), _as_array(b))
+
+
+def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    a, b = (each if is_number(each) else _as_array(each) for each in (a, b))
+    dtype = result_dtype(lambda x, y: np.multiply(x, y) * 1.0, a, b)
+    x, y = tensor_for(a, dtype), tensor_for(b, dtype)
+    require_broadcast(x, y)
+    return numpy_value((tf.abs(x - y) <= atol + rtol * tf.abs(y)) & tf.math.is_finite(y) | tf.equal(x, y))
+
+
+def _array_equal(a1: object, a2: object) -> Any:
+    dtype = result_dtype(lambda x, y: np.maximum(np.ravel(x)[:1], np.ravel(y)[:1]), a1, a2)
+    x, y = tensor_for(a1, dtype), tensor_for(a2, dtype)
+    if x.shape.rank != y.shape.rank:
+        return False
+    count = tf.minimum(tf.size(x), tf.size(y))
+    has_same_items = tf.reduce_all(tf.equal(tf.reshape(x, [-1])[:count], tf.reshape(y, [-1])[:count]))
+    return weak_bool(tf.reduce_all(tf.equal(tf.shape(x), tf.shape(y))) & has_same_items)
+
+
+def _diff(a: object, *, axis: int = -1) -> Any:
+    array = _as_array(a)
+    later, earlier = (array[(slice(None),) * (axis % array.ndim) + (part,)] for part in (slice(1, None), slice(-1)))
+    return later != earlier if array.dtype == bool else later - earlier
+
+
+def _flip(m: object, axis: int | None = None) -> Any:
+    array = _as_array(m)
+    is_flipped = (axis is None or each == axis % array.ndim for each in range(array.ndim))
+    return array[tuple(slice(None, None, -1 if flips else None) for flips in is_flipped)]
+
+
+def _roll(a: object, shift: object, axis: int | None = None) -> Any:
+    tensor, steps = tensor_for(a), tensor_for(shift, tf.int32)
+    rolled = tf.roll(tensor, steps, axis) if axis is not None else tf.roll(tf.reshape(tensor, [-1]), steps, 0)
+    return numpy_value(tf.reshape(rolled, tf.shape(tensor)))
+
+
+def _isin(element: object, test_elements: object) -> Any:
+    dtype = result_dtype(lambda x, y: np.maximum(np.ravel(x)[:1], np.ravel(y)[:1]), element, test_elements)
+    wanted = tf.reshape(tensor_for(test_elements, dtype), [-1])
+    return numpy_value(tf.reduce_any(tf.equal(tensor_for(element, dtype)[..., None], wanted), -1))
+
+
+def _diag(v: object) -> Any:
+    tensor = tensor_for(v)
+    return numpy_value(tf.linalg.diag(tensor) if tensor.shape.rank == 1 else tf.linalg.diag_part(tensor))
+
+
+def _of_floats(kernel: Callable[..., tf.Tensor], checks: bool = False) -> Function:
+    def compute(a: object, *others: object) -> Any:
+        dtype = result_dtype(lambda *given: sum(np.ravel(each)[:1] for each in given) * 1.0, a, *others)
+        matrix, *rest = (tensor_for(each, dtype) for each in (a, *others))
+        if checks:
+            is_singular = tf.reduce_any(tf.equal(tf.linalg.slogdet(matrix)[0], 0))
+            raise_if(is_singular, lambda: np.linalg.LinAlgError("Singular matrix"))
+        with tf.name_scope(ACCOUNTED):
+            return numpy_value(kernel(matrix, *rest))
+
+    return compute
+
+
+def _solve(matrix: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    return tf.linalg.solve(matrix, right[:, None])[..., 0] if right.shape.rank == 1 else tf.linalg.solve(matrix, right)
+
+
+FUNCTIONS: dict[Any, Function] = {
+    np.array: lambda object, dtype=None: numpy_value(tensor_for(object, dtype)),
+    np.copy: lambda a: numpy_value(tensor_for(a)),
+    np.asarray: _as_array,
+    np.full: _full,
+    np.full_like: _full_like,
+    **{each: lambda shape, dtype=float: _full(shape, 0, dtype) for each in (np.zeros, np.empty)},
+    **{each: lambda a, dtype=None: _full_like(a, 0, dtype) for each in (np.zeros_like, np.empty_like)},
+    np.ones: lambda shape, dtype=float: _full(shape, 1, dtype),
+    np.ones_like: lambda a, dtype=None: _full_like(a, 1, dtype),
+    **{
+        each: lambda n, *, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype)))
+        for each in (np.eye, np.identity)
+    },
+    np.arange: _arange,
+    np.linspace: _linspace,
+    np.reshape: _reshape,
+    np.ravel: lambda a: _view(a, tf.reshape, (-1,)),
+    np.transpose: _transpose,
+    np.expand_dims: lambda a, axis: _view(a, tf.expand_dims, axis),
+    np.squeeze: lambda a, axis: _view(a, tf.squeeze, axis),
+    np.flip: _flip,
+    np.roll: _roll,
+    np.concatenate: lambda arrays, axis=0: _concatenate(arrays, axis),
+    np.vstack: lambda tup: _concatenate(tup, 0, 2),
+    np.hstack: _hstack,
+    np.stack: lambda arrays, axis=0: numpy_value(with_first_axis_at(tensor_for(arrays), axis)),
+    np.append: _append,
+    np.repeat: lambda a, repeats, axis=None: numpy_value(tf.repeat(tensor_for(a), tensor_for(repeats, tf.int32), axis)),
+    np.where: _where,
+    np.nonzero: lambda a: _where(a),
+    np.flatnonzero: lambda a: _where(tf.reshape(tensor_for(a), [-1]))[0],
+    np.argwhere: lambda a: numpy_value(tf.where(tensor_for(a, tf.bool))),
+    np.unravel_index: lambda indices, shape: tuple(
+        map(
+            numpy_value,
+            tf.unstack(tf.unravel_index(tensor_for(indices, tf.int64), tf.cast(sizes(shape), tf.int64)), len(shape)),
+        )
+    ),
+    np.clip: _clip,
+    **dict.fromkeys((np.round, np.around), _round),
+    np.dot: _dot,
+    np.outer: lambda a, b: _view(a, tf.reshape, (-1, 1)) * _view(b, tf.reshape, (1, -1)),
+    np.diag: _diag,
+    np.trace: lambda a: _diag(a).sum(),
+    np.diff: _diff,
+    np.isclose: _isclose,
+    np.allclose: lambda a, b, rtol=1e-5, atol=1e-8: weak_bool(tf.reduce_all(tensor_for(_isclose(a, b, rtol, atol)))),
+    np.array_equal: _array_equal,
+    np.isin: _isin,
+    np.shape: lambda a: tuple(LiveShape(tensor_for(a)).sizes()),
+    np.ndim: lambda a: tensor_for(a).shape.rank,
+    np.size: lambda a: LiveShape(tensor_for(a)).count(),
+    np.linalg.solve: _of_floats(_solve, checks=True),
+    np.linalg.inv: _of_floats(tf.linalg.inv, checks=True),
+    np.linalg.det: _of_floats(tf.linalg.det),
+    **{
+        kind: functools.partial(lambda kind, value: numpy_value(tensor_for(value, kind)), kind)
+        for kind in _SCALAR_TYPES
+    },
+}

@@ -1,0 +1,189 @@
+"""Subscripts of a staged array. A basic index gives a view, and an array of positions or a mask gives a copy."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import NEEDS_VALUE
+from autocf.overloads.arrays.operands import tensor_for
+from autocf.overloads.syntax import lists, tensor_items
+from autocf.overloads.syntax.classes import class_of
+from autocf.overloads.syntax.coercion import as_integer
+from autocf.staging.checks import ACCOUNTED
+from autocf.staging.control.branches import raise_if, require
+from autocf.staging.control.raising import throw
+from autocf.staging.control.sources import Mapped, Numbers, Source, as_index
+from autocf.staging.control.splitting import split, splitting
+from autocf.staging.trace import refusal
+from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, Scalar, numpy_value, refuse_change
+from autocf.staging.values.staged import is_staged, loaded
+from autocf.staging.values.union import GuardedUnion, narrow
+from autocf.staging.values.weak import is_number
+
+Key = tuple[Any, ...]
+
+
+def _parts(index: object, rank: int) -> Key:
+    """Integers, slices, None and tensors of positions, with nothing left out. A mask becomes its positions."""
+    parts: list[Any] = []
+    for part in index if type(index) is tuple else (index,):
+        part = loaded(narrow(part))
+        if isinstance(part, (list, tuple, range, Numbers, np.ndarray, Array, ArrayView, tf.Tensor)):
+            part = tensor_for(part, None if is_staged(part) or np.size(part) else np.int64)
+            if part.dtype.is_floating:
+                throw(IndexError("arrays used as indices must be of integer (or boolean) type"))
+            parts += (
+                tf.unstack(tf.where(part), axis=1)
+                if part.dtype.is_bool
+                else [part if part.shape.rank else as_integer(part)]
+            )
+        elif getattr(part, "kind", type(part)) in (bool, np.bool_):
+            raise refusal(NEEDS_VALUE, "an array is indexed by a bool, which adds an axis", remedy="use `int(flag)`.")
+        else:
+            parts.append(part if part is None or part is ... else as_integer(part))
+    missing = rank - sum(part is not None and part is not ... for part in parts)
+    if missing < 0:
+        throw(IndexError("too many indices for array"))
+    place = next((number for number, part in enumerate(parts) if part is ...), len(parts))
+    return (*parts[:place], *[slice(None)] * missing, *parts[place + 1 :])
+
+
+def _checked(array: NumpyValue, index: object) -> Key:
+    """With positions counted from the front."""
+    sizes, checked = iter(array.shape), list[Any]()
+    for part in _parts(index, array.ndim):
+        size = None if part is None else next(sizes)
+        if isinstance(part, tf.Tensor):
+            part, size = tf.cast(part, tf.int32), as_index(size)
+            raise_if(tf.reduce_any((part < -size) | (part >= size)), lambda: IndexError("index is out of bounds"))
+            part = tf.where(part < 0, part + size, part)
+        elif part is not None and type(part) is not slice:
+            part = lists.position(part, size, "index is out of bounds")
+        checked.append(part)
+    return tuple(checked)
+
+
+def _basic(tensor: tf.Tensor, key: Key) -> tf.Tensor:
+    if key and all(map(is_number, key)):
+        return tf.gather_nd(tensor, tf.stack(list(map(as_index, key))), name=ACCOUNTED)
+    with tf.name_scope(ACCOUNTED):
+        return tensor_items.subscript(tensor, tensor_items.settled_index(key))
+
+
+def _picked(tensor: tf.Tensor, key: Key) -> tf.Tensor:
+    """The axes that the arrays index become one block, which stands first if they are not side by side."""
+    if not any(isinstance(part, tf.Tensor) for part in key):
+        return _basic(tensor, key)
+    axes = [axis for axis, part in enumerate(key) if part is not None and type(part) is not slice]
+    tensor = _basic(tensor, tuple(slice(None) if axis in axes else part for axis, part in enumerate(key)))
+    positions = [tf.convert_to_tensor(as_index(key[axis])) for axis in axes]
+    zeros = tf.zeros_like(sum(positions[1:], positions[0]))
+    others = [axis for axis in range(len(key)) if axis not in axes]
+    places = tf.stack([each + zeros for each in positions], -1)
+    result, block = tf.gather_nd(tf.transpose(tensor, axes + others), places, name=ACCOUNTED), zeros.shape.rank
+    before = axes[0] if axes[-1] - axes[0] < len(axes) else 0
+    return tf.transpose(
+        result, [*range(block, block + before), *range(block), *range(block + before, result.shape.rank)]
+    )
+
+
+def _item(array: NumpyValue, key: Key) -> object:
+    if type(array) is Scalar or all(map(is_number, key)) or any(isinstance(part, tf.Tensor) for part in key):
+        return numpy_value(_picked(array.tensor, key))
+    return ArrayView(array, _basic, key)  # type: ignore[arg-type]
+
+
+def _with_parts(index: object, use: Callable[[object], object], roots: list[object]) -> object:
+    """Calls `use` on each tuple that the index may be."""
+    return splitting(lambda *parts: use(parts), roots)(*index) if type(index) is tuple else use(index)
+
+
+def _getitem(array: NumpyValue, index: object) -> object:
+    return _with_parts(index, lambda known: _item(array, _checked(array, known)), [array])
+
+
+def assign(array: Any, index: object, value: object) -> None:
+    if isinstance(array, np.ndarray):
+        refuse_change(array)
+    if type(array) not in (Array, ArrayView):
+        throw(TypeError(f"'{class_of(array).__name__}' object does not support item assignment"))
+    given = tensor_for(value, array.dtype)
+    _with_parts(index, lambda known: _store(array, _checked(array, known), given), [array])
+
+
+def _store(array: Array | ArrayView, key: Key, value: tf.Tensor) -> None:
+    if isinstance(array, ArrayView) and array.operation is _basic and all(map(_is_row_or_all, array.argument)):
+        if not any(part is None or isinstance(part, tf.Tensor) for part in key):
+            rest = iter(key)
+            return _store(array.base, tuple(next(rest) if type(x) is slice else x for x in array.argument), value)
+    tensor, count = array.tensor, sum(1 for _ in itertools.takewhile(is_number, key))
+    if all(_is_row_or_all(part) and type(part) is slice for part in key[count:]):
+        value = _filling(value, tensor.shape[count:], tf.shape(tensor)[count:])
+        place = tf.stack(list(map(as_index, key[:count])))[None] if count else None
+        return _replace(
+            array, tf.tensor_scatter_nd_update(tensor, place, value[None], name=ACCOUNTED) if count else value
+        )
+    return _replace(array, _scattered(tensor, lambda numbers: _picked(numbers, key), value))
+
+
+def _is_row_or_all(part: object) -> bool:
+    return is_number(part) or (isinstance(part, slice) and part.start is part.stop is part.step is None)
+
+
+def _filling(value: tf.Tensor, known: tf.TensorShape, shape: tf.Tensor) -> tf.Tensor:
+    if known.is_fully_defined() and value.shape == known:
+        return value
+    if (extra := value.shape.rank - known.rank) > 0:
+        require(
+            tf.reduce_all(tf.equal(tf.shape(value)[:extra], 1)), "setting an array element with a sequence", ValueError
+        )
+        value = tf.reshape(value, tf.shape(value)[extra:])
+    if rank := value.shape.rank:
+        fits = tf.equal(tf.shape(value), 1) | tf.equal(tf.shape(value), shape[-rank:])
+        with tf.control_dependencies(require(tf.reduce_all(fits), "could not broadcast the input array", ValueError)):
+            value = tf.identity(value)
+    filled = tf.broadcast_to(value, shape)
+    filled.set_shape(known)
+    return filled
+
+
+def _scattered(tensor: tf.Tensor, pick: Callable[[tf.Tensor], tf.Tensor], value: tf.Tensor) -> tf.Tensor:
+    """Whatever `pick` does, it picks the same places from a tensor of their numbers."""
+    numbers = tf.reshape(tf.range(tf.size(tensor)), tf.shape(tensor))
+    numbers.set_shape(tensor.shape)
+    places = pick(numbers)
+    values = tf.reshape(_filling(value, places.shape, tf.shape(places)), [-1])
+    flat = tf.tensor_scatter_nd_update(tf.reshape(tensor, [-1]), tf.reshape(places, [-1, 1]), values, name=ACCOUNTED)
+    return tf.reshape(flat, tf.shape(tensor))
+
+
+def _replace(array: Any, tensor: tf.Tensor) -> None:
+    if type(array) is GuardedUnion:
+        split(array, lambda option: _replace(option, tensor))
+    elif type(array) is Array:
+        tensor.set_shape(array.tensor.shape)
+        array.tensor = tensor
+    elif array.operation is tf.reshape and type(array.base) is not Array:
+        raise refusal(
+            NEEDS_VALUE, "this writes to a reshaped view, which NumPy may have copied", remedy="`.copy()` it."
+        )
+    else:
+        pick = lambda numbers: array.operation(numbers, array.argument)  # noqa: E731
+        _replace(array.base, _scattered(tf.convert_to_tensor(array.base), pick, tensor))
+
+
+def _source(array: NumpyValue) -> Source:
+    if type(array) is Scalar:
+        throw(TypeError(f"'{array.eager_class().__name__}' object is not iterable"))
+    rest = (slice(None),) * (array.ndim - 1)
+    return Mapped(Numbers(0, array.shape[0], 1), lambda position: _item(array, (position, *rest)), array)
+
+
+NumpyValue.__getitem__, NumpyValue.__setitem__ = _getitem, assign  # type: ignore[attr-defined]
+NumpyValue.autocf_source = _source  # type: ignore[attr-defined]
+NumpyValue.autocf_truth = lambda value: value.tensor  # type: ignore[attr-defined]

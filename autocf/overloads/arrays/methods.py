@@ -1,0 +1,109 @@
+"""Registers the overloads of NumPy's functions, and gives staged arrays their methods."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import BuiltinMethodType
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.overloads.arrays.functions import FUNCTIONS
+from autocf.overloads.arrays.indexing import assign
+from autocf.overloads.arrays.operands import tensor_for
+from autocf.overloads.arrays.reductions import REDUCTIONS
+from autocf.overloads.arrays.ufuncs import apply_ufunc, is_for_staging
+from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.table import FINDERS, overload, with_known_options
+from autocf.staging.checks import ACCOUNTED
+from autocf.staging.control.branches import raise_if
+from autocf.staging.control.graph_loop import mapped
+from autocf.staging.control.sources import Rows
+from autocf.staging.control.splitting import splitting
+from autocf.staging.control.truth import truth
+from autocf.staging.values.arrays import NumpyValue, Scalar, numpy_value, staged_array
+from autocf.staging.values.string import String
+from autocf.staging.values.weak import Weak, weaken
+
+# A longer list is one dynamic list, so that a loop over it is not unrolled.
+_FEW = 8
+_STAGED = FUNCTIONS | REDUCTIONS
+
+
+def _item(value: NumpyValue) -> object:
+    tensor = tf.convert_to_tensor(value)
+    if tensor.shape.rank:
+        raise_if(truth(value.size != 1), lambda: ValueError("can only convert an array of size 1 to a Python scalar"))
+        tensor = tf.gather(tf.reshape(tensor, [-1]), 0, name=ACCOUNTED)
+    return _listed(tensor)
+
+
+def _listed(tensor: tf.Tensor) -> object:
+    if tensor.shape.rank == 0:
+        return String(tensor, bytes) if tensor.dtype == tf.string else weaken(tensor)
+    rows = Rows(tensor)
+    if isinstance(rows.count, int) and rows.count <= _FEW:
+        return list(map(_listed, tf.unstack(tensor)))
+    return [mapped(rows.count, lambda index: _listed(rows.item(index)))]
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    **{
+        name: _STAGED[getattr(np, name)]
+        for name in """sum prod mean var std min max any all argmin argmax cumsum cumprod argsort searchsorted reshape
+        ravel transpose squeeze repeat nonzero round dot trace copy""".split()
+    },
+    "clip": lambda a, min=None, max=None: _STAGED[np.clip](a, min, max),
+    "item": _item,
+    "tolist": lambda a: _listed(a.tensor),
+    "astype": lambda a, dtype: numpy_value(tensor_for(a, dtype)),
+    "flatten": lambda a: numpy_value(tf.reshape(a.tensor, [-1])),
+    "fill": lambda a, value: assign(a, ..., value),
+    "sort": lambda a, axis=-1, kind=None: assign(a, ..., _STAGED[np.sort](a, axis)),
+}
+
+
+def _method(value: NumpyValue, name: str) -> object:
+    if name == "T":
+        return _STAGED[np.transpose](value)
+    if name not in _METHODS:
+        raise AttributeError(f"a staged NumPy value has no `{name}`", name=name, obj=value)
+    return functools.partial(splitting(with_known_options(name, _METHODS[name])), value)
+
+
+def _of_weak_number(name: str) -> property:
+    def method(number: Weak) -> object:
+        if not number.is_numpy:
+            raise AttributeError(f"'{number.kind.__name__}' object has no attribute '{name}'", name=name, obj=number)
+        return _method(Scalar(number.to(number.dtype)), name)
+
+    return property(method)
+
+
+def _call(original: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    if not is_for_staging([args, kwargs]):
+        return call_foreign(original, *args, **kwargs)
+    return splitting(with_known_options(f"np.{original.__name__}", _STAGED[original]))(*args, **kwargs)
+
+
+def _of_python_array(method: Any, *args: object, **kwargs: object) -> object:
+    if not is_for_staging([args, kwargs]):
+        return call_foreign(method, *args, **kwargs)
+    owner, name = method.__self__, method.__name__
+    return _method(owner if name == "fill" else staged_array(owner), name)(*args, **kwargs)  # type: ignore[operator]
+
+
+def _find(method: Any) -> Callable[..., object] | None:
+    is_ours = type(method) is BuiltinMethodType and type(method.__self__) is np.ndarray and method.__name__ in _METHODS
+    return functools.partial(_of_python_array, method) if is_ours else None
+
+
+for _original in _STAGED:
+    overload(_original, splits=False)(functools.partial(_call, _original))
+for _name in ("item", "astype", "tolist"):
+    setattr(Weak, _name, _of_weak_number(_name))
+NumpyValue.__getattr__ = _method  # type: ignore[attr-defined]
+NumpyValue.__contains__ = lambda array, item: _item(_STAGED[np.any](apply_ufunc(np.equal, array, item)))  # type: ignore[attr-defined]
+FINDERS.append(_find)

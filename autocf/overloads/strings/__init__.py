@@ -1,0 +1,1 @@
+"""Python's `str` and `bytes`, where they depend on a tensor."""

@@ -1,0 +1,171 @@
+"""The methods of a dict whose keys only the run knows. This code is converted as the user's is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from autocf.overloads.prelude.iterators import NOTHING
+from autocf.overloads.structures import tables
+
+CONVERTED_AS_USER_CODE = True
+Dict = dict[Any, Any]
+
+
+def contains(holder: Dict, key: object) -> object:
+    return tables.probe(tables.table_of(holder), key).position >= 0
+
+
+def get(holder: Dict, key: object, default: object = None) -> object:
+    table = tables.table_of(holder)
+    position = tables.probe(table, key).position
+    return tables.value_at(table, position) if position >= 0 else default
+
+
+def lookup(holder: Dict, key: object) -> object:
+    table = tables.table_of(holder)
+    position = tables.probe(table, key).position
+    if position < 0:
+        raise KeyError(key)
+    return tables.value_at(table, position)
+
+
+def lookup_or_make(holder: Dict, key: object, make: Any) -> object:
+    table = tables.table_of(holder)
+    position = tables.probe(table, key).position
+    if position >= 0:
+        return tables.value_at(table, position)
+    return store(holder, key, make())
+
+
+def store(holder: Dict, key: object, value: object) -> object:
+    """Gives what the dict now holds, which for a container may be a reference."""
+    table = tables.table_of(holder)
+    value, found = tables.stored(table, value), tables.probe(table, key)
+    table = (
+        tables.with_value(table, found.position, value) if found.position >= 0 else tables.added(table, found, value)
+    )
+    tables.replace_table(holder, table)
+    return value
+
+
+def setdefault(holder: Dict, key: object, default: object = None) -> object:
+    return lookup_or_make(holder, key, lambda: default)
+
+
+def pop(holder: Dict, key: object, default: object = NOTHING) -> object:
+    table = tables.table_of(holder)
+    found = tables.probe(table, key)
+    if found.position < 0:
+        if default is NOTHING:
+            raise KeyError(key)
+        return default
+    value = tables.value_at(table, found.position)
+    tables.replace_table(holder, tables.removed(table, found))
+    return value
+
+
+def popitem(holder: Dict, last: object = True) -> tuple[object, object]:
+    table = tables.table_of(holder)
+    if tables.size(table) == 0:
+        raise KeyError("popitem(): dictionary is empty")
+    position = tables.entry_count(table) - 1 if last else tables.finger(table)
+    while not tables.is_present(table, position):
+        position += -1 if last else 1
+    key, value = tables.key_at(table, position), tables.value_at(table, position)
+    table = tables.removed(table, tables.probe(table, key))
+    tables.replace_table(holder, tables.truncated(table, position) if last else tables.with_finger(table, position))
+    return key, value
+
+
+def move_to_end(holder: Dict, key: object, last: object = True) -> None:
+    value = pop(holder, key)
+    rest = [] if last else list(holder.items())
+    if not last:
+        holder.clear()
+    store(holder, key, value)
+    update(holder, rest)
+
+
+def update(holder: Dict, other: Any) -> None:
+    for key, value in other.items() if hasattr(other, "keys") else other:
+        holder[key] = value
+
+
+def fill(holder: Dict, keys: Iterable[object], value: object) -> None:
+    for key in keys:
+        holder[key] = value
+
+
+def count(counter: Dict, items: Any, sign: int = 1) -> None:
+    for key, step in items.items() if hasattr(items, "keys") else ((item, 1) for item in items):
+        counter[key] = counter.get(key, 0) + sign * step
+
+
+def most_common(counter: Dict, n: Any = None) -> list[object]:
+    ranked = sorted(counter.items(), key=lambda pair: pair[1], reverse=True)
+    return list(ranked if n is None else ranked[: max(n, 0)])
+
+
+def total(counter: Dict) -> object:
+    return sum(counter.values())
+
+
+def elements(counter: Dict) -> Iterator[object]:
+    for key, times in counter.items():
+        for _ in range(times):
+            yield key
+
+
+def walk(holder: Dict, part: str, is_reversed: bool = False) -> Iterator[object]:
+    before = tables.table_of(holder)
+    positions = range(tables.entry_count(before))
+    for position in reversed(positions) if is_reversed else positions:
+        table = tables.table_of(holder)
+        if tables.is_present(table, position):
+            if part == "values":
+                yield tables.value_at(table, position)
+            else:
+                key = tables.key_at(table, position)
+                yield key if part == "keys" else (key, tables.value_at(table, position))
+            tables.require_same_keys(before, tables.table_of(holder), "dictionary")
+
+
+def walk_box(box: Any, part: str, is_reversed: bool = False) -> Iterator[object]:
+    size = len(box)
+    for key in reversed(tables.contents_of(box)) if is_reversed else tables.contents_of(box):
+        yield key if part == "keys" else box[key] if part == "values" else (key, box[key])
+        if len(box) != size:
+            raise RuntimeError("dictionary changed size during iteration")
+
+
+def walk_set(box: Any) -> Iterator[object]:
+    size = len(box)
+    for member in tables.contents_of(box):
+        yield member
+        if len(box) != size:
+            raise RuntimeError("Set changed size during iteration")
+
+
+class DictView:
+    """`part` is the name of the dict's method. As a set, it is refused."""
+
+    autocf_is_own = True
+
+    def __init__(self, table: Dict, part: str) -> None:
+        self.table, self.part = table, part
+
+    def __iter__(self) -> Iterator[object]:
+        return (walk if tables.is_direct(self.table) else walk_box)(self.table, self.part)
+
+    def __reversed__(self) -> Iterator[object]:
+        return (walk if tables.is_direct(self.table) else walk_box)(self.table, self.part, True)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self.table if self.part == "keys" else any(each == item for each in self)
+
+    __eq__ = __le__ = __lt__ = __ge__ = __gt__ = __repr__ = isdisjoint = tables.refuse_view
+    __and__ = __or__ = __sub__ = __xor__ = __rand__ = __ror__ = __rsub__ = __rxor__ = tables.refuse_view

@@ -1,0 +1,239 @@
+"""Recursion. It is unrolled while Python's values seem to bound it, and otherwise traced once, as a state machine.
+
+A call passes the arguments and the heap that the function changes, and gets back the heap and the outcome.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import dataclass
+from types import CellType, CodeType, FrameType, FunctionType
+from typing import Any
+
+import tensorflow as tf
+
+from autocf.errors import Location
+from autocf.errors.staging import RECURSION, SHARED_OBJECT
+from autocf.lowering.basic_blocks import suspension_point
+from autocf.lowering.regions import Region
+from autocf.objects.protocol import UNBOUND, read, storage, values_in
+from autocf.staging.balancer.abstract_lists import Trips
+from autocf.staging.balancer.identity import unknown_identities
+from autocf.staging.balancer.invariants import State
+from autocf.staging.balancer.join import note_joined
+from autocf.staging.balancer.outcomes import FALL, RETURN, Outcome, Path
+from autocf.staging.control import raising
+from autocf.staging.control.blocks import Block, Unreachable, go_on
+from autocf.staging.control.branches import refuse_hidden, require
+from autocf.staging.control.deferred import defer, resume
+from autocf.staging.control.functions import call_body
+from autocf.staging.control.raising import Catcher, open_catchers
+from autocf.staging.control.suspending import MOST_TRACES, Signature, held_at_suspension, lowered, template, tensors_for
+from autocf.staging.conversion import is_prelude
+from autocf.staging.heap.access import enter
+from autocf.staging.heap.frozen import frozen_objects
+from autocf.staging.heap.reach import Reach
+from autocf.staging.heap.snapshot import Snapshot, View, open_snapshots
+from autocf.staging.speculation import generalize, is_generalized, retract
+from autocf.staging.trace import TraceLocal, active, here, refusal
+from autocf.staging.values.staged import Poison, is_staged, poison_contents
+from autocf.staging.values.union import narrowed
+from autocf.types import Slot
+
+Start = Callable[[FunctionType], object] | None
+# How many calls under tensor conditions are unrolled before a state machine is tried, and after it has failed.
+_FEW_CALLS, _MOST_CALLS = 24, 500
+# The path of a recursive call whose outcome is not known yet.
+_UNKNOWN = "waits for its own outcome"
+_DEPTH = Slot(tf.int32)
+open_recursions: TraceLocal[list[Recursion]] = TraceLocal(list)
+_activations: TraceLocal[list[Activation]] = TraceLocal(list)
+
+
+@dataclass
+class Activation:
+    """One call of a converted function. `body` holds its arguments, and what it closes over, in cells."""
+
+    body: FunctionType
+    caller: FrameType
+    captured: Collection[str] | None
+    start: Start
+
+    def __post_init__(self) -> None:
+        self.code: CodeType = self.caller.f_code
+        self.cells = dict(zip(self.body.__code__.co_freevars, self.body.__closure__ or (), strict=True))
+        self.parameters = [name for name in self.cells if name in self.code.co_cellvars]
+        self.arguments = tuple(narrowed(*values_in(read(self.cells[name])) or [UNBOUND]) for name in self.parameters)
+        self.mark, self.calls = active().registry.mark(), 0
+
+    def is_like(self, other: Activation) -> bool:
+        """Whether both are calls of one function."""
+        shared = (name for name in self.cells if name not in self.parameters)
+        return self.code is other.code and all(self.cells[name] is other.cells[name] for name in shared)
+
+    def run(self, arguments: tuple[object, ...] | None = None) -> Any:
+        body = self.body
+        if arguments is not None:
+            given = (CellType() if value is UNBOUND else CellType(value) for value in arguments)
+            cells = self.cells | dict(zip(self.parameters, given, strict=True))
+            body = FunctionType(body.__code__, body.__globals__, closure=tuple(cells.values()))
+        return call_body(body, self.caller, self.captured, self.start)
+
+
+def call_function(body: FunctionType, caller: FrameType, captured: Collection[str] | None, start: Start = None) -> Any:
+    """Runs the body of the converted function whose frame is `caller`."""
+    call, activations = Activation(body, caller, captured, start), _activations()
+    recursion = next((each for each in reversed(open_recursions()) if each.root.is_like(call)), None)
+    if recursion is not None and recursion.can_take(call):
+        return recursion.call(call)
+    if earlier := [each for each in activations if each.mark != call.mark and each.is_like(call)]:
+        _limit_unrolling(call, earlier)
+    activations.append(call)
+    try:
+        return Recursion(call).run() if recursion is None and is_generalized(call.code) else call.run()
+    finally:
+        activations.pop()
+
+
+def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
+    earlier[0].calls += 1
+    makes_no_progress = any(_static_part(each.arguments) == _static_part(call.arguments) for each in earlier)
+    is_users = not is_prelude(call.caller.f_globals)
+    if is_users and (makes_no_progress or earlier[0].calls > _FEW_CALLS) and not active().compiles_whole:
+        generalize(call.code)
+    if len({each.mark for each in earlier}) > _FEW_CALLS or (is_users and earlier[0].calls > _MOST_CALLS):
+        cause = f"`{call.code.co_name}` calls itself to a depth that a tensor decides"
+        raise active().generalized.get(call.code) or refusal(RECURSION, cause)
+
+
+def _static_part(value: Any) -> object:
+    """What Python knows of an argument, and so might end the recursion by."""
+    if isinstance(value, tf.Tensor):
+        return str(value.shape)
+    if isinstance(value, (list, tuple)):
+        return tuple(map(_static_part, value)) if len(value) <= _FEW_CALLS else len(value)
+    if isinstance(value, dict):
+        return len(value)
+    return None if is_staged(value) else value if isinstance(value, (int, float, str)) else id(value)
+
+
+class Recursion:
+    def __init__(self, root: Activation) -> None:
+        self.root, self.location = root, Location(root.code.co_filename, root.code.co_firstlineno)
+        self._outer_sinks, self._outer_catchers = len(active().sinks), len(open_catchers())
+        # The handlers round the recursive calls, which see what the inner calls raise.
+        self._catchers: dict[Hashable, Catcher] = {}
+
+    def can_take(self, call: Activation) -> bool:
+        """A generator must pass its items on unchanged, as `yield from` does."""
+        sinks = active().sinks[self._outer_sinks :] if call.start else []
+        return all(sink is not None and sink.delegates for sink in sinks)
+
+    def run(self) -> Any:
+        try:
+            outcome = self._lower()
+        except Exception as error:
+            retract(self.root.code, raising.as_refusal(error) or error)
+            raise
+        return go_on(outcome, RETURN)
+
+    def _lower(self) -> Outcome:
+        root = self.root
+        enter(root.code, root.caller.f_globals)
+        with Snapshot([root.body], [id(root.cells[name]) for name in root.parameters]) as snapshot:
+            self.older = snapshot.seen
+            self._heap = heap = State(snapshot, Trips(None, True), self.location, Region())
+            self._arguments, self._outcome = Signature(heap, "arguments"), Signature(heap, "outcome")
+            self._arguments.add(root.arguments, first := View(snapshot, {}, held=root.arguments))
+            with raising.postponing_errors():
+                region, end = self._settle()
+            with region:
+                results = [*self._heap_tensors(end), *self._outcome.tensors(end.held, end)]
+            machine = lowered(region, results, self._result_slots, recurses=True)
+            arguments = [tf.constant(0), *self._heap_tensors(first), *self._arguments.tensors(root.arguments, first)]
+        note_joined(snapshot, heap.carried(), self.location)
+        return self._returned(iter(machine.run(machine.start(arguments)).results))
+
+    @property
+    def _result_slots(self) -> list[Slot]:
+        return [*self._heap.slots, *self._outcome.abstract.slots]
+
+    def _heap_tensors(self, view: View) -> list[tf.Tensor]:
+        return tensors_for(self._heap.leaves(view), self._heap.slots)
+
+    def _assumptions(self) -> tuple[object, ...]:
+        outcome = self._outcome.abstract if self._outcome.examples else None
+        return self._heap.places, self._arguments.abstract, outcome, len(self._catchers), active().variables_made
+
+    def _settle(self) -> tuple[Region, View]:
+        """Traces the function until what it assumes of its calls covers what they pass and give."""
+        for _ in range(MOST_TRACES):
+            assumed, active().doubts = self._assumptions(), []
+            with template(self._heap.snapshot, self.location, "in any call") as region:
+                end = self._trace(region)
+            if end is not None:
+                self._heap.update(end)
+                self._outcome.add(end.held, end)
+            if assumed == self._assumptions():
+                if end is None:
+                    raise refusal(RECURSION, f"`{self.root.code.co_name}` never stops calling itself", self.location)
+                return region, end
+        cause = f"the structure of what `{self.root.code.co_name}` takes or gives changes with each call"
+        raise refusal(RECURSION, cause, self.location)
+
+    def _trace(self, region: Region) -> View | None:
+        heap, self._region, self._frame = self._heap, region, sys._getframe()
+        self._depth = region.argument(_DEPTH)
+        leaves = iter([region.argument(slot) for slot in (*heap.slots, *self._arguments.abstract.slots)])
+        heap.enter(leaves)
+
+        def body() -> object:
+            require(self._depth < sys.getrecursionlimit(), "maximum recursion depth exceeded", RecursionError)
+            self._own_arguments = self._arguments.abstract.build(unknown_identities(leaves))
+            return self.root.run(self._own_arguments)
+
+        open_recursions().append(self)
+        open_catchers().extend(self._catchers.values())
+        try:
+            with Snapshot(heap.snapshot.roots, heap.snapshot.dead) as entry:
+                outcome = Block(relabel=_deferring, snapshot=entry).run(body, gives_value=True)
+        finally:
+            open_recursions().pop()
+            del open_catchers()[self._outer_catchers :]
+        refuse_hidden(outcome, entry, self.location)
+        if (path := outcome.get(FALL)) is None:
+            return None
+        return View(heap.snapshot, heap.snapshot.write_set(path.payload, path.writes), held=path.payload)
+
+    def call(self, call: Activation) -> Any:
+        heap, snapshot = self._heap, self._heap.snapshot
+        held = call.arguments, self._own_arguments, held_at_suspension(self._frame, call.caller)
+        heap.update(view := View(snapshot, snapshot.write_set(held), held=held))
+        self._arguments.add(call.arguments, view)
+        for catcher in filter(None, open_catchers()[self._outer_catchers :]):
+            self._catchers.setdefault(tuple(handler.__code__ for _, handler in catcher.handlers), catcher)
+        if not self._outcome.examples:
+            raise Unreachable({_UNKNOWN: Path(True, {})})
+        given = [self._depth + 1, *self._heap_tensors(view), *self._arguments.tensors(call.arguments, view)]
+        for each in open_snapshots()[1:]:
+            each.extend(container for container, _ in heap.carried())
+        self._outdate_copies(view)
+        return go_on(self._returned(iter(suspension_point(self._region, given, self._result_slots))), RETURN)
+
+    def _outdate_copies(self, view: View) -> None:
+        """The call gives a new copy of each object that the heap holds by value. An expression may hold the old."""
+        held = [value for container, _ in self._heap.carried() for value in values_in(view.contents(container))]
+        for key, (each, _) in Reach(held, known=view.snapshot.seen).places.items():
+            if key not in frozen_objects() and storage(each).blank and type(each) is not CellType:
+                poison_contents(each, Poison(here(), (SHARED_OBJECT, "a recursive call may have changed this object")))
+
+    def _returned(self, leaves: Iterator[Any]) -> Outcome:
+        self._heap.enter(leaves)
+        return resume(self._outcome.abstract.build(unknown_identities(leaves)))
+
+
+def _deferring(completion: Hashable, payload: object) -> tuple[Hashable, object]:
+    if completion is _UNKNOWN:
+        return completion, payload
+    return FALL, defer(RETURN if completion is FALL else completion, payload)

@@ -1,0 +1,79 @@
+"""A trace speculates that sets, arrays, objects, generators and recursion can be left to Python.
+
+Where that proves wrong, it begins again, with a run-time representation for that line, class or function.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections import deque
+from collections.abc import Hashable
+from types import GeneratorType
+
+import numpy as np
+
+from autocf.errors import Location
+from autocf.objects.classes import is_plain_class, own_bases, package_of
+from autocf.staging.heap.names import usage
+from autocf.staging.trace import TraceLocal, active, here
+
+# Stands for all the lists and dicts that are stored in a run-time dict.
+NESTED_CONTAINERS = "nested containers"
+_allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
+_CUSTOM_STORAGE = ("__new__", "__getattribute__", "__setattr__", "__init_subclass__")
+
+
+class Restart(BaseException):
+    """Unwinds to the root of the trace, which traces the call again."""
+
+
+def is_generalized(key: Hashable) -> bool:
+    return active().generalized.get(key, False) is None
+
+
+def generalize(key: Hashable) -> None:
+    """Returns only if that has been tried, or if the graph already holds an effect that a new trace would repeat."""
+    trace = active()
+    if key not in trace.generalized and trace.can_restart():
+        trace.generalized[key] = None
+        raise Restart
+
+
+def retract(key: Hashable, error: Exception) -> None:
+    """Goes back to Python's own representation, which may yet do."""
+    trace = active()
+    if trace.can_restart():
+        trace.generalized[key] = error
+        raise Restart
+
+
+def note_allocation(value: object) -> bool:
+    """For a set or an array that the present line has made. Says whether the graph is to hold it."""
+    _allocation_sites()[id(value)] = value, (site := here())
+    return is_generalized((type(value), site)) or is_generalized(type(value))
+
+
+def generalize_object(value: object) -> None:
+    """Called before an object is refused for a change that the graph cannot follow."""
+    while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+        value = value.base
+    if id(value) in usage().lasting:
+        return
+    if type(value) is GeneratorType:
+        generalize((GeneratorType, value.gi_code))
+    if id(value) in _allocation_sites():
+        generalize((type(value), _allocation_sites()[id(value)][1]))
+    if (kind := getattr(type(value), "autocf_generalizes", type(value))) in (set, np.ndarray) or can_be_in_arena(kind):
+        generalize(kind)
+    elif isinstance(value, (list, dict, deque)) or kind is NESTED_CONTAINERS:
+        generalize(NESTED_CONTAINERS)
+
+
+def can_be_in_arena(kind: object) -> bool:
+    """Whether a subclass can take over the storage of its attributes, unnoticed."""
+    if not isinstance(kind, type) or type(kind) not in (type, abc.ABCMeta) or issubclass(kind, BaseException):
+        return False
+    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    custom = {name for base in own_bases(kind) for name in _CUSTOM_STORAGE if name in vars(base)}
+    is_users = bool(own_bases(kind)) and package_of(kind) != "autocf"
+    return is_users and is_plain_class(kind) and custom <= ({"__setattr__"} if is_frozen else set())

@@ -1,0 +1,152 @@
+"""NumPy arrays and scalars that depend on a tensor."""
+
+from __future__ import annotations
+
+import copy
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+import tensorflow as tf
+
+from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
+from autocf.objects.protocol import Maker, ObjectType, Storage, register
+from autocf.staging.heap.frozen import freeze
+from autocf.staging.speculation import generalize_object
+from autocf.staging.trace import refusal
+from autocf.staging.values.shape import LiveShape
+from autocf.staging.values.staged import TensorBacked, refusing_operators
+from autocf.staging.values.string import String
+from autocf.staging.values.weak import as_numpy, weaken
+
+_PYTHON_WIDTH = (tf.bool, tf.int64, tf.float64)
+
+
+@refusing_operators
+class NumpyValue(TensorBacked):
+    __slots__ = ()
+
+    def describe(self) -> str:
+        return "a NumPy value that depends on a tensor"
+
+    def eager_class(self) -> type:
+        return self.dtype.type if type(self) is Scalar else np.ndarray
+
+    def reader(self) -> Callable[[tf.Tensor], object]:
+        return (lambda tensor: tensor.numpy()) if type(self) is Scalar else lambda tensor: np.array(tensor.numpy())
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.tensor.dtype.as_numpy_dtype)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(LiveShape(self.tensor).sizes())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+
+class Scalar(NumpyValue):
+    """One of a narrower dtype than Python's numbers, such as `np.float32`. The others are weak numbers."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, tensor: tf.Tensor) -> None:
+        self.tensor = tensor
+
+
+class Array(NumpyValue):
+    """A mutable object: a change in place gives it a new tensor, which all its holders see."""
+
+    __slots__ = ("tensor",)
+    autocf_generalizes = np.ndarray
+
+    def __init__(self, tensor: tf.Tensor) -> None:
+        self.tensor = tensor
+
+    def __copy__(self) -> Array:
+        return Array(self.tensor)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return Array(self.tensor)
+
+
+class ArrayView(NumpyValue):
+    """Shows `operation(base.tensor, argument)`, and so each later change to its base."""
+
+    __slots__ = ("base", "operation", "argument")
+
+    def __init__(
+        self, base: Array | ArrayView, operation: Callable[[tf.Tensor, Any], tf.Tensor], argument: Any
+    ) -> None:
+        self.base, self.operation, self.argument = base, operation, argument
+
+    @property
+    def tensor(self) -> tf.Tensor:  # type: ignore[override]
+        return self.operation(tf.convert_to_tensor(self.base), self.argument)
+
+    __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__  # type: ignore[assignment]
+
+
+def numpy_value(tensor: tf.Tensor) -> Any:
+    """What `tensor.numpy()` gives in eager."""
+    if tensor.shape.rank is None:
+        raise refusal(NEEDS_VALUE, "NumPy needs the rank of this tensor", remedy="give it one, with `tf.ensure_shape`.")
+    if tensor.shape.rank > 0:
+        return Array(tensor)
+    if tensor.dtype == tf.string:
+        return String(tensor, bytes)
+    return as_numpy(weaken(tensor)) if tensor.dtype in _PYTHON_WIDTH else Scalar(tensor)
+
+
+def _convert(
+    value: NumpyValue, dtype: tf.DType | None = None, name: str | None = None, as_ref: bool = False
+) -> tf.Tensor:
+    """In eager, a NumPy value takes the dtype that is asked for, unless that would drop a fraction."""
+    tensor = value.tensor
+    can_cast = (
+        dtype is not None
+        and dtype.is_numeric
+        and (tensor.dtype.is_integer or tensor.dtype.is_floating > dtype.is_integer)
+    )
+    return tf.cast(tensor, dtype) if can_cast else tensor
+
+
+def _write(array: Array, fields: dict[str, tf.Tensor]) -> None:
+    array.tensor = fields["tensor"]
+
+
+def _view_maker(model: ArrayView) -> Maker:
+    parts = operator.attrgetter("base", "argument")
+    return Maker("view", model.operation, parts, lambda given: ArrayView(given[0], model.operation, given[1]))
+
+
+_SCALAR = Maker("scalar", Scalar, lambda scalar: [scalar.tensor], lambda parts: Scalar(*parts))
+register(ObjectType(maker=lambda _: _SCALAR), Scalar)
+register(ObjectType(storage=Storage(lambda array: {"tensor": array.tensor}, _write, copy.copy)), Array)
+register(ObjectType(lambda view: (view.base, view.argument), maker=_view_maker), ArrayView)
+tf.register_tensor_conversion_function(NumpyValue, _convert)
+
+
+def staged_array(value: np.ndarray | np.generic) -> NumpyValue:
+    """A copy, for one use."""
+    if value.dtype.kind not in "biufSU":
+        raise refusal(NEEDS_VALUE, f"an array of {value.dtype.name} meets a value that only the run will know")
+    if not value.ndim:
+        return Scalar(tf.constant(value))
+    freeze(made := Array(tf.constant(value)))
+    return made
+
+
+def refuse_change(array: np.ndarray) -> NoReturn:
+    generalize_object(array)
+    cause = "a NumPy array that is older than the call, or that a library has made, gets a value of the run's"
+    raise refusal(HIDDEN_STATE, cause, remedy="work on `array.copy()` and return that, or use a `tf.Variable`.")
