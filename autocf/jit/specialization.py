@@ -25,6 +25,8 @@ from autocf.tf_private.functions import call_observed, fixed_captures, is_observ
 
 _auto_xla = os.environ.get("AUTOCF_XLA", "1") != "0"
 _MOST_EXECUTABLES = 64
+# These mark a part of the graph that TensorFlow itself rewrites before it runs it.
+_CLUSTER_ENDS = ("XlaClusterOutput", "TPUReplicateMetadata")
 
 
 def set_auto_xla(enabled: bool) -> None:
@@ -89,6 +91,8 @@ class Specialization:
     def _stays_as_traced(self) -> bool:
         """Optimising a graph that runs once would not pay."""
         options = self.options
+        if any(op.type in _CLUSTER_ENDS for op in self.concrete.graph.get_operations()):
+            return True
         return bool(options.attributes or not options.is_local or (self.single_use and not options.jit_compile))
 
     def prepare(self, inputs: Sequence[tf.Tensor]) -> None:

@@ -47,7 +47,7 @@ class Filling(NamedTuple):
     # The mutable objects built so far, so that aliases stay aliases.
     made: dict[int, object]
     # The objects for the rows of arenas, by arena and row. They are filled last, since they may link in circles.
-    linked: dict[tuple[object, int], object]
+    linked: dict[tuple[int, int], object]
 
 
 Fill = Callable[[Filling], Any]

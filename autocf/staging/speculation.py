@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import abc
 from collections import deque
-from collections.abc import Hashable
 from types import GeneratorType
 
 import numpy as np
@@ -27,11 +26,11 @@ class Restart(BaseException):
     """Unwinds to the root of the trace, which traces the call again."""
 
 
-def is_generalized(key: Hashable) -> bool:
+def is_generalized(key: object) -> bool:
     return active().generalized.get(key, False) is None
 
 
-def generalize(key: Hashable) -> None:
+def generalize(key: object) -> None:
     """Returns only if that has been tried, or if the graph already holds an effect that a new trace would repeat."""
     trace = active()
     if key not in trace.generalized and trace.can_restart():
@@ -39,7 +38,7 @@ def generalize(key: Hashable) -> None:
         raise Restart
 
 
-def retract(key: Hashable, error: Exception) -> None:
+def retract(key: object, error: Exception) -> None:
     """Goes back to Python's own representation, which may yet do."""
     trace = active()
     if trace.can_restart():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Generic, Protocol, TypeVar
@@ -18,7 +18,7 @@ from autocf.staging.registry import Registry
 
 _State = TypeVar("_State")
 # An entry holds an error once the run-time representation has failed with it.
-Generalized = dict[Hashable, Exception | None]
+Generalized = dict[object, Exception | None]
 
 
 class Consumer(Protocol):

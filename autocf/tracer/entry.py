@@ -22,7 +22,7 @@ from autocf.staging.control.blocks import dead_cells
 from autocf.staging.control.recursion import call_function
 from autocf.staging.control.stack_chunk import call_in_large_chunk
 from autocf.staging.heap.access import enter
-from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.heap.snapshot import Snapshot, owner_of
 from autocf.staging.speculation import Restart
 from autocf.staging.trace import Generalized, frames, is_users, local
 from autocf.staging.values.staged import is_staged
@@ -83,6 +83,10 @@ def _run_root(body: FunctionType, caller: FrameType, captured: Collection[str], 
             result = checked(whole)
             for finish in TRACE_FINISHERS:
                 finish(heap.places)
+            if caller.f_code.co_name in ("__init__", "__post_init__"):
+                # A library is making this object, as `tf.nest` does, so it is no older than the call.
+                made = caller.f_locals.get(caller.f_code.co_varnames[0])
+                heap.dead.update(key for key, (place, _) in heap.places.items() if owner_of(place) is made)
             is_unchanged = not any(key not in heap.dead for key in heap.changes())
             if not is_unchanged:
                 seal_lasting_state(lambda: checked(whole), heap)

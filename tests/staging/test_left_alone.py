@@ -3,6 +3,7 @@
 import collections
 import functools
 
+import attr
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -157,3 +158,20 @@ def test_a_size_from_an_argument_compiles():
         lambda rows: tf.TensorArray(tf.float32, 1).write(0, tf.ones([rows, 2])).stack(), jit_compile=True
     )
     assert [staged(tf.constant(rows)).shape for rows in (1, 3, 1)] == [(1, 1, 2), (1, 3, 2), (1, 1, 2)]
+
+
+def test_an_object_that_tensorflow_rebuilds_in_its_own_loop():
+    @attr.s(auto_attribs=True)
+    class Carried:
+        x: tf.Tensor
+
+    def function(x):
+        return tf.while_loop(lambda i, c: i < 3, lambda i, c: (i + 1, Carried(c.x + 1)), (0, Carried(x)))[1].x
+
+    assert autocf.function(function)(tf.constant(1)) == 4
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_cluster_that_tensorflow_compiles():
+    function = autocf.function(lambda x: tf.xla.experimental.compile(lambda y: y * 2, [x])[0])
+    assert function(tf.constant(2.0)) == 4

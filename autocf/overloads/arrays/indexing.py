@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -21,7 +21,7 @@ from autocf.staging.control.sources import Mapped, Numbers, Source, as_index
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, Scalar, numpy_value, refuse_change
-from autocf.staging.values.staged import is_staged, loaded
+from autocf.staging.values.staged import install, is_staged, loaded
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import is_number
 
@@ -34,7 +34,7 @@ def _parts(index: object, rank: int) -> Key:
     for part in index if type(index) is tuple else (index,):
         part = loaded(narrow(part))
         if isinstance(part, (list, tuple, range, Numbers, np.ndarray, Array, ArrayView, tf.Tensor)):
-            part = tensor_for(part, None if is_staged(part) or np.size(part) else np.int64)
+            part = tensor_for(part, None if is_staged(part) or np.size(cast(Any, part)) else np.int64)
             if part.dtype.is_floating:
                 throw(IndexError("arrays used as indices must be of integer (or boolean) type"))
             parts += (
@@ -184,6 +184,5 @@ def _source(array: NumpyValue) -> Source:
     return Mapped(Numbers(0, array.shape[0], 1), lambda position: _item(array, (position, *rest)), array)
 
 
-NumpyValue.__getitem__, NumpyValue.__setitem__ = _getitem, assign  # type: ignore[attr-defined]
-NumpyValue.autocf_source = _source  # type: ignore[attr-defined]
-NumpyValue.autocf_truth = lambda value: value.tensor  # type: ignore[attr-defined]
+install(NumpyValue, __getitem__=_getitem, __setitem__=assign, autocf_source=_source)
+install(NumpyValue, autocf_truth=lambda value: value.tensor)

@@ -24,6 +24,7 @@ from autocf.staging.control.sources import Rows
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.values.arrays import NumpyValue, Scalar, numpy_value, staged_array
+from autocf.staging.values.staged import install
 from autocf.staging.values.string import String
 from autocf.staging.values.weak import Weak, weaken
 
@@ -104,6 +105,6 @@ for _original in _STAGED:
     overload(_original, splits=False)(functools.partial(_call, _original))
 for _name in ("item", "astype", "tolist"):
     setattr(Weak, _name, _of_weak_number(_name))
-NumpyValue.__getattr__ = _method  # type: ignore[attr-defined]
-NumpyValue.__contains__ = lambda array, item: _item(_STAGED[np.any](apply_ufunc(np.equal, array, item)))  # type: ignore[attr-defined]
+install(NumpyValue, __getattr__=_method)
+install(NumpyValue, __contains__=lambda array, item: _item(_STAGED[np.any](apply_ufunc(np.equal, array, item))))
 FINDERS.append(_find)

@@ -165,10 +165,20 @@ def _count_true(tensor: tf.Tensor, axes: list[int], keepdims: bool) -> tf.Tensor
 
 
 _MINIMUM, _MAXIMUM = (functools.partial(_extreme, kernel) for kernel in (tf.reduce_min, tf.reduce_max))
-_OF_NUMBERS = {np.sum: tf.reduce_sum, np.prod: tf.reduce_prod, np.mean: _mean, np.var: _variance, np.median: _median}
+_OF_NUMBERS: dict[Any, Callable[..., tf.Tensor]] = {
+    np.sum: tf.reduce_sum,
+    np.prod: tf.reduce_prod,
+    np.mean: _mean,
+    np.var: _variance,
+    np.median: _median,
+}
 _OF_NUMBERS |= {np.min: _MINIMUM, np.amin: _MINIMUM, np.max: _MAXIMUM, np.amax: _MAXIMUM}
 _OF_NUMBERS[np.std] = lambda *args: tf.sqrt(_variance(*args))
-_OF_TRUTHS = {np.any: tf.reduce_any, np.all: tf.reduce_all, np.count_nonzero: _count_true}
+_OF_TRUTHS: dict[Any, Callable[..., tf.Tensor]] = {
+    np.any: tf.reduce_any,
+    np.all: tf.reduce_all,
+    np.count_nonzero: _count_true,
+}
 REDUCTIONS: dict[Any, Callable[..., Any]] = {
     **{original: _reduction(original, kernel) for original, kernel in _OF_NUMBERS.items()},
     **{original: _reduction(original, kernel, takes_truth=True) for original, kernel in _OF_TRUTHS.items()},

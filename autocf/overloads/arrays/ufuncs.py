@@ -31,7 +31,7 @@ from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import Array, NumpyValue, Scalar, numpy_value
 from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import is_staged
+from autocf.staging.values.staged import install, is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.weak import Weak, is_number
 
@@ -129,7 +129,13 @@ _KERNELS |= {
     "isfinite": _of_floats(tf.math.is_finite, tf.ones_like),
     "matmul": matmul,
 }
-_OPERATORS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide}
+_OPERATORS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+}
 _OPERATORS |= {"mod": np.remainder, "pow": np.power, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _OPERATORS |= {"lshift": np.left_shift, "rshift": np.right_shift, "matmul": np.matmul}
 _RELATIONS = {
@@ -234,6 +240,6 @@ for _name, _ufunc in (_OPERATORS | _RELATIONS | _UNARY).items():
 for _name, _ufunc in _OPERATORS.items():
     setattr(NumpyValue, f"__r{_name}__", _operator(_ufunc, is_reflected=True))
     setattr(NumpyValue, f"__i{_name}__", _operator(_ufunc, is_in_place=True))
-NumpyValue.__divmod__ = lambda a, b: (a // b, a % b)  # type: ignore[attr-defined]
-NumpyValue.__array_ufunc__ = Weak.__array_ufunc__ = _array_ufunc  # type: ignore[assignment]
+install(NumpyValue, __divmod__=lambda a, b: (a // b, a % b), __array_ufunc__=_array_ufunc)
+install(Weak, __array_ufunc__=_array_ufunc)
 FINDERS.append(_find)

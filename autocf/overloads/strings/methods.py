@@ -36,7 +36,7 @@ from autocf.staging.control.sources import as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.staged import is_staged
+from autocf.staging.values.staged import install, is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.weak import Weak, weak_bool
@@ -49,7 +49,7 @@ _TESTS = {
     "islower": "[^A-Z]*[a-z][^A-Z]*",
     "isupper": "[^a-z]*[A-Z][^a-z]*",
 }
-_SPACES = {str: "".join(filter(str.isspace, map(chr, range(0x3001)))), bytes: " \t\n\r\v\f"}
+_SPACES: dict[type, str] = {str: "".join(filter(str.isspace, map(chr, range(0x3001)))), bytes: " \t\n\r\v\f"}
 
 
 def _any_of(characters: str) -> str:
@@ -160,7 +160,7 @@ def _recoded(kind: type, text: String, encoding: str = "utf-8") -> String:
     return String(text.tensor, kind)
 
 
-def _padded(name: str, text: String, width: object, fill: object = None) -> object:
+def _padded(name: str, text: String, width: object, fill: str | bytes | None = None) -> object:
     padding = repeated_string(
         staged_string(fill or (" " if text.kind is str else b" ")), width - as_number(length(text))
     )  # type: ignore[arg-type, operator]
@@ -213,5 +213,5 @@ def _find_method(method: Any) -> Callable[..., object] | None:
     return functools.partial(_of_python_string, method) if is_ours else None
 
 
-String.__getattr__ = _method  # type: ignore[attr-defined]
+install(String, __getattr__=_method)
 FINDERS.append(_find_method)

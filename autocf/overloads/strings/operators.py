@@ -15,7 +15,7 @@ from autocf.overloads.syntax.tensor_items import settled_index
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import Mapped, Rows, Source, as_index, as_number
-from autocf.staging.values.staged import COMPARISONS
+from autocf.staging.values.staged import COMPARISONS, install
 from autocf.staging.values.string import String, is_string, string_kind
 from autocf.staging.values.text import has_mark, mark
 from autocf.staging.values.union import GuardedUnion
@@ -65,8 +65,8 @@ def bounds(text: String, start: object, stop: object) -> tuple[tf.Tensor, tf.Ten
     size = length(text)
 
     def bound(index: object, default: object) -> tf.Tensor:
-        index = tf.convert_to_tensor(default if index is None else settled_index(as_integer(index)))
-        return tf.clip_by_value(tf.where(index < 0, index + size, index), 0, size)
+        given = tf.convert_to_tensor(default if index is None else settled_index(as_integer(index)))
+        return tf.clip_by_value(tf.where(given < 0, given + size, given), 0, size)
 
     return bound(start, 0), bound(stop, size)
 
@@ -146,5 +146,4 @@ _MEMBERS: dict[str, Callable[..., object]] = {f"__{name}__": _comparison(name) f
 _MEMBERS |= {"__getitem__": _getitem, "__contains__": _contains, "__add__": _add(False), "__radd__": _add(True)}
 _MEMBERS |= {"__mul__": repeated_string, "__rmul__": repeated_string, "autocf_source": _source}
 _MEMBERS["autocf_truth"] = lambda text: tf.not_equal(text.tensor, "")
-for _name, _member in _MEMBERS.items():
-    setattr(String, _name, _member)
+install(String, **_MEMBERS)

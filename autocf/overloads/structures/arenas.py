@@ -168,7 +168,7 @@ def _change(instance: Instance, attributes: dict[str, object]) -> None:
 @functools.lru_cache(maxsize=256)
 def _instance_class(kind: type) -> type:
     members: dict[str, object] = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
-    members["__hash__"] = kind.__hash__ and _refuse_as_a_whole
+    members["__hash__"] = _refuse_as_a_whole if issubclass(kind, Hashable) else None
     if kind.__eq__ is object.__eq__:
         members["__eq__"] = lambda self, other: are_same_row(self, other) if is_reference(other) else NotImplemented
     return type(kind)(kind.__name__, (Instance, kind), members)
@@ -261,8 +261,10 @@ def restore_row(made: Any, row: Any) -> None:
     elif isinstance(made, set):
         made.update(row)
     else:
-        if isinstance(made, (deque, collections.defaultdict)):
-            type(made).__init__(made, *([(), row.maxlen] if isinstance(made, deque) else [row.default_factory]))
+        if isinstance(made, deque):
+            deque.__init__(made, (), row.maxlen)
+        elif isinstance(made, collections.defaultdict):
+            made.default_factory = row.default_factory
         write(made, read(row))
 
 

@@ -21,7 +21,7 @@ from autocf.staging.control.iterables import view_of
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.conversion import converted
 from autocf.staging.trace import here
-from autocf.staging.values.staged import forwarded, loaded
+from autocf.staging.values.staged import forwarded, install, loaded
 from autocf.staging.values.union import GuardedUnion
 
 # These keep their last argument.
@@ -87,6 +87,5 @@ _MEMBERS |= {
 }
 _MEMBERS |= {"__len__": _operator("len", len), "autocf_truth": _operator("len", len), "__iter__": _iterate}
 _MEMBERS |= {"__reversed__": lambda box: call(reversed)(loaded(box)), "__getattr__": _method, "__copy__": loaded}
-for _name, _member in _MEMBERS.items():
-    setattr(Box, _name, _member)
+install(Box, **_MEMBERS)
 FINDERS.insert(0, _find)

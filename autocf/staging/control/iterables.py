@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
-from autocf.loader import is_library
 from autocf.objects.classes import is_own
 from autocf.staging.control import cursors
 from autocf.staging.control.cursors import Cursor, PartialView
@@ -132,7 +131,7 @@ def steps_of(items: Any) -> Any:
         return steps_of(view_of(items, "keys")) if has_doubtful_keys(items) else items
     convert_class(kind)
     iterator = iter(items)
-    return converted(cursors.stepping)(iterator) if not is_library(type(iterator)) else iterator
+    return converted(cursors.stepping)(iterator) if is_own(type(iterator)) else iterator
 
 
 def unrolled(items: Any) -> Any:

@@ -101,6 +101,8 @@ def is_deliberate(error: BaseException) -> bool:
 
 def is_fatal(error: BaseException) -> bool:
     """Whether eager code would not have met this error, so that no handler of the user's may take it."""
+    if type(error) is RecursionError and "autocf_location" in vars(error):
+        return False
     if isinstance(error, (*_ENDS_TRACE, KeyboardInterrupt)) or error is active().failure:
         return True
     if type(error).__module__.startswith("autocf."):

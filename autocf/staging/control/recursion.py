@@ -216,7 +216,7 @@ class Recursion:
         if not self._outcome.examples:
             raise Unreachable({_UNKNOWN: Path(True, {})})
         given = [self._depth + 1, *self._heap_tensors(view), *self._arguments.tensors(call.arguments, view)]
-        for each in open_snapshots()[1:]:
+        for each in open_snapshots()[open_snapshots().index(snapshot) + 1 :]:
             each.extend(container for container, _ in heap.carried())
         self._outdate_copies(view)
         return go_on(self._returned(iter(suspension_point(self._region, given, self._result_slots))), RETURN)

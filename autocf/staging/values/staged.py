@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeGuard, TypeVar
+from typing import Any, NoReturn, TypeGuard, TypeVar, cast
 
 import tensorflow as tf
 
@@ -55,6 +55,12 @@ def refusing_operators(kind: _Class) -> _Class:
     for name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS, *UNARY, *protocols, *conversions):
         setattr(kind, f"__{name}__", kind._refuse)
     return kind
+
+
+def install(kind: type[Staged], **members: object) -> None:
+    """For operators and methods that are written in terms of control flow, which is above the values."""
+    for name, member in members.items():
+        setattr(kind, name, member)
 
 
 @refusing_operators
@@ -133,7 +139,7 @@ def is_reference(value: object) -> TypeGuard[Reference]:
 def loaded(value: Any) -> Any:
     """A copy of the list, dict or set that a reference stands for. Other values are given back."""
     value = forwarded(value)
-    return value.autocf_load() if is_reference(value) and isinstance(value, Staged) else value
+    return cast(Any, value).autocf_load() if is_reference(value) and isinstance(value, Staged) else value
 
 
 def is_staged(value: object) -> bool:

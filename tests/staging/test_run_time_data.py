@@ -1,0 +1,294 @@
+"""Recursion, dicts, sets, linked objects, strings and NumPy on values that only the run knows."""
+
+import collections
+import dataclasses
+import functools
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import autocf
+from tests.support import as_eager, assert_same, attempt, traced
+
+in_graph = functools.partial(as_eager, modes=("convert",))
+
+
+def ackermann(m, n):
+    if m == 0:
+        return n + 1
+    return ackermann(m - 1, 1) if n == 0 else ackermann(m - 1, ackermann(m, n - 1))
+
+
+@as_eager((2, 2), (0, 3))
+def test_nested_recursion(m, n):
+    return ackermann(int(m), int(n))
+
+
+def steps_if_even(n):
+    return 0 if n == 0 else 1 + steps_if_odd(n - 1)
+
+
+def steps_if_odd(n):
+    return 100 if n == 0 else 2 * steps_if_even(n - 1)
+
+
+@in_graph(5, 4, 0)
+def test_mutual_recursion(n):
+    return steps_if_even(n)
+
+
+def power(x, n):
+    if n == 0:
+        return tf.ones_like(x)
+    half = power(x, n // 2)
+    return half * half * x if n % 2 else half * half
+
+
+@as_eager((1.5, 5), (2.0, 0))
+def test_a_gradient_flows_through_recursion(x, n):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = power(x, n) * x
+    return y, tape.gradient(y, x)
+
+
+@in_graph(4, 1)
+def test_a_handler_catches_what_an_inner_call_raises(n):
+    log = []
+
+    def descend(depth):
+        log.append(depth)
+        if depth == 0:
+            raise KeyError(depth)
+        try:
+            return descend(depth - 1) + 1
+        except KeyError:
+            if depth < 2:
+                raise
+            return 0
+
+    return descend(n), log
+
+
+@in_graph(3, 0)
+def test_backtracking_changes_one_list(n):
+    path, found = [], []
+
+    def extend():
+        if len(path) == n:
+            found.append(sum(path))
+            return
+        for bit in range(2):
+            path.append(bit)
+            extend()
+            path.pop()
+
+    extend()
+    return found
+
+
+def test_runaway_recursion_raises_as_in_python():
+    with pytest.raises(RecursionError):
+        autocf.function(steps_if_even)(tf.constant(-1))
+
+
+@as_eager([3, 1, 3, 2, 1, 3], [7])
+def test_a_counter_ranks_its_keys(xs):
+    counts = collections.Counter(int(x) for x in xs)
+    return [key * 10 + count for key, count in counts.most_common()], counts[9]
+
+
+@in_graph([1, 2, 1, 3, 1, 2], [4])
+def test_a_dict_keeps_its_order_across_deletions(xs):
+    table = {0: 0}
+    for position, x in enumerate(xs.numpy().tolist()):
+        if x in table:
+            del table[x]
+        else:
+            table[x] = position
+    return list(table), list(table.values()), table.popitem(), len(table)
+
+
+@in_graph(([1, 2], 2), ([1, 2], 3))
+def test_a_missing_key_raises(xs, key):
+    return {int(x): x for x in xs}[int(key)]
+
+
+@in_graph(1, 5)
+def test_a_key_that_was_read_on_one_path_may_be_new_on_another(key):
+    table, key = {1: 10}, int(key)
+    table[key] = table.get(key, 0) + 1
+    return len(table), sum(table.values())
+
+
+def grouped(xs):
+    groups = collections.defaultdict(list)
+    for x in xs.numpy().tolist():
+        groups[x % 3].append(x)
+    return groups, {x for x in xs.numpy().tolist() if x > 1}
+
+
+def test_a_direct_call_gives_back_dicts_and_sets():
+    staged = autocf.function(grouped, [tf.TensorSpec([None], tf.int32)])
+    for xs in map(tf.constant, ([4, 3, 1, 6], [2])):
+        assert staged(xs) == grouped(xs) and list(staged(xs)[0]) == list(grouped(xs)[0])
+
+
+def shuffled_set(steps):
+    members, taken = set(), [0]
+    for kind, number in steps.numpy().tolist():
+        if kind < 6:
+            members.add(number)
+        elif kind < 9:
+            members.discard(number)
+        elif members:
+            taken.append(members.pop())
+    return taken + list(members) + list(members.copy())
+
+
+def test_a_set_has_the_order_that_cpython_gives_it():
+    chance = random.Random(0)
+    inputs = [([[chance.randrange(10), chance.randrange(-40, 90)] for _ in range(n)],) for n in (1, 9, 30, 80, 300)]
+    assert_same(traced(shuffled_set, inputs), inputs, [attempt(shuffled_set, each) for each in inputs])
+
+
+def test_the_order_of_a_set_of_strings_is_refused():
+    staged = autocf.function(lambda text: list(set(text.numpy().split())))
+    with pytest.raises(autocf.AutocfError, match="sorted"):
+        staged(tf.constant("a b c"))
+
+
+@in_graph(([1, 2, 3, 9], [9, 2, 17]), ([1], [5]))
+def test_set_algebra(xs, ys):
+    left, right = set(xs.numpy().tolist()), set(ys.numpy().tolist())
+    return list(left | right), len(left & right), len({1, 4} - left), left <= right
+
+
+@dataclasses.dataclass(eq=False)
+class Link:
+    value: object
+    following: object = None
+
+
+def reversed_chain(xs):
+    head = None
+    for x in xs:
+        head = Link(x, head)
+    last, previous = head, None
+    while head is not None:
+        head.following, previous, head = previous, head, head.following
+    last.value += 100
+    return previous
+
+
+def chain_values(xs):
+    node, values = reversed_chain(xs), []
+    while node:
+        values.append(node.value)
+        node = node.following
+    return values
+
+
+test_objects_link_and_change_through_aliases = as_eager([1, 2, 3], [4])(chain_values)
+
+
+def test_a_direct_call_gives_back_linked_objects():
+    first = autocf.function(reversed_chain)(tf.constant([1, 2]))
+    assert type(first) is Link and (first.value, first.following.value, first.following.following) == (1, 102, None)
+
+
+@in_graph("to tea ted", "a")
+def test_a_trie_of_dicts(text):
+    root, count = {}, 0
+    for word in text.numpy().decode().split():
+        node = root
+        for letter in word:
+            count += letter not in node
+            node = node.setdefault(letter, {})
+    return count
+
+
+def countdown(n):
+    while n > 0:
+        yield n
+        n -= 1
+
+
+@in_graph(5, 2, 0)
+def test_a_generator_is_stepped_by_hand(n):
+    steps = countdown(n)
+    first = next(steps)
+    return first, next(steps, -1), [a * b for a, b in zip(steps, countdown(n), strict=False)]
+
+
+def as_text(function):
+    return lambda text: function(text.numpy().decode())
+
+
+TEXT = [
+    lambda s: (len(s), s[-1], s[1:3], s[::-1], s * 2, "é" in s, s < "b", s.find("b"), s.rfind("b"), s.count("b")),
+    lambda s: ("+".join(s.split()), s.split("b"), s.strip(), s.replace("b", "xy"), s.startswith(("a", " "))),
+    lambda s: ([ord(each) for each in s], chr(ord(s[0]) + 1), f"<{s}:{len(s):03d}:{len(s) / 3:.2f}>", s.rjust(5, ".")),
+    lambda s: (int(s) + 1, float(s), str(int(s)), s.isdigit(), s.upper()),
+]
+
+
+@pytest.mark.parametrize("number", range(len(TEXT)))
+def test_strings(number):
+    inputs = [(each,) for each in (["12", " -7 ", "1x"] if number == 3 else ["ab  cb", " bé\u2003b", "c"])]
+    function = as_text(TEXT[number])
+    assert_same(traced(function, inputs), inputs, [attempt(function, each) for each in inputs])
+
+
+def in_place(a):
+    row, copy = a[0], a.copy()
+    row[1:] *= 2
+    a.T[0, -1] = 7
+    a[a < 0] = 0.5
+    a[[0, -1]] = a[[-1, 0]]
+    return row, a, copy
+
+
+NUMPY = [
+    in_place,
+    lambda a: (a.sum(0), a.mean(), a.std(1), a.max(), np.argmin(a), np.cumsum(a), np.median(a), (a > 0).sum(), a.any()),
+    lambda a: (a // 2, a % 2, a.astype(int) // 0, a.astype(np.int8) * 100, a + np.arange(a.shape[1]), a[0, 0] * 2.0),
+    lambda a: (np.sort(a), np.argsort(a[0], kind="stable"), np.unique(a), np.where(a > 1, a, 0), np.nonzero(a > 1)),
+    lambda a: (a @ a.T, np.dot(a[0], a[0]), np.outer(a[0], a[0]), np.linalg.norm(a), np.clip(a, 0, 2), np.diff(a)),
+    lambda a: (np.vstack([a, a[0]]), np.append(a, 1), a.reshape(-1, 1), a[:, [0, 0]], a[::-1, None], np.zeros(len(a))),
+    lambda a: (a[2, 0], np.array([x * 2 for x in a[0]]), np.allclose(a, a), np.array_equal(a, a[:1]), 3 in a),
+]
+
+
+@pytest.mark.parametrize("number", range(len(NUMPY)))
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_numpy(number):
+    def function(x):
+        return NUMPY[number](x.numpy())
+
+    inputs = [([[1.0, -2.0], [3.0, 4.0], [0.0, 1.0]],), ([[2.0, 5.0, -1.0]],)]
+    wanted = [attempt(function, each) for each in inputs]
+    typed = [want if isinstance(want, Exception) else with_numpy_dtypes(want) for want in wanted]
+    assert_same(traced(function, inputs), inputs, typed)
+
+
+def with_numpy_dtypes(results):
+    return tf.nest.map_structure(lambda x: tf.constant(x) if isinstance(x, np.ndarray | np.generic) else x, results)
+
+
+def test_recursion_dicts_and_links_survive_a_saved_model(tmp_path):
+    def function(xs):
+        return power(2.0, xs[0]), len({int(x): x for x in xs}), chain_values(xs)[-1]
+
+    module = tf.Module()
+    module.run = autocf.function(function, [tf.TensorSpec([None], tf.int32)])
+    tf.saved_model.save(module, str(tmp_path))
+    script = f"""import sys; sys.modules["autocf"] = None
+import tensorflow as tf
+print([float(each) for each in tf.saved_model.load({str(tmp_path)!r}).run(tf.constant([5, 1, 5]))])"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == "[32.0, 2.0, 105.0]"
