@@ -20,6 +20,7 @@ from autocf.jit.history import History
 from autocf.jit.origins import describe
 from autocf.jit.specialization import Options, Specialization
 from autocf.progress import progress
+from autocf.runtime.statements import staging
 from autocf.staging.speculation import Restart
 
 MOST_KEPT = 64
@@ -82,6 +83,8 @@ class Cache:
 
     def specialize(self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog, specs: object) -> Found:
         """`specs` has the structure of `(args, kwargs)`, and a type where one is declared."""
+        # The integrations, which this loads, say what an input carries besides its value.
+        staging()
         call = Invocation(self.function, (args, kwargs), argument_inputs((args, kwargs), specs), log)
         if self.entries:
             self.last_retrace = self._why_not(self.entries[0], call)

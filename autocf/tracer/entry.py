@@ -18,6 +18,7 @@ from autocf.overloads.boundary.hooks import TRACE_FINISHERS
 from autocf.overloads.boundary.results import settled
 from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
+from autocf.staging import conversion
 from autocf.staging.control.blocks import dead_cells
 from autocf.staging.control.recursion import call_function
 from autocf.staging.control.stack_chunk import call_in_large_chunk
@@ -92,6 +93,7 @@ def _run_root(body: FunctionType, caller: FrameType, captured: Collection[str], 
                 seal_lasting_state(lambda: checked(whole), heap)
             if listener := getattr(trace.graph, "autocf_on_traced", None):
                 listener(is_unchanged)
+            conversion.release()
         except BaseException as error:
             without_marks(error)
             if error is trace.failure or not _may_be_handled(error):

@@ -295,15 +295,11 @@ def test_bad_input():
         autocf.explain("model.py")
 
 
-def test_clocks_and_pythons_random_numbers_are_frozen_and_that_is_said():
-    def frozen(x):
-        x += random.random()
-        x += np.random.default_rng().normal()
-        x += time.time()
-        return x + np.sqrt(2)
+def test_clocks_and_pythons_random_numbers_need_no_caution():
+    def noisy(x):
+        return x + random.random() + np.random.default_rng().normal() + time.time()
 
-    said = [each.text.split("`")[1] for each in autocf.explain(frozen, FLOAT).cautions]
-    assert said == ["random", "normal", "time"]
+    assert not autocf.explain(noisy, FLOAT).cautions
 
 
 def test_a_callee_that_already_has_a_graph():

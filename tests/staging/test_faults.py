@@ -89,7 +89,8 @@ class Interrupter:
 def test_an_interrupt_at_any_point_leaves_all_clean(kind):
     for _ in range(2):
         (counter := Interrupter(kind, 0)).trace(Meter())
-    for target in range(1 + (kind is MemoryError), counter.calls, counter.calls // 15):
+    # The last few calls come after the trace is complete.
+    for target in range(1 + (kind is MemoryError), counter.calls - 20, counter.calls // 15):
         seen = (meter := Meter()).seen
         with pytest.raises(kind):
             Interrupter(kind, target).trace(meter)
@@ -141,9 +142,7 @@ def endless(x):
 
 
 def endless_by_tensor(x):
-    if x > 0:
-        return endless_by_tensor(x - 1) + endless_by_tensor(x - 2)
-    return x
+    return (endless_by_tensor(x - 1), endless_by_tensor(x - 2)) if x > 0 else x
 
 
 def nesting(x):

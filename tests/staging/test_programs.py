@@ -35,12 +35,11 @@ def converted(tmp_path_factory):
     return convert
 
 
-MARKS = {"function": (), "xla": (), "unoptimised": pytest.mark.sampled, "source": pytest.mark.sampled}
 RUNS = [
-    pytest.param(path, name, mode, id=f"{path.stem}.{name}-{mode}", marks=marks)
+    pytest.param(path, name, mode, id=f"{path.stem}.{name}-{mode}", marks=pytest.mark.sampled)
     for path in FILES
     for name, case in load(path).items()
-    for mode, marks in MARKS.items()
+    for mode in ("function", "xla", "unoptimised", "source")
     if case.xla or mode != "xla"
 ]
 

@@ -55,22 +55,19 @@ def test_a_chosen_object_is_a_dataclass(x):
     return dataclasses.is_dataclass(point if x > 0 else None)
 
 
-def test_a_write_through_the_alias_of_a_rebound_array_is_refused():
-    def late(n):
-        values = alias = np.zeros(2, "float32")
-        for _ in range(n):
-            values = tf.ones(2) + values
-        alias[0] = 5
-        return values
-
-    with pytest.raises(autocf.AutocfError, match="shared-object"):
-        autocf.function(late)(T(0))
+@as_eager(0, 2)
+def test_a_write_through_the_alias_of_a_rebound_array_shows(n):
+    values = alias = np.zeros(2, "float32")
+    for _ in range(n):
+        values = tf.ones(2) + values
+    alias[0] = 5
+    return values
 
 
-@pytest.mark.parametrize("ask", [lambda x: np.array_equal(x, [1, 2]), lambda x: np.array_equiv([x], [1, 2])])
-def test_numpy_cannot_swallow_a_symbolic_tensor(ask):
+def test_numpy_cannot_swallow_a_symbolic_tensor():
+    assert autocf.function(lambda x: 1 if np.array_equal(x, [1, 2]) else 0)(T([1, 2])) == 1
     with pytest.raises(autocf.AutocfError, match="needs-value"):
-        autocf.function(lambda x: 1 if ask(x) else 0)(T([1, 2]))
+        autocf.function(lambda x: 1 if np.array_equiv([x], [1, 2]) else 0)(T([1, 2]))
 
 
 @pytest.mark.parametrize(

@@ -128,11 +128,12 @@ out = tf.maximum(items, tf.constant(1.5)); out = tf.reduce_sum(range(abs(i) + 1)
 out = isinstance(either, int); out = tf.is_tensor(either)
 out = [*Evens(i)]; out = i in Evens(j); out, _ = Evens(i); out = 'b' in Shelf(table)
 out = row.__len__(); kind = Point if i > 0 else Pair|out = issubclass(kind, tuple), kind.__qualname__ == 'Pair'
+out = len(repr(Point(i, 2))); out = {'b': 9, **table}['b']; out = len(set(some.shape))
 """
 REFUSED = """
 out = isinstance(number + 1, int)
-out = hasattr(either, 'shape'); out = range(i) in [range(0)]; out = len(repr(Point(i, 2)))
-out = next(reversed(table)) == 'b'; out = {'b': 9, **table}['b']; out = len(set(some.shape)); out = int(tf.as_string(n))
+out = hasattr(either, 'shape'); out = range(i) in [range(0)]
+out = next(reversed(table)) == 'b'; out = int(tf.as_string(n))
 for place, k in enumerate(fixed):|    if k == i:|        fixed.append(7)
 walk = reversed(fixed)|if i > 0:|    fixed.pop()|out = list(walk); table['c'] = 1|table['b'] = 3|out = len(list(table))
 known = {}|keys = known.keys()|if i > 0:|    known['a'] = 1|out = len(keys)

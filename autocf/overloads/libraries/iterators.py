@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import itertools
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -14,9 +15,10 @@ from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.prelude.iterators import NOTHING
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import Transposed, indexed, is_plain, len_, list_of, reversed_of
-from autocf.overloads.table import overload, overload_with_prelude
+from autocf.overloads.table import FINDERS, overload, overload_with_prelude
 from autocf.staging.control import generators, sources
 from autocf.staging.control.branches import branch, raise_if
+from autocf.staging.control.coroutines import Coroutine
 from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.generators import iterator_feeds
 from autocf.staging.control.iterables import has_doubtful_keys, steps_of, watched
@@ -100,7 +102,7 @@ def next_(iterator: Any, default: Any = NOTHING) -> Any:
     convert_class(type(iterator))
     if defaults and type(getattr(type(iterator), "__next__", None)) is FunctionType:
         return converted(prelude.iterators.next_or)(iterator, default)
-    return next(iterator, *defaults)
+    return iterator.step() if type(iterator) is Coroutine else next(iterator, *defaults)
 
 
 @overload(enumerate, splits=False)
@@ -182,6 +184,11 @@ def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
     return converted(getattr(prelude.itertools, name))(*args, **options)
 
 
+def _find_step(method: Any) -> Callable[[], object] | None:
+    return method.__self__.step if getattr(method, "__func__", None) is Coroutine.__next__ else None
+
+
+FINDERS.append(_find_step)
 overload(reversed, splits=False)(reversed_of)
 overload_with_prelude(builtins, prelude.iterators, "filter")
 overload_with_prelude(itertools, prelude.itertools, "accumulate chain takewhile dropwhile filterfalse compress")

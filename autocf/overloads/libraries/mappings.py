@@ -154,6 +154,8 @@ def _on_python_set(method: Any, *args: Any) -> object:
 
 def _set_operator(name: str, is_reflected: bool = False) -> Callable[[DynamicSet, Any], object]:
     def method(self: DynamicSet, other: Any) -> object:
+        if type(other) is GuardedUnion and not is_reflected:
+            return split(other, partial(method, self))
         if not isinstance_(other, (set, frozenset)):
             return NotImplemented
         if not is_reflected:

@@ -12,8 +12,10 @@ from autocf.lowering import hash_index
 from autocf.overloads.structures import tables
 from autocf.staging.checks import insist
 from autocf.staging.control.sources import Mapped, Rows, as_number
+from autocf.staging.control.splitting import splitting
 from autocf.staging.values.table import Table, as_table, constant_digest
-from autocf.staging.values.weak import Weak
+from autocf.staging.values.union import where
+from autocf.staging.values.weak import Weak, weak_bool
 from autocf.tf_private import tracing
 
 
@@ -21,6 +23,7 @@ def empty() -> Table:
     return Table((), ())
 
 
+@splitting
 def of_python_set(members: Set[object]) -> Table:
     """Python does not show a set's slots. They are known if no two members want the same one."""
     with tracing.eagerly():
@@ -68,5 +71,5 @@ def popped(table: Table) -> tuple[Table, object]:
     return tables.with_finger(tables.removed(table, tables.Probe(member, None, row, as_number(position))), row), member
 
 
-def is_python_set(items: object) -> bool:
-    return issubclass(type(items), (set, frozenset))
+def is_python_set(items: object) -> object:
+    return weak_bool(where(items, lambda option: issubclass(type(option), (set, frozenset))))

@@ -53,7 +53,12 @@ class Coroutine:
     def __iter__(self) -> Coroutine:
         return self
 
-    def __next__(self) -> object:
+    def __next__(self) -> NoReturn:
+        """Python itself would never see it end. Converted code calls `step`."""
+        cause = "a tensor controls this generator, which Python or a library walks by itself"
+        raise refusal(STEERED_GENERATOR, cause)
+
+    def step(self) -> object:
         machine = self.body.machine
         state = machine.state_of(list(map(typed, self.state, machine.slots)))
         raise_if(tf.equal(state.label, FINISHED), StopIteration)

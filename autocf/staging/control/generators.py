@@ -25,7 +25,7 @@ from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import enter
 from autocf.staging.heap.reach import Reach, links_of_generator, use_counts
 from autocf.staging.heap.snapshot import frame_variables, root_snapshot
-from autocf.staging.speculation import generalize, generalize_object
+from autocf.staging.speculation import generalize
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
 
 # Generators that were run to their end, though Python may have left them early.
@@ -195,7 +195,6 @@ def used(value: Any) -> Any:
 def touch(thing: Any) -> None:
     """Records a use of an iterator, file or source of random numbers, and of those that feed it."""
     if id(thing) in spent_iterators():
-        generalize_object(thing)
         raise refusal(STEERED_GENERATOR, "this iterator is resumed after a loop that a tensor may have left early")
     use_counts()[id(thing)] = thing, use_counts().get(id(thing), (None, 0))[1] + 1, here()
     for feed in iterator_feeds().get(id(thing), (None, ()))[1]:

@@ -75,7 +75,8 @@ class Uses:
 
 def _read_uses(place: Uses) -> Contents:
     """Python's own operators may move a built-in iterator on, unseen."""
-    left = operator.length_hint(place.owner) if type(place.owner).__module__ == "builtins" else None
+    is_watched = type(place.owner).__module__ == "builtins" and id(place.owner) not in usage().lasting
+    left = operator.length_hint(place.owner) if is_watched else None
     return Hidden((use_counts().get(id(place.owner), (None, 0))[1], left))
 
 
