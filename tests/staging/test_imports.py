@@ -1,4 +1,4 @@
-"""The journal sees a module that a branch reaches only by importing it."""
+"""The heap sees a module that a branch reaches only by importing it."""
 
 import importlib
 import sys

@@ -43,11 +43,11 @@ UPDATES = (
     ("(1,)", "a += (2,) if n > 0 else (3, 4)"),
     ("collections.deque([1])", "p, q = [2], [3, 4]\na += p if n > 0 else q"),
     ("Total()", "p, q = [2], [3, 4]\na += p if n > 0 else q"),
+    ("{1, 2, 3}", "p, q = {1}, {2, 3}\na -= p if n > 0 else q"),
 )
 REFUSED = (
     ("[1]", "other = []\npicked = a if n > 0 else other\npicked += reversed([2, 3])"),
     ("{1: 1}", "other = {}\npicked = a if n > 0 else other\npicked.update(zip([2], [3]))"),
-    ("{1, 2, 3}", "p, q = {1}, {2, 3}\na -= p if n > 0 else q"),
 )
 INPUTS = [(np.int32(n),) for n in (0, 1, 2)]
 
