@@ -11,6 +11,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import operator
 import reprlib
 import types
 from collections import deque
@@ -23,7 +24,7 @@ import tensorflow as tf
 
 from autocf.jit.comparing import comparer, is_equal
 from autocf.jit.guard_code import Guard, GuardCode
-from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_option, library_names
+from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_literal, is_option, library_names
 from autocf.jit.origins import ARGS, KWARGS, Access, Origin, base_of, rooted_at
 from autocf.jit.promotion import AppendedList, TensorInput, is_tensor_like
 from autocf.jit.substitution import Promoted, Site, can_store
@@ -202,8 +203,12 @@ class GuardWriter(GuardCode):
             else "{}"
         )
         slots = {} if isinstance(value, type) else slots_of(kind)
+        excluded = {*named, *slots, *keras_calls.LOSS_LISTS}
+        unnamed = (pair for pair in fields.items() if pair[0] in of_library and pair[0] not in excluded)
+        options = {each: held for each, held in unnamed if is_option(each, held) and is_literal(held)}
+        self._all_equal(table, options, origin)
         for field_name, held in fields.items():
-            if field_name in keras_calls.LOSS_LISTS:
+            if field_name in keras_calls.LOSS_LISTS or field_name in options:
                 continue
             slot, step = slots.get(field_name), Access("field", field_name)
             expression = f"{self.constant(slot)}.__get__({name})" if slot else f"{table}[{field_name!r}]"
@@ -217,6 +222,18 @@ class GuardWriter(GuardCode):
             self.require(f"{table}.keys().isdisjoint({self.constant(absent)})", origin, "has no new attribute", False)
         for each in slots.keys() & named - fields.keys():
             self.require(f"not {self.constant(read_named)}({name}, [{each!r}])", origin, f"has no {each}")
+
+    def _all_equal(self, table: str, options: Mapping[str, object], origin: Origin) -> None:
+        """A layer has dozens of options. One comparison covers them, and only a failure asks which has changed."""
+        if not options:
+            return
+        saved = {name: list(held) if isinstance(held, list) else held for name, held in options.items()}
+        getter, start = operator.itemgetter(*saved), len(self.lines)
+        for name, held in saved.items():
+            claim = f"is {reprlib.repr(held)}"
+            self.require(f"{table}[{name!r}] == {self.constant(held)}", (*origin, Access("field", name)), claim)
+        test = f"if {self.constant(getter)}({table}) != {self.constant(getter(saved))}:"
+        self.lines[start:] = [test, *(f" {line}" for line in self.lines[start:])]
 
     def _inside(self, value: Any, name: str) -> None:
         """What the trace read of an object that is known by identity."""

@@ -18,12 +18,17 @@ LITERALS = (int, str, bytes, complex, range, Decimal, Fraction, PurePath, dateti
 SINGLETONS = (bool, type(None), enum.Enum)
 
 
+def is_literal(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return all(map(is_literal, value))
+    return isinstance(value, (*SINGLETONS, float, *LITERALS)) and value == value
+
+
 def is_option(name: str, value: object) -> bool:
     """Whether a field of a library's object configures it, and is no record of its past calls."""
     if isinstance(value, (list, tuple)):
         return (bool(value) or name in keras_calls.LAYER_LISTS) and all(is_option(name, each) for each in value)
-    is_literal = isinstance(value, (*SINGLETONS, float, *LITERALS))
-    return is_literal or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType
+    return is_literal(value) or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType
 
 
 @per_class

@@ -36,7 +36,9 @@ def _traced_once(*slots: Slot) -> Callable[[Callable[..., Any]], Callable[..., A
         def concrete() -> Any:
             specs = [tf.TensorSpec(slot.shape, slot.dtype) for slot in slots]
             with tracing.eagerly():
-                return GraphFunction(function, function.__name__, specs, autograph=False).get_concrete_function()
+                # A copy at each call would make Grappler take minutes.
+                options = {"autograph": False, "experimental_attributes": {"_noinline": True}}
+                return GraphFunction(function, function.__name__, specs, **options).get_concrete_function()
 
         @functools.wraps(function)
         def call(*arguments: object) -> Any:

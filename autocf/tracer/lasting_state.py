@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 import tensorflow as tf
 
 from autocf.errors import Location
-from autocf.errors.staging import HIDDEN_STATE
+from autocf.errors.staging import HIDDEN_STATE, OUTLIVES_CALL
 from autocf.lowering.regions import Region
 from autocf.objects.places import Attributes
 from autocf.objects.protocol import Contents, Fields, Hidden, read_fields, write
@@ -20,9 +20,10 @@ from autocf.staging.balancer.join import hidden_change, joined_fields
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Places
 from autocf.staging.heap.snapshot import Snapshot
-from autocf.staging.trace import active, here, local
+from autocf.staging.trace import active, here, local, refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.table import has_table
 from autocf.staging.values.weak import Weak, is_number
 from autocf.tf_private import tracing
 from autocf.tracer.root import undo
@@ -42,6 +43,8 @@ class Count(Poison):
 
 def seal_lasting_state(trace_again: Callable[[], object], heap: Snapshot) -> None:
     after = {key: place for key, place in heap.without_setup().items() if key not in heap.dead}
+    if any(has_table(container) for container, _ in after.values()):
+        raise refusal(OUTLIVES_CALL, "a dict that outlives the call gets a key that only the run will know")
     if tracing.is_control_flow(active().graph):
         _poison_changes(heap, after)
         return

@@ -292,3 +292,23 @@ import tensorflow as tf
 print([float(each) for each in tf.saved_model.load({str(tmp_path)!r}).run(tf.constant([5, 1, 5]))])"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "[32.0, 2.0, 105.0]"
+
+
+@in_graph(0, 1)
+def test_a_view_at_a_run_time_index_shows_a_later_write(n):
+    grid = np.zeros((2, 2))
+    row = grid[int(n)]
+    grid[0, 0] = 5
+    return row
+
+
+def test_a_lasting_dict_gets_run_time_keys_only_in_a_direct_call():
+    def note(key):
+        seen[int(key)] = 1
+
+    seen, staged = {0: 0}, autocf.function(note)
+    with pytest.raises(autocf.AutocfError, match="outlives-call"):
+        staged.get_concrete_function(tf.constant(3))
+    assert seen == {0: 0}
+    staged(tf.constant(3)), staged(tf.constant(4))
+    assert seen == {0: 0, 3: 1, 4: 1}

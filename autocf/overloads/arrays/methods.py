@@ -16,6 +16,7 @@ from autocf.overloads.arrays.operands import tensor_for
 from autocf.overloads.arrays.reductions import REDUCTIONS
 from autocf.overloads.arrays.ufuncs import apply_ufunc, is_for_staging
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.syntax.names import attr
 from autocf.overloads.table import FINDERS, overload, with_known_options
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.branches import raise_if
@@ -84,6 +85,8 @@ def _of_weak_number(name: str) -> property:
 
 
 def _call(original: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    if original in (np.shape, np.ndim) and args and tf.is_tensor(args[0]):
+        return attr(args[0], original.__name__)
     if not is_for_staging([args, kwargs]):
         return call_foreign(original, *args, **kwargs)
     return splitting(with_known_options(f"np.{original.__name__}", _STAGED[original]))(*args, **kwargs)

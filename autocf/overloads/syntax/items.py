@@ -33,9 +33,10 @@ from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.access import use_key
+from autocf.staging.heap.frozen import freeze
 from autocf.staging.heap.reach import is_opaque
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
-from autocf.staging.values.arrays import refuse_change, staged_array
+from autocf.staging.values.arrays import ArrayView, refuse_change, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import EarlierItems, Poison, TensorBacked, is_staged
@@ -97,7 +98,10 @@ def getitem(container: Any, index: Any) -> Any:
     if not _depends(index) and not _is_staged_list(container) and kind is not Numbers:
         return narrow(container[index])
     if isinstance(container, np.ndarray):
-        return staged_array(container)[index]  # type: ignore[index]
+        if type(item := staged_array(container)[index]) is ArrayView:  # type: ignore[index]
+            # It shows a copy, which would miss a later change.
+            freeze(container)
+        return item
     if type(container) in (str, bytes) and (type(index) is slice or type(container) is bytes):
         return String(tf.constant(container), type(container))[index]  # type: ignore[index]
     if not issubclass(type(container), (*SEQUENCES, str, range, Numbers, tf.TensorShape)):
