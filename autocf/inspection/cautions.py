@@ -56,7 +56,7 @@ def _at(kind: str, locations: Iterable[Location | None], text: str) -> list[Caut
 
 
 def _float_tests(body: Region) -> Iterator[Operation]:
-    """The comparisons of computed floats that steer a branch or loop."""
+    """The comparisons of computed floats that control a branch or loop."""
     producers = {value: operation for operation in body.walk() for value in operation.outputs}
     loops = [operation for operation in body.walk() if operation.kind == "While"]
     state = {value for loop in loops for region in loop.regions for value in region.inputs}

@@ -42,6 +42,6 @@ def exposed_operands(
             found = ((node, place) if id(x) in given else entries.get(id(x)) for place, x in enumerate(node.inputs))
             operands = list(filter(None, found))
             if len(operands) == 1 or (operands and kind in _SUMS):
-                # One operand of a sum may go unshielded, for then it equals no other.
+                # One operand of a sum needs no barrier, for then it equals no other.
                 *others, entries[id(node.outputs[0])] = operands
                 yield from others
