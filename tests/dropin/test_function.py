@@ -69,7 +69,7 @@ class Doubler:
 
 
 def test_autograph_off():
-    assert_refused("unconverted-branch", "if x < 0", autocf.function(shrink, autograph=False), tf.constant(1.0))
+    assert_refused("not-convertible", "if x < 0", autocf.function(shrink, autograph=False), tf.constant(1.0))
 
 
 def test_concrete_function():
@@ -332,8 +332,9 @@ def test_do_not_convert(opt_out):
             return x
         return shrink(x)
 
-    assert_refused("unconverted-branch", "if x > 0", autocf.function(lambda x: as_written(x)), tf.constant(1.0))
-    assert_refused("unconverted-branch", "if x < 0", autocf.function(opt_out(lambda x: shrink(x))), tf.constant(1.0))
+    name = "not-convertible" if opt_out is autocf.do_not_convert else "unconverted-branch"
+    assert_refused(name, "if x > 0", autocf.function(lambda x: as_written(x)), tf.constant(1.0))
+    assert_refused(name, "if x < 0", autocf.function(opt_out(lambda x: shrink(x))), tf.constant(1.0))
     negate = opt_out(lambda x: -x)
     assert_agrees(lambda x: negate(x) if x > 0 else x, *POINTS)
 

@@ -21,7 +21,7 @@ def clip(x, limit=1.0):
 
 
 def refused(x):
-    return x.numpy()
+    return x.numpy().tobytes()
 
 
 def broken(x):
@@ -224,7 +224,7 @@ def test_without_graphviz_only_the_drawing_is_missing(explain, monkeypatch, tmp_
 
 def test_source_cannot_control_the_terminal(explain, tmp_path):
     (tmp_path / "loud.py").write_text(
-        "def f(x):\n    if x > 0:  # \033[2J\n        return x.numpy()  # \a\n    return x\n"
+        "def f(x):\n    if x > 0:  # \033[2J\n        return x.numpy().tobytes()  # \a\n    return x\n"
     )
     assert r"# \x1b[2J" in explain("f", "-1", file="loud.py")[1]
     assert r"# \x07" in explain("f", "int32", file="loud.py")[2]

@@ -287,7 +287,7 @@ def test_nothing_is_run_and_the_users_function_keeps_its_traces():
 
 def test_bad_input():
     def needs_value(x):
-        return x.numpy()
+        return x.numpy().tobytes()
 
     with pytest.raises(autocf.AutocfError, match=r"test_explain.py:\d+"):
         autocf.explain(needs_value, FLOAT)

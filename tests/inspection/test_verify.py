@@ -177,7 +177,7 @@ def test_bad_examples(examples, message):
 
 def test_a_refusal_comes_through():
     with pytest.raises(autocf.AutocfError):
-        autocf.verify(lambda x: x.numpy(), ONE)
+        autocf.verify(lambda x: x.numpy().tobytes(), ONE)
 
 
 def test_a_keras_training_step_leaves_the_model_as_it_was():

@@ -61,16 +61,16 @@ staged(Clip(), 9), int(halve(tf.constant(24))), halve.experimental_get_tracing_c
 
 @pytest.mark.parametrize("first", ["%%autocf -q -f\n", "\n@autocf.function"])
 def test_a_refusal_points_into_the_cell(cell, first):
-    cell(f"{first}\ndef read(x):\n    return x.numpy()")
+    cell(f"{first}\ndef read(x):\n    return x.numpy().tobytes()")
     error = cell("read(tf.constant(1))")["error"]
-    assert re.match(r"AutocfError: Cell In\[\d+\], line [34]: ", error) and "return x.numpy()" in error
+    assert re.match(r"AutocfError: Cell In\[\d+\], line [34]: ", error) and "return x.numpy().tobytes()" in error
     assert "ipykernel_" not in error and "site-packages" not in error
 
 
 def test_an_ordinary_error_points_into_the_cell(cell):
-    cell("%%autocf -q\n\ndef lookup(x):\n    if x > 0:\n        return {}['gone']\n    return x")
+    cell("%%autocf -q\n\ndef lookup(x):\n    if x > 0:\n        return None + 1\n    return x")
     error = cell("staged(lookup, 1)")["error"]
-    assert re.search(r"Cell In\[\d+\], line 5", error) and "KeyError" in error
+    assert re.search(r"Cell In\[\d+\], line 5", error) and "TypeError" in error
 
 
 def test_bad_syntax_and_bad_options_define_nothing(cell):

@@ -91,7 +91,7 @@ def differentiates(x, n):
 
 
 def needs_a_value(x, n):
-    return x.numpy() if n > 0 else np.sort([n, 1])
+    return x.numpy().tobytes() if n > 0 else np.sort([n, 1])
 
 
 @pytest.mark.parametrize("target", ["cpu", "gpu", "tpu"])
@@ -123,7 +123,7 @@ def test_every_obstacle_is_named_at_once():
         (sized_by_value, "dynamic-shape", "ones = tf.ones([n])"),
         (grows, "dynamic-shape", "for _ in range(n):"),
         (looks_up, "host-work", "return TABLE.lookup(n)"),
-        (needs_a_value, "needs-value", "return x.numpy() if n > 0 else np.sort([n, 1])"),
+        (needs_a_value, "needs-value", "return x.numpy().tobytes() if n > 0 else np.sort([n, 1])"),
     ],
 )
 def test_obstacle(function, name, line):

@@ -6,8 +6,8 @@ from typing import Any
 
 from autocf.errors import Location
 from autocf.errors.staging import SHARED_OBJECT
-from autocf.objects.protocol import Contents, read, same_contents, write
-from autocf.staging.speculation import generalize_object
+from autocf.objects.protocol import Contents, read, same_contents, values_in, write
+from autocf.staging.speculation import can_be_in_arena, generalize_object
 from autocf.staging.trace import TraceLocal, here
 
 # Each with its contents when it was copied, and the line that copied it.
@@ -35,6 +35,9 @@ def put_back(container: object, contents: Contents) -> None:
 
 def check_frozen(container: object, contents: Contents, location: Location | None) -> None:
     if not same_contents(read(container), contents):
+        for holder, held, _ in list(frozen_objects().values()):
+            if can_be_in_arena(type(holder)) and any(each is container for each in values_in(held)):
+                generalize_object(holder)
         generalize_object(container)
         cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
         raise SHARED_OBJECT(cause, location)
