@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from autocf.objects.records import function_maker
 from autocf.overloads.structures.arenas import Arena, restore_row
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import stacked
+from autocf.overloads.syntax.text import ShownTable
 from autocf.staging.balancer.abstract import AbstractTensor
 from autocf.staging.balancer.annotated import ANNOTATIONS, annotations_of
 from autocf.staging.control.graph_loop import mapped
@@ -203,6 +205,10 @@ class Template:
 
     def _shown(self, value: object) -> Fill:
         """A variable is shown with the value that it has at this point of the run."""
+        if isinstance(value, ShownTable):
+            kind = dict if value.kind is collections.defaultdict else value.kind
+            entries = self._entries(value.table, self.of)
+            return lambda filling: kind(entries(filling))
         return self.of(tf.convert_to_tensor(value) if is_variable(value) else value)
 
     def record(self, value: tuple[object, ...], of: Callable[[object], Fill]) -> Fill:

@@ -312,3 +312,14 @@ def test_a_lasting_dict_gets_run_time_keys_only_in_a_direct_call():
     assert seen == {0: 0}
     staged(tf.constant(3)), staged(tf.constant(4))
     assert seen == {0: 0, 3: 1, 4: 1}
+
+
+def test_an_exception_shows_a_set_and_a_dict():
+    def check(n):
+        if n > 0:
+            raise ValueError(f"{ {int(n), 2} } and { {int(n): 1} }")
+        return n
+
+    with pytest.raises(ValueError, match=r"^{2, 5} and {5: 1}"):
+        autocf.function(check)(tf.constant(5))
+    assert autocf.function(check).get_concrete_function(tf.TensorSpec([], tf.int32))(0) == 0

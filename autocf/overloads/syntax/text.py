@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import dataclasses
 import re
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_variable
-from autocf.objects.protocol import write
+from autocf.objects.protocol import read_fields, write
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import as_tensor
 from autocf.staging.control.splitting import split
@@ -19,6 +19,7 @@ from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.shape import is_live
 from autocf.staging.values.staged import Poison, is_staged
+from autocf.staging.values.table import Table, as_table, has_table
 from autocf.staging.values.text import Formatted, has_mark, mark, pieces
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import Weak
@@ -48,6 +49,13 @@ def text(value: Any) -> Any:
     return value
 
 
+class ShownTable(NamedTuple):
+    """A run-time dict or set, as it was when its text was made."""
+
+    table: Table
+    kind: type
+
+
 class Shown:
     """Formats as a mark that stands for the value."""
 
@@ -57,6 +65,10 @@ class Shown:
     def __format__(self, spec: str) -> str:
         value = self.value
         # A container may change before the text is used, so its text is made now, with a mark for each item.
+        if isinstance(value, DynamicSet):
+            return mark(Formatted(ShownTable(value.table, set), spec))
+        if has_table(value):
+            return mark(Formatted(ShownTable(as_table(read_fields(value)), type(value)), spec))
         if _is_record(value):
             return _record_template(value)
         if isinstance(value, (list, tuple, dict)) and not is_dynamic(value):
@@ -115,6 +127,8 @@ def printable(value: Any) -> Any:
     """A Python string, or a scalar string tensor."""
     if type(value) is Formatted:
         value = _with_spec(narrow(value.value), value.spec)
+    if type(value) is ShownTable:
+        return f"<{value.kind.__name__}>"
     if has_mark(value):
         return tf.strings.join([printable(piece) for piece in pieces(value)])
     if not is_unknown(value := narrow(value)):
