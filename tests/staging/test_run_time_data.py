@@ -323,3 +323,20 @@ def test_an_exception_shows_a_set_and_a_dict():
     with pytest.raises(ValueError, match=r"^{2, 5} and {5: 1}"):
         autocf.function(check)(tf.constant(5))
     assert autocf.function(check).get_concrete_function(tf.TensorSpec([], tf.int32))(0) == 0
+
+
+class Halves:
+    def __init__(self, xs):
+        self.depth = 0 if len(xs) == 1 else 1 + Halves(xs[len(xs) // 2 :]).depth
+
+
+@in_graph([1, 2, 3], [1])
+def test_a_constructor_calls_itself(xs):
+    return Halves(xs).depth
+
+
+@in_graph(9, 2)
+def test_a_slice_with_a_run_time_step_is_assigned(n):
+    flags = np.ones(int(n), bool)
+    flags[1 :: int(n) // 2] = False
+    return flags

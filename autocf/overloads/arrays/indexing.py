@@ -72,7 +72,9 @@ def _basic(tensor: tf.Tensor, key: Key) -> tf.Tensor:
     if key and all(map(is_number, key)):
         return tf.gather_nd(tensor, tf.stack(list(map(as_index, key))), name=ACCOUNTED)
     with tf.name_scope(ACCOUNTED):
-        return tensor_items.subscript(tensor, tensor_items.settled_index(key))
+        result = tensor_items.subscript(tensor, tensor_items.settled_index(key))
+    result.set_shape([None] * sum(not is_number(part) for part in key))
+    return result
 
 
 def _picked(tensor: tf.Tensor, key: Key) -> tf.Tensor:

@@ -35,9 +35,9 @@ from autocf.staging.heap.access import enter
 from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View, open_snapshots
-from autocf.staging.speculation import generalize, is_generalized, retract
+from autocf.staging.speculation import can_be_in_arena, generalize, is_generalized, retract
 from autocf.staging.trace import TraceLocal, active, here, refusal
-from autocf.staging.values.staged import Poison, is_staged, poison_contents
+from autocf.staging.values.staged import Poison, is_reference, is_staged, poison_contents
 from autocf.staging.values.union import narrowed
 from autocf.types import Slot
 
@@ -101,6 +101,10 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
     makes_no_progress = any(_static_part(each.arguments) == _static_part(call.arguments) for each in earlier)
     is_users = not is_prelude(call.caller.f_globals)
     if is_users and (makes_no_progress or earlier[0].calls > _FEW_CALLS) and not active().compiles_whole:
+        if call.code.co_name == "__init__":
+            # Each call fills an object that its caller holds too.
+            for kind in filter(can_be_in_arena, (type(each) for each in call.arguments if not is_reference(each))):
+                generalize(kind)
         generalize(call.code)
     if len({each.mark for each in earlier}) > _FEW_CALLS or (is_users and earlier[0].calls > _MOST_CALLS):
         cause = f"`{call.code.co_name}` calls itself to a depth that a tensor decides"
