@@ -434,3 +434,21 @@ def test_a_write_that_only_a_raising_path_makes_stays():
     with pytest.raises(ValueError):
         staged(tf.constant(2.0), log)
     assert log == {"last": 2}
+
+
+def test_a_write_stays_when_a_raise_passes_a_handler_of_another_class():
+    def function(x, log):
+        try:
+            if x < 0:
+                raise ValueError
+            log.append(x)
+            if x > 1:
+                raise ValueError
+        except KeyError:
+            pass
+        return x
+
+    staged, log = autocf.function(function), []
+    with pytest.raises(ValueError):
+        staged(tf.constant(2.0), log)
+    assert log == [2]

@@ -52,6 +52,7 @@ from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, kind_
 from autocf.types import Slot, fits, join_shapes
 
 _DEEPEST = 40
+_MOST_SLOTS = 256
 _DIGITS = {tf.float32: 24, tf.float64: 53}
 # A value with no more alternatives than this is not what keeps a loop from settling.
 _FEW = 4
@@ -138,7 +139,11 @@ class Solver:
     def elements(self, examples: Sequence[Example]) -> AbstractValue:
         """The one abstract value of all the items of some lists."""
         items = [Example(each, view) for held, view in examples for item in held for each in _stand_ins(item)]
-        return replace(self.at("*"), packs=True).abstract(items)
+        element = replace(self.at("*"), packs=True).abstract(items)
+        if len(element.slots) > _MOST_SLOTS:
+            cause = f"one item of a list of run-time length needs over {_MOST_SLOTS} tensors, or keeps growing"
+            raise refusal(UNSETTLED_LOOP, cause, self.location)
+        return element
 
     def _sequence(self, examples: Sequence[Example]) -> AbstractValue:
         lists = [value for value, _ in examples]

@@ -117,7 +117,7 @@ class Block:
         for completion, path in outcome.items():
             is_lost = completion is RAISE and not raising.is_watched()
             if is_lost:
-                raising.note_unwatched()
+                raising.note_unwatched(path.writes)
             completion, payload = self.relabel(completion, narrowed(path.payload))
             paths.append((completion, path._replace(payload=payload), is_lost))
         if self.snapshot is None:
@@ -217,7 +217,7 @@ def go_on(outcome: Outcome, completion: Hashable = FALL) -> Any:
             raise exits[RAISE].payload
         raise Unreachable(exits)
     if exits.keys() == {RAISE} and not raising.is_watched() and any(take(exits[RAISE]) for take in RAISE_TAKERS):
-        del exits[RAISE]
+        raising.note_unwatched(exits.pop(RAISE).writes)
     if exits and trace.registry.decide(going.taken) is not True:
         open_blocks()[-1].continuation(exits, going)
     else:

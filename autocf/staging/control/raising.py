@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, TracebackType
 from typing import Any, NoReturn, cast
 
@@ -143,11 +143,12 @@ def _not_an_exception() -> str:
         return repr(error)
 
 
-def note_unwatched() -> None:
+def note_unwatched(writes: Iterable[int] = ()) -> None:
     """A `raise` with no handler drops its path's writes, which matters to a caller that would store them."""
     trace = active()
     if trace.is_direct and True not in unwatched_raises():
-        if (has_written := bool(root_snapshot().changes())) or trace.doubts is not None:
+        has_written = bool(root_snapshot().changes()) or not root_snapshot().places.keys().isdisjoint(writes)
+        if has_written or trace.doubts is not None:
             unwatched_raises().add(has_written)
 
 

@@ -99,9 +99,13 @@ def call_function(body: FunctionType, caller: FrameType, captured: Collection[st
 def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
     earlier[0].calls += 1
     makes_no_progress = any(_static_part(each.arguments) == _static_part(call.arguments) for each in earlier)
-    is_users = not is_prelude(call.caller.f_globals)
-    if is_users and (makes_no_progress or earlier[0].calls > _FEW_CALLS) and not active().compiles_whole:
-        if call.code.co_name == "__init__":
+    is_users, is_constructor = not is_prelude(call.caller.f_globals), call.code.co_name == "__init__"
+    if (
+        is_users
+        and (makes_no_progress or earlier[0].calls > (1 if is_constructor else _FEW_CALLS))
+        and not active().compiles_whole
+    ):
+        if is_constructor:
             # Each call fills an object that its caller holds too.
             for kind in filter(can_be_in_arena, (type(each) for each in call.arguments if not is_reference(each))):
                 generalize(kind)
