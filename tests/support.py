@@ -36,6 +36,14 @@ def attempt(function, values):
         return error
 
 
+def has_kernel(call, *tensors):
+    try:
+        tf.function(call, autograph=False).get_concrete_function(*tensors)
+        return call(*tensors) is not None
+    except (tf.errors.OpError, TypeError, ValueError):
+        return False
+
+
 def agrees(want, got, rtol=1e-4):
     """A Python number may come back as a tensor, a list as its stacked tensor, and an exception as an error's text."""
     if isinstance(want, tf.errors.OpError):

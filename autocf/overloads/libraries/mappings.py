@@ -61,9 +61,8 @@ def update_dict(table: dict[Any, Any], /, *others: Any, **fields: object) -> Non
         if is_known and not has_table(table):
             for key in (given := dict(unrolled(other))):
                 note_order(table, key)
-            type(table).update(table, given) if not isinstance(table, collections.Counter) else dict.update(
-                table, given
-            )
+            # A Counter's own `update` adds to its counts.
+            (dict if isinstance(table, collections.Counter) else type(table)).update(table, given)
         else:
             converted(dicts.update)(table, other)
 

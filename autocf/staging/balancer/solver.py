@@ -125,8 +125,9 @@ class Solver:
             Example(x.get(ENTRIES) if ENTRIES in x else Table(tuple(x), tuple(x.values())), view)
             for x, view in examples
         ]
-        if poison := next(([table] for table, _ in tables if isinstance(table, Poison)), None):
-            return Same({ENTRIES: Poison(poison[0].written, poison[0].reason)})
+        for table, _ in tables:
+            if isinstance(table, Poison):
+                return Same({ENTRIES: Poison(table.written, table.reason)})
         return AbstractEntries(self._table(tables))
 
     def _table(self, examples: Sequence[Example]) -> AbstractValue:

@@ -11,6 +11,7 @@ from autocf.backends.native.values import TYPES
 from autocf.program import operators
 from autocf.tf_private import execution
 from tests.backends.native.comparing import assert_equal, assert_like_kernels, compiled
+from tests.support import has_kernel
 
 FLOATS = [
     0,
@@ -63,14 +64,6 @@ def raw(kind):
         return operation(**dict(zip(names, (a, b), strict=False)))
 
     return call
-
-
-def has_kernel(call, *tensors):
-    try:
-        tf.function(call, autograph=False).get_concrete_function(*tensors)
-        return call(*tensors) is not None
-    except (tf.errors.OpError, TypeError, ValueError):
-        return False
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=lambda dtype: dtype.name)

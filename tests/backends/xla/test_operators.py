@@ -11,6 +11,7 @@ from autocf.backends.xla.support import COMPLEX
 from autocf.program import operators
 from autocf.tf_private import execution
 from tests.optimize.plans import assert_compiled, checked
+from tests.support import has_kernel
 
 NAN, INF = np.nan, np.inf
 NUMBERS = {
@@ -47,14 +48,6 @@ def elementwise(kind):
         return raw(**dict(zip(names, (a, b), strict=False)))
 
     return call
-
-
-def has_kernel(call, *tensors):
-    try:
-        tf.function(call, autograph=False).get_concrete_function(*tensors)
-        return call(*tensors) is not None
-    except (tf.errors.OpError, TypeError, ValueError):
-        return False
 
 
 @pytest.mark.parametrize("dtype", NUMBERS, ids=lambda dtype: dtype.name)
