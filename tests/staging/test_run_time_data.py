@@ -340,3 +340,18 @@ def test_a_slice_with_a_run_time_step_is_assigned(n):
     flags = np.ones(int(n), bool)
     flags[1 :: int(n) // 2] = False
     return flags
+
+
+def upto(n):
+    for i in range(n):  # noqa: UP028
+        yield i
+
+
+@as_eager(0, 1, 4)
+def test_a_generator_that_its_consumer_starts_again_is_no_recursion(n):
+    total = 0
+    for i in upto(n):
+        if i % 2:
+            for j in upto(n):
+                total += i * j
+    return total

@@ -20,7 +20,7 @@ from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, in
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.iterables import unrolled
 from autocf.staging.control.raising import open_catchers
-from autocf.staging.control.recursion import call_function
+from autocf.staging.control.recursion import call_depth, call_function, suspended_since
 from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import enter
 from autocf.staging.heap.reach import Reach, links_of_generator, use_counts
@@ -49,6 +49,7 @@ class Sink:
         trace = active()
         self.consume, self.roots, self.throws_in = consume, roots, throws_in
         self.depth, self.catchers, self.mark = len(open_blocks()), len(open_catchers()), trace.registry.mark()
+        self.calls = call_depth()
         self.has_started = self.was_left = False
         self.delegates = getattr(consume, "__func__", None) is Sink.take
 
@@ -58,7 +59,8 @@ class Sink:
         del open_catchers()[len(catchers) if self.throws_in else self.catchers :]
         trace.sinks.pop()
         try:
-            outcome = Block([*self.roots, item], relabel=self._wrapped).run(self.consume, item)
+            with suspended_since(self.calls):
+                outcome = Block([*self.roots, item], relabel=self._wrapped).run(self.consume, item)
         except Exception as error:
             is_data_dependent = trace.registry.mark() != self.mark
             if self.throws_in or not (

@@ -5,6 +5,7 @@ A call passes the arguments and the heap that the function changes, and gets bac
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
@@ -94,6 +95,21 @@ def call_function(body: FunctionType, caller: FrameType, captured: Collection[st
         return Recursion(call).run() if recursion is None and is_generalized(call.code) else call.run()
     finally:
         activations.pop()
+
+
+def call_depth() -> tuple[int, int]:
+    return len(_activations()), len(open_recursions())
+
+
+@contextlib.contextmanager
+def suspended_since(depth: tuple[int, int]) -> Iterator[None]:
+    """Takes calls off the stack. The consumer of a generator runs inside its `yield`, but is not called by it."""
+    activations, recursions = list(_activations()), list(open_recursions())
+    del _activations()[depth[0] :], open_recursions()[depth[1] :]
+    try:
+        yield
+    finally:
+        _activations()[:], open_recursions()[:] = activations, recursions
 
 
 def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
