@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
-import gc
 import types
 from collections.abc import Callable
-from pathlib import Path
 
 import measuring  # isort: skip
 import keras
@@ -51,12 +48,6 @@ def keras_step() -> float:
     return seconds["call"] / seconds["run"]
 
 
-def resident_megabytes() -> float:
-    gc.collect()
-    ctypes.CDLL("libc.so.6").malloc_trim(0)
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
-
-
 def counter_growth() -> float:
     state, x = types.SimpleNamespace(steps=0), tf.ones([4])
 
@@ -68,7 +59,7 @@ def counter_growth() -> float:
     def after(calls: int) -> float:
         for _ in range(calls):
             count(x)
-        return resident_megabytes()
+        return measuring.resident_megabytes()
 
     before = after(1000)
     return after(100_000) - before

@@ -1,33 +1,24 @@
 """Time and memory under load, as ratios from one run: python benchmarks/load.py"""
 
-import ctypes
-import gc
 import linecache
 import subprocess
 import sys
 import time
 import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+import measuring  # isort: skip
 import tensorflow as tf
 
 import autocf
 
 
-def resident_megabytes() -> float:
-    gc.collect()
-    # glibc keeps tens of megabytes of freed pages, which would hide a leak or pass for one.
-    ctypes.CDLL("libc.so.6").malloc_trim(0)
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
-
-
 def cost(job: Callable[[], Any]) -> tuple[float, float]:
     """Seconds, and the megabytes that stay."""
-    before, start = resident_megabytes(), time.perf_counter()
+    before, start = measuring.resident_megabytes(), time.perf_counter()
     kept = job()
-    seconds, megabytes = time.perf_counter() - start, resident_megabytes() - before
+    seconds, megabytes = time.perf_counter() - start, measuring.resident_megabytes() - before
     del kept
     return seconds, megabytes
 

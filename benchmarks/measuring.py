@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import itertools
 import math
 import multiprocessing
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -39,6 +42,13 @@ def least_seconds(runners: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
                     count += 1
                 best[name] = min(best[name], (time.perf_counter() - start) / count)
     return best
+
+
+def resident_megabytes() -> float:
+    gc.collect()
+    # glibc keeps tens of megabytes of freed pages, which would hide a leak or pass for one.
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
 
 
 def afresh(function: Callable[..., Any], *arguments: Any) -> Any:

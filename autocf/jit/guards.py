@@ -11,7 +11,6 @@ import contextlib
 import copy
 import functools
 import inspect
-import operator
 import reprlib
 import types
 from collections import deque
@@ -23,7 +22,8 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.jit.comparing import comparer, is_equal
-from autocf.jit.guard_code import Guard, GuardCode
+from autocf.jit.guard_code import Check, Guard, GuardCode
+from autocf.jit.library_options import LibraryOptions
 from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_literal, is_option, library_names
 from autocf.jit.origins import ARGS, KWARGS, Access, Origin, base_of, rooted_at
 from autocf.jit.promotion import AppendedList, TensorInput, is_tensor_like
@@ -63,6 +63,7 @@ class GuardWriter(GuardCode):
         self._variables: dict[int, str] = {}
         self._distinct: dict[type, list[str]] = {}
         self._fed: dict[Site, str] = {}
+        self._library: LibraryOptions | None = None
 
     def name_of(self, value: object) -> str:
         """An expression for this call's counterpart of an object."""
@@ -193,47 +194,50 @@ class GuardWriter(GuardCode):
         use, kind = self._usage, type(value)
         named = {each for each in use.loaded | use.stored if (id(value), each) not in self._overwritten}
         fields = read_named(value, None if id(value) in use.exposed else {*named, *of_library})
-        table = (
-            self.bind(
-                f"{name}.__dict__"
-                if kind.__getattribute__ is object.__getattribute__ or isinstance(value, (type, ModuleType))
-                else f"{self.constant(attributes_of)}({name})"
-            )
-            if kind.__dictoffset__
-            else "{}"
-        )
         slots = {} if isinstance(value, type) else slots_of(kind)
-        excluded = {*named, *slots, *keras_calls.LOSS_LISTS}
-        unnamed = (pair for pair in fields.items() if pair[0] in of_library and pair[0] not in excluded)
-        options = {each: held for each, held in unnamed if is_option(each, held) and is_literal(held)}
-        self._all_equal(table, options, origin)
+        absent, unset_slots = frozenset(named - fields.keys()), slots.keys() & named - fields.keys()
+        fields = {each: held for each, held in fields.items() if each not in keras_calls.LOSS_LISTS}
+        if of_library:
+            unnamed = (fields.keys() & of_library) - named
+            options = {each: held for each, held in fields.items() if each in unnamed and is_option(each, held)}
+            # A list that the user's code reaches too is checked with its aliases.
+            apart = {each: held for each, held in options.items() if each not in slots and not self._is_named(held)}
+            self._leave_to_library(value, apart, absent)
+            kept, absent = options.keys() - apart.keys(), frozenset()
+            fields = {each: held for each, held in fields.items() if each in kept or each not in unnamed}
+        is_plain = kind.__getattribute__ is object.__getattribute__ or isinstance(value, (type, ModuleType))
+        table = f"{name}.__dict__" if is_plain else f"{self.constant(attributes_of)}({name})"
+        table = "{}" if not kind.__dictoffset__ else self.bind(table) if fields else table
         for field_name, held in fields.items():
-            if field_name in keras_calls.LOSS_LISTS or field_name in options:
-                continue
             slot, step = slots.get(field_name), Access("field", field_name)
             expression = f"{self.constant(slot)}.__get__({name})" if slot else f"{table}[{field_name!r}]"
-            if field_name not in of_library:
-                self._child(value, held, expression, origin, None, step)
-            elif field_name in named or is_option(field_name, held):
+            if field_name in of_library:
                 self.visit(held, expression, (*origin, step), None)
+            else:
+                self._child(value, held, expression, origin, None, step)
         if id(value) in use.exposed and not isinstance(value, type):
             self.require(f"len({table}) == {len(attributes_of(value))}", origin, "has no new attribute", False)
-        elif absent := frozenset(named - fields.keys()):
+        elif absent:
             self.require(f"{table}.keys().isdisjoint({self.constant(absent)})", origin, "has no new attribute", False)
-        for each in slots.keys() & named - fields.keys():
+        for each in unset_slots:
             self.require(f"not {self.constant(read_named)}({name}, [{each!r}])", origin, f"has no {each}")
 
-    def _all_equal(self, table: str, options: Mapping[str, object], origin: Origin) -> None:
-        """A layer has dozens of options. One comparison covers them, and only a failure asks which has changed."""
-        if not options:
-            return
-        saved = {name: list(held) if isinstance(held, list) else held for name, held in options.items()}
-        getter, start = operator.itemgetter(*saved), len(self.lines)
-        for name, held in saved.items():
-            claim = f"is {reprlib.repr(held)}"
-            self.require(f"{table}[{name!r}] == {self.constant(held)}", (*origin, Access("field", name)), claim)
-        test = f"if {self.constant(getter)}({table}) != {self.constant(getter(saved))}:"
-        self.lines[start:] = [test, *(f" {line}" for line in self.lines[start:])]
+    def _is_named(self, value: object) -> bool:
+        return isinstance(value, list) and id(value) in self._usage.lasting
+
+    def _leave_to_library(self, owner: object, options: Mapping[str, object], absent: frozenset[str]) -> None:
+        """A model has thousands of options. One line checks them all, and no other line need fetch its layers."""
+        if self._library is None:
+            self._library = LibraryOptions()
+            self.lines.append(f"if n := {self.constant(self._library.failed_check)}(): return n")
+        origin = rooted_at(owner)
+        first = self.number(Check(origin, "has no new attribute", False))
+        for name, held in options.items():
+            claim = f"is {reprlib.repr(held)}" if is_literal(held) else "is the same"
+            self.number(Check((*origin, Access("field", name)), claim))
+        for each in self._library.add(owner, options, absent, first):
+            if id(each) not in self._variables:
+                self._inside(each, self.weakly(each))
 
     def _inside(self, value: Any, name: str) -> None:
         """What the trace read of an object that is known by identity."""
@@ -249,6 +253,8 @@ class GuardWriter(GuardCode):
                 for each, member in vars(value).items() if isinstance(value, type) else ():
                     if each not in use.loaded and any(map(self._has_run, functions_in(member))):
                         self.visit(member, f"{name}.__dict__[{each!r}]", (*origin, Access("field", each)), None)
+        elif is_variable(value) and self._library and not is_own(kind) and keras_calls.TRAINABLE in vars(value):
+            self._leave_to_library(value, read_named(value, [keras_calls.TRAINABLE]), frozenset())
         elif is_variable(value):
             self.require(f"{name}.trainable == {bool(value.trainable)}", origin, f"has trainable={value.trainable}")
         elif kind.__dictoffset__ and (is_own(kind) or is_configured(kind)):
@@ -338,7 +344,10 @@ class GuardWriter(GuardCode):
 
     def distinct(self) -> None:
         """Objects that were two are still two, or a write to one would show in the other."""
-        for names in self._distinct.values():
+        for kind, names in self._distinct.items():
+            if self._library and issubclass(kind, list):
+                shared = f"{self.constant(self._library.holds_any)}({', '.join(names)})"
+                self.require(f"not {shared}", (), "no list is also a library's")
             if len(names) > 1:
                 self.require(
                     f"len({{{', '.join(f'id({name})' for name in names)}}}) == {len(names)}",

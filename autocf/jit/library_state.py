@@ -1,4 +1,4 @@
-"""Which fields of a library's object, such as a layer or an optimiser, its own code may have read for a trace."""
+"""The fields of a library's objects, such as layers and optimisers, that its own code may have read for a trace."""
 
 from __future__ import annotations
 

@@ -12,6 +12,8 @@ import tensorflow as tf
 # The second is a property, over a list for each thread, in `tf_keras`.
 LOSS_LISTS = ("_losses", "_eager_losses")
 
+# Where a variable keeps what `trainable` gives.
+TRAINABLE = "_trainable"
 # Where a layer or module lists the layers inside it.
 LAYER_LISTS = ("_layers", "_self_tracked_trackables")
 _NO_SLOTS = ("_variables", "_trainable_variables", "_model_variables_moving_average", "_self_tracked_trackables")

@@ -12,6 +12,7 @@ import pickle
 import random
 import sys
 import types
+import weakref
 
 import keras
 import numpy as np
@@ -19,6 +20,7 @@ import pytest
 import tensorflow as tf
 
 import autocf
+from autocf.jit import library_options
 
 T = tf.constant
 LIMIT = 1.0
@@ -298,6 +300,42 @@ def test_options_of_library_layers(stage):
         setattr(layer, name, value)
         seen.append(run(T([[-2.0]])))
     return seen
+
+
+@pytest.mark.parametrize("has_versions", sorted({False, library_options.HAS_VERSIONS}))
+def test_each_change_to_a_model_is_seen_after_its_guard_has_passed(has_versions, monkeypatch):
+    monkeypatch.setattr(library_options, "HAS_VERSIONS", has_versions)
+    dense, slope = keras.layers.Dense(1, kernel_initializer="ones"), keras.layers.LeakyReLU(0.5)
+    norm, spare = keras.layers.UnitNormalization(axis=[1]), keras.Variable([0.0], name="spare")
+    model, x = keras.Sequential([keras.Input([2, 1]), dense, slope, norm]), T([[[-2.0], [1.0]]])
+
+    def run(x):
+        return model(x) + sum(len(each.name) for each in model.trainable_weights)
+
+    staged = autocf.function(run, passes="-optimize")
+    for change in [
+        lambda: None,
+        lambda: vars(slope).update(negative_slope=0.25),
+        lambda: setattr(slope, "__dict__", vars(slope) | {"negative_slope": 0.75}),
+        lambda: setattr(dense.kernel, "trainable", False),
+        # An equal variable, in a list that stays the same object.
+        lambda: dense._trainable_variables.__setitem__(1, spare),
+        lambda: vars(norm).update(axis=[1]),
+        lambda: norm.axis.__setitem__(0, 2),
+    ]:
+        change()
+        assert [described(staged(x)) for _ in range(3)] == [described(run(x))] * 3
+    assert staged.experimental_get_tracing_count() == 6
+
+
+def test_a_guard_keeps_no_layer_alive():
+    model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
+    staged, layer = autocf.function(lambda model, x: model(x)), weakref.ref(model.layers[0])
+    for _ in range(3):
+        staged(model, T([[1.0]]))
+    del model
+    gc.collect()
+    assert layer() is None
 
 
 @as_in_eager(3)
