@@ -111,7 +111,8 @@ class Function(Polymorphic):
         if self.input_signature is not None:
             specs = [[None] * len(bound) + list(self.input_signature)]
             given, kwargs = self.declared(given, kwargs)
-            if found := cache.find(args := bound + given, kwargs, log):
+            log.arguments = (args := bound + given), kwargs
+            if found := cache.find(args, kwargs, log):
                 return found
         for concrete in () if kwargs or not cache.options.is_local else self.cached_traces():
             if entry := as_specialization(concrete, args, cache.options, self.input_signature is not None):

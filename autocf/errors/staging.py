@@ -31,6 +31,10 @@ STEERED_GENERATOR = Refusal(
     "steered-generator", "consume the generator in one `for` loop, or collect it first with `list(...)`."
 )
 UNCATCHABLE = Refusal("uncatchable", "test for the condition with `if` before the call that would fail.")
+LOST_WRITES = Refusal(
+    "lost-writes",
+    "test for the condition with `if` and `raise`, which keeps every write, or make the writes at the function's end.",
+)
 WRONG_HINT = Refusal("wrong-hint", "correct the hint, or remove it: no program needs one.")
 KERAS_MARK = Refusal(
     "keras-mark",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 import zlib
+from collections import deque
 from collections.abc import Callable
 from types import CellType
 from typing import Any, NamedTuple, cast
@@ -36,12 +37,12 @@ from autocf.overloads.libraries.text import printers
 from autocf.overloads.syntax.tensors import as_tensor, leaves_of
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
-from autocf.staging.balancer.outcomes import FALL, RAISE, Path, certain
+from autocf.staging.balancer.outcomes import FALL, RAISE, certain
 from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block
 from autocf.staging.control.raising import Catcher, open_catchers, unwatched_raises
 from autocf.staging.control.stack_chunk import call_in_large_chunk
-from autocf.staging.heap.names import usage
+from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import Uses, use_counts
 from autocf.staging.heap.snapshot import Snapshot, owner_of
 from autocf.staging.trace import active, refusal
@@ -89,6 +90,7 @@ class Attempt:
         self._single_use: str | None = None
         self._makes_variables = False
         self._stores: list[Store] = []
+        self._references: list[object] = []
         self._printer = Printer()
 
     def run(self) -> Specialization:
@@ -108,7 +110,7 @@ class Attempt:
         fed = [tensor for each in substitution.promoted.values() for tensor in each.promotion.feed(each.value)]
         made.first_call = [fed, list(map(substitution.original, self._references))]
         made.makes_variables = self._makes_variables
-        made.stores = self._stores
+        made.stores, made.may_write = self._stores, self._may_write
         return made
 
     def _draws(self, graph: tf.Graph) -> bool:
@@ -133,6 +135,7 @@ class Attempt:
                     outputs = checked(lambda: self._complete(args, kwargs, heap))
                     self._require_mode(heap)
                     self._note_single_use(heap, replay)
+                    self._may_write = bool(self._stores) or self.mode.carries_raises or _may_write(heap, kwargs)
                 finally:
                     undo(heap)
             finally:
@@ -173,17 +176,14 @@ class Attempt:
         if raised and FALL in outcome and not self.mode.carries_raises:
             if all(is_plain_error(fields_of(error, raised)) for _, error in options_of(raised.payload)):
                 discharge(outcome.pop(RAISE), is_root=True)
-        self._references: list[object] = []
         self._template = template = Template(self._is_reference, self._references)
         for resource in kept_resources():
             template.hole(resource)
         has_raised = template.flag(outcome[RAISE].taken if RAISE in outcome else False)
         endings = {}
         for completion, path in outcome.items():
-            before = Path(True, {key: (place, read(place)) for key, (place, _) in path.writes.items()})
-            path.apply()
-            endings[completion] = self._ending(completion is RAISE, path.payload, heap)
-            before.apply()
+            with path.applied():
+                endings[completion] = self._ending(completion is RAISE, path.payload, heap)
         self._finish = (
             endings.popitem()[1]
             if len(endings) == 1
@@ -325,6 +325,15 @@ class Attempt:
         self.lines = usage().lines
         for origin, value in writer.watched.items():
             self.history.note(origin, value)
+
+
+def _may_write(heap: Snapshot, kwargs: object) -> bool:
+    """Whether a call that leaves the heap as it found it may yet have changed it for a while, as with a busy flag."""
+    codes = list(map(names_in, usage().entered.values()))
+    rebound = {name for each in codes for name in each.globals_stored | each.cells_stored}
+    containers = (place for place, _ in heap.places.values() if isinstance(place, (list, dict, set, deque)))
+    has_container = any(each is not kwargs for each in containers)
+    return bool(usage().stored) or has_container or not rebound.isdisjoint(heap.names.values())
 
 
 _CONVERTIBLE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor, tf.TensorShape)

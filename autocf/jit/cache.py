@@ -6,6 +6,7 @@ import contextlib
 import threading
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import tensorflow as tf
 
@@ -14,6 +15,7 @@ from autocf.errors.program import NOT_COMPILABLE
 from autocf.jit.arguments import argument_inputs, with_constants
 from autocf.jit.attempt import Attempt, Invocation, Mode, Retrace
 from autocf.jit.call_log import CallLog, NoCalls
+from autocf.jit.failures import Culprit, FailureAttempt
 from autocf.jit.garbage import young_collections_only
 from autocf.jit.guard_code import Check
 from autocf.jit.history import History
@@ -39,6 +41,8 @@ class Cache:
         # Why the last trace was needed, if it was not the first.
         self.last_retrace: str | None = None
         self._history = History(None if options.jit_compile else 2 if reduce_retracing else 3)
+        # What makes the writes that precede a failure, by its source.
+        self._before_failures: dict[tuple[Culprit, type], Specialization] = {}
         self._mode, self._lines = Mode(), dict[str, Location]()
         # Calls of a function that writes Python state take turns, so that none reads what another has half written.
         self._lock, self._writes = threading.RLock(), False
@@ -54,20 +58,41 @@ class Cache:
 
     def call(self, args: tuple[object, ...], kwargs: dict[str, object], on_miss: OnMiss) -> object:
         log = CallLog()
-        if not self._writes and (found := self.find(args, kwargs, log)) and not found[0].stores:
+        found = None if self._writes else self.find(args, kwargs, log)
+        if found and not found[0].may_write:
             return found[0](found[1], found[2])
+        on_failure = partial(self._store_before_failure, (args, kwargs), log)
+        if found and not found[0].stores:
+            return found[0](found[1], found[2], on_failure)
         with self._lock:
             found = self.find(args, kwargs, log)
             entry, inputs, references = found or on_miss(args, kwargs, log)
             run = entry if found else entry.first_run
             if entry.makes_variables:
-                result = run(inputs, references)
+                result = run(inputs, references, on_failure)
                 if not log:
                     self._trace_ahead(args, kwargs, on_miss)
                 return result
             if entry.stores:
-                return run(inputs, references)
-        return run(inputs, references)
+                return run(inputs, references, on_failure)
+        return run(inputs, references, on_failure)
+
+    def _store_before_failure(
+        self, arguments: Arguments, log: CallLog, entry: Specialization, error: BaseException, failure: Exception
+    ) -> None:
+        culprit, arguments = Culprit.of(error, failure), log.arguments or arguments
+        if entry.single_use and entry.stores:
+            raise culprit.refusal(f"the call cannot be traced again, as {entry.single_use}")
+        if entry.single_use:
+            return
+        with self._lock:
+            early = self._before_failures.get(key := (culprit, type(error)))
+            if early is None or isinstance(found := early.check(*arguments, log), int):
+                call = Invocation(self.function, arguments, argument_inputs(arguments, entry.specs), log)
+                early = self._traced(call, lambda *given: FailureAttempt(*given).fails(culprit, error))
+                found, early.first_call = tuple(early.first_call), []
+                self._before_failures.update({} if early.single_use else {key: early})
+            early(*found)
 
     def _trace_ahead(self, args: tuple[object, ...], kwargs: dict[str, object], on_miss: OnMiss) -> None:
         """After the call that made the variables, as `tf.function` does, so that the second call is already quick."""
@@ -99,6 +124,7 @@ class Cache:
                     entry = self._traced(call._replace(inputs=inputs))
                 except AutocfError:
                     raise error from error.__cause__
+        entry.specs = specs
         self.trace_count += 1
         self.last_retrace = entry.single_use or self.last_retrace
         if self.trace_count == _TRACES_BEFORE_A_WARNING + 1:
@@ -111,20 +137,24 @@ class Cache:
         (inputs, references), entry.first_call = entry.first_call, []
         return entry, inputs, references
 
-    def _traced(self, call: Invocation) -> Specialization:
+    def _traced(self, call: Invocation, make: Callable[..., Attempt] = Attempt) -> Specialization:
         """A failure, or an exception on all inputs, may come of a guess. A trace without guesses tells."""
-        attempt, failed = self._attempt(call, True), None
+
+        def begin(guesses: bool) -> Attempt:
+            return make(call, self._history, self.options, self._mode._replace(guesses=guesses), self.trace_count)
+
+        attempt, failed = begin(True), None
         while True:
             try:
                 entry = attempt.run()
                 if self.options.jit_compile:
                     entry.prepare(entry.first_call[0])
             except Restart:
-                attempt = self._attempt(call, attempt.mode.guesses)
+                attempt = begin(attempt.mode.guesses)
                 continue
             except Retrace as retrace:
                 self._mode = retrace.mode._replace(guesses=True)
-                attempt = self._attempt(call, retrace.mode.guesses)
+                attempt = begin(retrace.mode.guesses)
                 continue
             except Exception:
                 if not attempt.guesses:
@@ -132,16 +162,13 @@ class Cache:
             else:
                 if attempt.error is None or not attempt.guesses:
                     break
-            attempt, failed = self._attempt(call, False), attempt.guesses
+            attempt, failed = begin(False), attempt.guesses
         if failed and attempt.error is None:
             self._history.failed(failed)
         self._history.succeeded(attempt.guesses)
         self._lines |= attempt.lines
         entry.inputs = [f"`{describe(origin, self.function)[0]}` is {each}" for origin, each in attempt.guesses.items()]
         return entry
-
-    def _attempt(self, call: Invocation, guesses: bool) -> Attempt:
-        return Attempt(call, self._history, self.options, self._mode._replace(guesses=guesses), self.trace_count)
 
     def _why_not(self, entry: Specialization, call: Invocation) -> str | None:
         failed = entry.check(*call.arguments, call.log)
@@ -165,6 +192,7 @@ class Cache:
         return f"`{describe(check.origin, self.function)[0]}` {check.claim}" if check.origin else check.claim
 
 
+Arguments = tuple[tuple[object, ...], dict[str, object]]
 Found = tuple[Specialization, list[tf.Tensor], list[object]]
 OnMiss = Callable[[tuple[object, ...], dict[str, object], CallLog], Found]
 

@@ -16,6 +16,9 @@ class Raised(NamedTuple):
 class CallLog(list[tuple[object, object]]):
     """The callees and results of one call's impure calls. However many guards and traces ask, each is made once."""
 
+    # The call's arguments, if a signature has converted them.
+    arguments: tuple[tuple[object, ...], dict[str, object]] | None = None
+
     def result(self, number: int, function: Callable[..., object], make: Callable[[], object]) -> object:
         if number >= len(self) or self[number][0] != function:
             try:

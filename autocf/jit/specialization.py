@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import types
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from autocf.errors import AutocfError
 from autocf.errors.raised import restore
 from autocf.jit.exhausted import exhausted
 from autocf.jit.garbage import young_collections_only
@@ -53,6 +54,10 @@ class Specialization:
         self.check = guard.run
         self.printer: Printer | None = None
         self.stores: list[Store] = []
+        # Whether it may have changed Python's state at some point of its run, if only for a while.
+        self.may_write = False
+        # The types that were declared for its arguments.
+        self.specs: object = None
         # The values that have been promoted to inputs, in words.
         self.inputs: list[str] = []
         # Why it serves only the call that it was traced for, if it does.
@@ -65,25 +70,30 @@ class Specialization:
         self._captures = fixed_captures(concrete)
         self._executables: dict[Hashable, Executable] = {}
 
-    def __call__(self, inputs: list[tf.Tensor], references: list[object]) -> object:
+    def __call__(
+        self, inputs: list[tf.Tensor], references: list[object], on_failure: OnFailure | None = None
+    ) -> object:
         if self.printer is None:
-            return self.finish(Filling(self._outputs(inputs), references, {}, {}))
+            return self.finish(Filling(self._outputs(inputs, on_failure), references, {}, {}))
         with self.printer.forwarding():
-            outputs = self._outputs(inputs)
+            outputs = self._outputs(inputs, on_failure)
         return self.finish(Filling(outputs, references, {}, {}))
 
-    def first_run(self, inputs: list[tf.Tensor], references: list[object]) -> object:
+    def first_run(self, inputs: list[tf.Tensor], references: list[object], on_failure: OnFailure) -> object:
         with progress(f"compiling and running {self.options.name}"):
-            return self(inputs, references)
+            return self(inputs, references, on_failure)
 
-    def _outputs(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
+    def _outputs(self, inputs: list[tf.Tensor], on_failure: OnFailure | None) -> Sequence[tf.Tensor]:
         try:
             if is_observed() or self._stays_as_traced:
                 return call_observed(self.concrete, inputs)
             captures = self.concrete.captured_inputs if self._captures is None else self._captures
             return self.executable(inputs)(inputs + captures)
         except tf.errors.OpError as error:
-            if (raised := restore(error) or exhausted(error, self.concrete.graph)) is None:
+            raised = restore(error) or exhausted(error, self.concrete.graph)
+            if on_failure and self.may_write and not isinstance(raised, AutocfError):
+                on_failure(self, raised or error, error)
+            if raised is None:
                 raise
         raise raised
 
@@ -112,3 +122,7 @@ class Specialization:
                 found = Executable(self.concrete, self.options.passes, jit_compile, shapes)
             self._executables = dict([*self._executables.items(), (key, found)][-_MOST_EXECUTABLES:])
         return found
+
+
+# Is given the exception that the call will raise, and the run's own error.
+OnFailure = Callable[[Specialization, BaseException, tf.errors.OpError], None]

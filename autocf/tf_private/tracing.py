@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.distribute import distribute_lib, mirrored_run
 from tensorflow.python.eager import context, record
-from tensorflow.python.framework import auto_control_deps, errors_impl, ops
+from tensorflow.python.framework import auto_control_deps, errors_impl, func_graph, ops
 from tensorflow.python.ops import (
     cond_v2,
     control_flow_util,
@@ -192,6 +192,28 @@ def before_a_failing_merge(fail: Callable[[], None]) -> Iterator[None]:
     finally:
         if is_replaced:
             del replica._merge_call
+
+
+_watching = threading.RLock()
+
+
+@contextlib.contextmanager
+def watching_operations(watch: Callable[[tf.Operation], None]) -> Iterator[None]:
+    """Shows it each operation that this thread makes, in any graph. TensorFlow's own callbacks miss calls."""
+    thread = threading.current_thread()
+
+    def watched(*args: object, **kwargs: object) -> tf.Operation:
+        op = create(*args, **kwargs)
+        if threading.current_thread() is thread:
+            watch(op)
+        return op
+
+    with _watching:
+        create, func_graph.FuncGraph._create_op_internal = func_graph.FuncGraph._create_op_internal, watched
+        try:
+            yield
+        finally:
+            func_graph.FuncGraph._create_op_internal = create
 
 
 def lifts_variables(arguments: Mapping[str, object]) -> bool:

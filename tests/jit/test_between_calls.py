@@ -490,3 +490,115 @@ def test_a_write_stays_when_a_raise_passes_a_handler_of_another_class():
     with pytest.raises(ValueError):
         staged(tf.constant(2.0), log)
     assert log == [2]
+
+
+@as_in_eager(3)
+def test_a_write_that_a_failed_run_did_not_get_to_undo_stays(stage):
+    stack = []
+
+    @stage
+    def pick(x, index):
+        stack.append("picking")
+        picked = tf.gather(x, index)
+        stack.pop()
+        return picked
+
+    return after_each(pick, stack, ([1.0], 0), ([1.0], 3), ([1.0], 0))
+
+
+class Checked(keras.layers.Layer):
+    def build(self, shape):
+        self.refused = 0
+
+    def call(self, x):
+        if x[0] < 0:
+            self.refused += 1
+            raise ValueError("negative")
+        return x
+
+
+def after_each(function, state, *calls):
+    seen = []
+    for values in calls:
+        try:
+            function(*map(T, values))
+        except (tf.errors.OpError, StopIteration, ValueError) as error:
+            seen.append(isinstance(error, ValueError))
+        seen.append(copy.deepcopy(state))
+    return seen
+
+
+@pytest.mark.parametrize("options", [{}, {"passes": "-optimize"}, {"jit_compile": True}], ids=str)
+def test_writes_before_a_kernels_error_stay(options):
+    def scenario(stage):
+        state, weight = types.SimpleNamespace(begun=0, ended=0, last=None, busy=False), tf.Variable(2.0)
+
+        def pick(x, index):
+            state.begun += 1
+            if index < 0:
+                return x[0]
+            state.last, state.busy = x * weight, True
+            picked = tf.gather(x, index)
+            state.ended, state.busy = state.ended + 1, False
+            return picked
+
+        return after_each(stage(pick), state, *(([1.0, index + 0.5], index) for index in (5, 0, 7, -1, 8, 9)))
+
+    assert described(scenario(lambda each: autocf.function(each, **options))) == described(scenario(lambda each: each))
+
+
+@as_in_eager(4)
+def test_writes_round_the_end_of_a_dataset_and_a_failing_loop(stage):
+    state, items = types.SimpleNamespace(asked=0, given=0), iter(tf.data.Dataset.range(3))
+
+    @stage
+    def step(x, count):
+        state.asked += 1
+        total = tf.cast(next(items), tf.float32)
+        for index in tf.range(count):
+            total += x[index]
+        state.given += 1
+        return total
+
+    return after_each(step, state, *(([1.0, 2.0], count) for count in (1, 5, 2, 1, 1)))
+
+
+@as_in_eager(4)
+def test_writes_before_a_raise_behind_a_library_stay(stage):
+    state, layer = types.SimpleNamespace(begun=0, ended=0), Checked()
+    layer(T([1.0]))
+
+    @stage
+    def step(x):
+        state.begun += 1
+        x = layer(x)
+        state.ended += 1
+        return x
+
+    return after_each(step, state, *(([value],) for value in (1.0, -1.0, -2.0, 3.0))), layer.refused
+
+
+def counted_in_the_loop(state, x):
+    for index in tf.range(5):
+        state.count += 1
+        x += x[index]
+    return x
+
+
+def drawn(state, x):
+    state.count = tf.random.uniform([])
+    return tf.gather(x, tf.cast(x[0], tf.int32))
+
+
+def cleaned_up(state, x):
+    try:
+        return tf.gather(x, tf.cast(x[0], tf.int32))
+    finally:
+        state.count += 1
+
+
+@pytest.mark.parametrize("function", [counted_in_the_loop, drawn, cleaned_up])
+def test_writes_that_a_failed_run_cannot_give_are_refused(function):
+    with pytest.raises(autocf.AutocfError, match=r"test_between_calls.py:\d+: .*lost-writes") as caught:
+        autocf.function(function)(types.SimpleNamespace(count=0), T([9.0, 1.0]))
+    assert isinstance(caught.value.__context__, tf.errors.InvalidArgumentError)

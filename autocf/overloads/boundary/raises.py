@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import cast
 
 import tensorflow as tf
@@ -21,6 +22,8 @@ from autocf.tf_private import tracing
 
 # The lines whose exception has more than a constant message, which text alone cannot carry.
 rich_raises: TraceLocal[list[Location | None]] = TraceLocal(list, is_inherited=True)
+# Each is given the line of a `raise` that becomes a check, while the heap is as that `raise` left it.
+raise_watchers: TraceLocal[list[Callable[[Location], None]]] = TraceLocal(list, is_inherited=True)
 
 
 def discharge(path: Path, is_root: bool) -> None:
@@ -33,6 +36,9 @@ def discharge(path: Path, is_root: bool) -> None:
             raise refusal(UNCATCHABLE, cause, location)
         if tracing.in_xla_context():
             raise dropped_by_xla(location)
+        for watch in raise_watchers():
+            with path.applied():
+                watch(location)
         fields, known = fields_of(error, path), None
         if not is_plain_error(fields):
             rich_raises().append(location)

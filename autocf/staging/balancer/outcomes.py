@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic
-from autocf.objects.protocol import maker_of, parts_of, values_in, walk
+from autocf.objects.protocol import maker_of, parts_of, read, values_in, walk
 from autocf.staging.balancer.annotated import annotations_of
 from autocf.staging.heap.frozen import put_back
 from autocf.staging.heap.reach import Places
@@ -42,6 +43,13 @@ class Path(NamedTuple):
     def apply(self) -> None:
         for container, contents in self.writes.values():
             put_back(container, contents)
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        before = Path(True, {key: (place, read(place)) for key, (place, _) in self.writes.items()})
+        self.apply()
+        yield
+        before.apply()
 
     def tensors(self) -> Iterator[tf.Tensor]:
         written = (value for _, contents in self.writes.values() for value in values_in(contents))
