@@ -78,6 +78,7 @@ def _applied(
     absent = [registry.decide(where(gradient, lambda option: option is None)) for gradient in gradients]
     if all(isinstance(each, bool) for each in absent):
         return apply(gradients)
+    absent = _on_all_replicas(absent)
     raise_if(functools.reduce(registry.and_, absent), lambda: ValueError("No gradients provided for any variable."))
     if not keras_calls.is_built(optimizer):
         call_foreign(optimizer.build, variables)
@@ -97,6 +98,17 @@ def _applied(
     return result
 
 
+def _on_all_replicas(flags: list[Predicate]) -> list[Predicate]:
+    """Replicas add their gradients up, so a variable is skipped only if none of them has one."""
+    replica = tf.distribute.get_replica_context()
+    if replica is None or replica.num_replicas_in_sync == 1:
+        return flags
+    own = {id(flag): flag for flag in flags if not isinstance(flag, bool)}
+    counts = replica.all_reduce("SUM", tf.cast(list(own.values()), tf.float32))
+    shared = dict(zip(own, tf.unstack(counts == replica.num_replicas_in_sync, len(own)), strict=True))
+    return [shared.get(id(flag), flag) for flag in flags]
+
+
 def _dense(gradient: object, variable: tf.Variable) -> object:
     def filled(option: object) -> object:
         if option is None:
@@ -108,7 +120,11 @@ def _dense(gradient: object, variable: tf.Variable) -> object:
 
 def _assign_all(values: list[tuple[tf.Variable, tf.Tensor]]) -> None:
     for variable, value in values:
-        variable.assign(value)
+        if tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context():
+            # To this replica's copy alone. `assign` would make the replicas meet, which they cannot in a branch.
+            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+        else:
+            variable.assign(value)
 
 
 FINDERS.append(_find)

@@ -101,3 +101,8 @@ def slots_for(optimizer: Any, variable: tf.Variable) -> list[tf.Variable]:
 
 def is_built(optimizer: Any) -> bool:
     return bool(getattr(optimizer, "built", False) or getattr(optimizer, "_built", False))
+
+
+def tf_variable(value: Any) -> Any:
+    """The one inside a Keras variable. Any other value is given back."""
+    return vars(value)["_value"] if isinstance(value, variable_classes()) else value

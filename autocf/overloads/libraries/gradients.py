@@ -26,7 +26,7 @@ from autocf.staging.trace import active, here
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import Staged
 from autocf.staging.values.union import choose, options_of
-from autocf.tf_private import tracing
+from autocf.tf_private import keras_calls, tracing
 
 # A tensor is needed where all the regions of one of these sets have run. A region goes by the id of its graph.
 Need = frozenset[frozenset[int]]
@@ -120,13 +120,7 @@ def _gradient(method: MethodType, target: object, sources: object, *args: object
         graphs.append(graphs[-1].outer_graph)
     predicates = {id(region): active().resolve(flag) for graph in graphs for region, flag in inner_regions(graph)}
     unconnected = tf.UnconnectedGradients(options.get("unconnected_gradients", args[1] if args[1:] else "none"))
-    # Replicas must all apply a gradient, or none.
-    if (
-        not predicates
-        or unconnected is tf.UnconnectedGradients.ZERO
-        or tf.distribute.has_strategy()
-        or is_dynamic(sources)
-    ):
+    if not predicates or unconnected is tf.UnconnectedGradients.ZERO or is_dynamic(sources):
         return gradients
     dependence = _Dependence(predicates)
     for tensor in filter(is_symbolic, tf.nest.flatten(target)):
@@ -139,7 +133,9 @@ def _gradient(method: MethodType, target: object, sources: object, *args: object
     gradient_locations().add(location)
 
     def where_connected(source: object, gradient: object) -> object:
-        need = dependence.needs.get(id(source.handle if is_variable(source) else source), _ALWAYS)  # type: ignore[attr-defined]
+        parts = tf.distribute.get_strategy().experimental_local_results(keras_calls.tf_variable(source))
+        keys = [id(part.handle if is_variable(part) else part) for part in parts]
+        need = frozenset().union(*(dependence.needs[key] for key in keys if key in dependence.needs)) or _ALWAYS
         if gradient is None or (holds := active().registry.decide(predicate(need))) is True:
             return gradient
         return choose([(holds, gradient), (active().registry.not_(holds), None)], location)
@@ -186,11 +182,19 @@ def _jacobian(method: MethodType, *args: object, **options: object) -> object:
     return call_foreign(method, *args, **options)
 
 
+def _all_reduce(method: MethodType, reduce_op: object, value: object, options: object = None) -> object:
+    """Replicas cannot meet in a branch, so one that has no gradient adds zeros."""
+    dense = list(map(with_zeros, value)) if type(value) is list else with_zeros(value)
+    return call_foreign(method, reduce_op, dense, options)
+
+
 def _find(method: object) -> Callable[..., object] | None:
     function = getattr(method, "__func__", None)
     if function is tf.GradientTape.watch:
         # A tape watches a tensor under all its names.
         compared_tensors().append(here())
+    if function is tf.distribute.ReplicaContext.all_reduce:
+        return partial(_all_reduce, cast(MethodType, method))
     if function in (tf.GradientTape.jacobian, tf.GradientTape.batch_jacobian):
         return partial(_jacobian, cast(MethodType, method))
     return partial(_gradient, cast(MethodType, method)) if function is tf.GradientTape.gradient else None

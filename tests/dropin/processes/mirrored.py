@@ -192,6 +192,28 @@ def test_a_check_does_not_keep_replicas_from_meeting():
         train(autocf.function, checking(1))
 
 
+@pytest.mark.parametrize("filters", [False, True])
+def test_a_variable_with_no_gradient_is_skipped(filters):
+    def run(stage):
+        with STRATEGY.scope():
+            weights, optimizer = [keras.Variable([1.0]), tf.Variable([2.0])], keras.optimizers.Adam(0.1)
+            optimizer.build(weights)
+
+        def replica(x, choice):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(x * weights[0] if choice > 0 else x * weights[1])
+            pairs = list(zip(tape.gradient(loss, weights), weights, strict=True))
+            optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None] if filters else pairs)
+            return tf.zeros([]) + sum(gradient is None for gradient, _ in pairs)
+
+        step = stage(lambda batch, choice: summed(STRATEGY.run(replica, (batch, choice))))
+        absent = [step(batch, tf.constant(choice)) for batch, choice in zip(batches(), (1, 0, 0, 1), strict=True)]
+        copies = [STRATEGY.experimental_local_results(each) for each in (weights[0].value, weights[1])]
+        return absent, [[copy.numpy() for copy in each] for each in copies]
+
+    assert_same(run(lambda step: step), run(autocf.function))
+
+
 def test_fit():
     class Shrink(keras.layers.Layer):
         @autocf.convert
