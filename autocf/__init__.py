@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from autocf.api.convert import to_source as to_source
     from autocf.api.function import function as function
     from autocf.api.hints import hint as hint
+    from autocf.api.load import load as load
     from autocf.api.switch import convert_model as convert_model
     from autocf.api.switch import disable as disable
     from autocf.api.switch import enable as enable
@@ -37,6 +38,7 @@ _HOMES = {
     "to_source": "autocf.api.convert",
     "hint": "autocf.api.hints",
     "function": "autocf.api.function",
+    "load": "autocf.api.load",
     "enable": "autocf.api.switch",
     "disable": "autocf.api.switch",
     "convert_model": "autocf.api.switch",

@@ -25,7 +25,12 @@ def signature(inputs):
 
 def traced(function, inputs, mode="convert"):
     staged = STAGERS[mode](function, signature(inputs))
-    staged.get_concrete_function()
+    # These modes run the graph as it was traced, which is what an export holds.
+    autocf.set_auto_xla(mode not in ("convert", "source"))
+    try:
+        staged.get_concrete_function()
+    finally:
+        autocf.set_auto_xla(True)
     return staged
 
 

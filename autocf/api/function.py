@@ -13,11 +13,12 @@ from autocf import frontend, optimize
 from autocf.api.convert import convert, do_not_convert
 from autocf.api.staged import Parameters, Result, Staged
 from autocf.errors import AutocfError
+from autocf.integrations.keras_arguments import unwrap_variables, wrap_variables
 from autocf.jit.arguments import example_of, exportable_signature
 from autocf.jit.cache import MOST_KEPT, Cache, Found
 from autocf.jit.call_log import CallLog, NoCalls
 from autocf.jit.garbage import young_collections_only
-from autocf.jit.owned_graphs import as_specialization, guard_when_traced, is_outdated
+from autocf.jit.owned_graphs import as_specialization, compile_calls, guard_when_traced, is_outdated
 from autocf.jit.specialization import Options
 from autocf.objects.protocol import ObjectType, register
 from autocf.passes import Passes, Query, split
@@ -41,14 +42,17 @@ class Function(Polymorphic):
     jit_compile: bool | None = None
 
     def prepare(self, function: Callable[..., object]) -> Callable[..., object]:
-        converts, passes, whole = self.converts, self._queries()[0], bool(self.jit_compile)
+        converts, (passes, optimizations), jit_compile = self.converts, self._queries(), self.jit_compile
 
         def traced(*args: object, **kwargs: object) -> object:
-            tf.compat.v1.get_default_graph().autocf_compiles_whole = whole
+            args, kwargs = unwrap_variables((args, kwargs))
+            graph = tf.compat.v1.get_default_graph()
+            graph.autocf_compiles_whole = bool(jit_compile)
+            graph.autocf_on_defined = functools.partial(compile_calls, passes=optimizations, jit_compile=jit_compile)
             if not converts:
                 return function(*args, **kwargs)
             guard_when_traced(converted := cached(), args, kwargs)
-            with progress(f"tracing {tf.compat.v1.get_default_graph().name}"):
+            with progress(f"tracing {graph.name}"):
                 return converted(*args, **kwargs)
 
         cached = functools.cache(lambda: convert(function, passes=passes))
@@ -72,6 +76,8 @@ class Function(Polymorphic):
                 # Its guard will not see what this function reads.
                 trace.graph.autocf_calls_others = True
             self.drop_traces(is_outdated)
+            if self.input_signature is None:
+                args, kwargs = wrap_variables((args, kwargs))
             return super().__call__(*args, **kwargs)
         except BaseException as error:
             hide_frames(error)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from autocf.backends import graph, native, xla
 from autocf.backends.native.simplifying import simplified
-from autocf.program import Program, Region, Trait, traits
+from autocf.program import Program, Region
 
 # In nanoseconds: entering TensorFlow's executor, which native code does not.
 _EXECUTOR_CALL = 30_000
@@ -17,16 +17,16 @@ def native_code(program: Program) -> Program:
     if program.jit_compile is not None:
         return program
     why = native.unavailable() or native.BACKEND.obstacle(program.body)
-    if not why and not (why := _faster(body := simplified(program.body))):
+    if not why and not (why := _faster(body := simplified(program.body), "xla" not in program.reasons)):
         return replace(program.with_body(body), backend="native")
     return replace(program, reasons={**program.reasons, "native": f"no native code, as {why}"})
 
 
-def _faster(body: Region) -> str | None:
+def _faster(body: Region, has_xla: bool) -> str | None:
     cost = native.BACKEND.cost(body) - _EXECUTOR_CALL
     if graph.BACKEND.cost(body) < cost:
         return "compiling, and calling kernels one by one, would cost more than the executor"
     # XLA wins where it compiles what native code calls kernels for, as in a loop that updates variables.
-    if traits(body) & Trait.LOOPS and native.calls_kernels_in_loops(body) and xla.BACKEND.cost(body) < cost:
+    if has_xla and native.calls_kernels_in_loops(body) and xla.BACKEND.cost(body) < cost:
         return None if xla.BACKEND.obstacle(body) else "XLA compiles what it would call kernels for"
     return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from autocf.errors import Location
-from autocf.program import Operation, Program, Region
+from autocf.program import Operation, Program, Region, Value
 from autocf.program.counting import counted
 
 # Takes a program's inputs as eager tensors, and gives its outputs.
@@ -16,6 +16,7 @@ Runner = Callable[[list[tf.Tensor]], Sequence[tf.Tensor]]
 
 # The iterations that a loop is taken to run when its count is no constant.
 _USUAL_TRIPS = 64
+_USUAL_SIZE = 32
 # Compiling must pay for itself within this many calls.
 CALLS = 1000
 
@@ -81,6 +82,11 @@ def total_cost(region: Region, price: Callable[[Operation], float]) -> float:
             inside /= len(operation.regions)
         total += price(operation) + inside
     return total
+
+
+def usual_sizes(value: Value) -> list[int]:
+    """With a guess for each size that only the run knows."""
+    return [_USUAL_SIZE if size is None else size for size in value.shape or ()]
 
 
 def accelerator() -> str | None:

@@ -14,12 +14,14 @@ from autocf.jit.call_log import CallLog
 from autocf.jit.guard_code import Guard
 from autocf.jit.guards import GuardWriter
 from autocf.jit.promotion import TensorInput
-from autocf.jit.specialization import Options, Specialization
+from autocf.jit.specialization import Options, Specialization, may_compile
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import is_own
 from autocf.overloads.boundary.impure import impure_calls, setup_calls
 from autocf.overloads.boundary.raises import rich_raises
 from autocf.overloads.libraries.text import printed_lines
+from autocf.passes import Passes
+from autocf.run import accelerate
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.trace import active
 from autocf.tf_private import tracing
@@ -44,6 +46,12 @@ def guard_when_traced(function: Callable[..., object], args: tuple[object, ...],
         graph.autocf_is_pure = is_unchanged and is_flat and not needs_python and global_seed() is None
 
     graph.autocf_on_traced = write_guard
+
+
+def compile_calls(concrete: Concrete, passes: Passes = None, jit_compile: bool | None = None) -> None:
+    """Called as such a trace ends."""
+    if may_compile(jit_compile) and not tracing.in_xla_context():
+        accelerate(concrete, passes, embeds=True)
 
 
 def is_outdated(concrete: Concrete) -> bool:

@@ -19,21 +19,24 @@ from autocf.jit.printing import Printer
 from autocf.jit.templates import Fill, Filling
 from autocf.jit.write_back import Store
 from autocf.passes import Database, Passes
+from autocf.program.operators import CLUSTER_ENDS
 from autocf.progress import progress
-from autocf.run import Executable
+from autocf.run import Executable, accelerate
 from autocf.tf_private.execution import Concrete
 from autocf.tf_private.functions import call_observed, fixed_captures, is_observed
 
 _auto_xla = os.environ.get("AUTOCF_XLA", "1") != "0"
 _MOST_EXECUTABLES = 64
-# These mark a part of the graph that TensorFlow itself rewrites before it runs it.
-_CLUSTER_ENDS = ("XlaClusterOutput", "TPUReplicateMetadata")
 
 
 def set_auto_xla(enabled: bool) -> None:
     """Turns automatic compiling, native and XLA, on or off, as `AUTOCF_XLA=0` does. `jit_compile=True` still holds."""
     global _auto_xla
     _auto_xla = bool(enabled)
+
+
+def may_compile(jit_compile: bool | None) -> bool:
+    return _auto_xla if jit_compile is None else jit_compile
 
 
 class Options(NamedTuple):
@@ -86,7 +89,7 @@ class Specialization:
     def _outputs(self, inputs: list[tf.Tensor], on_failure: OnFailure | None) -> Sequence[tf.Tensor]:
         try:
             if is_observed() or self._stays_as_traced:
-                return call_observed(self.concrete, inputs)
+                return call_observed(self._observable, inputs)
             captures = self.concrete.captured_inputs if self._captures is None else self._captures
             return self.executable(inputs)(inputs + captures)
         except tf.errors.OpError as error:
@@ -98,10 +101,16 @@ class Specialization:
         raise raised
 
     @functools.cached_property
+    def _observable(self) -> Concrete:
+        if not self._stays_as_traced and may_compile(self.options.jit_compile):
+            accelerate(self.concrete, self.options.passes, embeds=False)
+        return self.concrete
+
+    @functools.cached_property
     def _stays_as_traced(self) -> bool:
         """Optimising a graph that runs once would not pay."""
         options = self.options
-        if any(op.type in _CLUSTER_ENDS for op in self.concrete.graph.get_operations()):
+        if any(op.type in CLUSTER_ENDS for op in self.concrete.graph.get_operations()):
             return True
         return bool(options.attributes or not options.is_local or (self.single_use and not options.jit_compile))
 

@@ -141,7 +141,7 @@ class Operation(_Cached):
         attributes = sorted((name, value.SerializeToString()) for name, value in self.attributes.items())
         return self.kind, self.device, *attributes
 
-    @property
+    @cached_property
     def location(self) -> Location | None:
         """The user's line that made it."""
         frames = reversed(self.origin.traceback or ()) if self.origin else ()

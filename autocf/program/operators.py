@@ -73,3 +73,5 @@ DRAWS = names("""
 """)
 RANDOM_WORDS = "Random", "Rng", "Multinomial", "TruncatedNormal", "StatefulUniform", "StatefulStandardNormal"
 LISTED = frozenset({*STRUCTURAL, *CHECKED, *CONTAINERS, *VARIABLE_READS, *VARIABLE_WRITES})
+# These mark a part of the graph that TensorFlow itself rewrites before it runs it.
+CLUSTER_ENDS = names("TPUReplicateMetadata XlaClusterOutput")

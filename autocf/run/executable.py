@@ -32,7 +32,9 @@ def program_of(concrete: execution.Concrete, jit_compile: bool | None, shapes: S
     for value, captured in zip(reversed(inputs), reversed(concrete.captured_inputs), strict=False):
         if value.dtype == tf.resource and tf.DeviceSpec.from_string(captured.device).device_index:
             value.device = captured.device
-    body = prune(reader.region(concrete.graph, inputs))
+    # TensorFlow's gradient of a call gives the graph more outputs.
+    body = reader.region(concrete.graph, inputs)
+    body = prune(body.returning(body.outputs[: len(concrete.function_type.flat_outputs)]))
     sharper = {x: Value(x.dtype, shape) for x, shape in zip(inputs, shapes, strict=False) if not x.is_static}
     body = rewrite(body, replacements=sharper) if sharper else body
     return Program(concrete.graph.name, body, library=reader.library, jit_compile=jit_compile)
@@ -93,7 +95,7 @@ class Executable:
         if device := execution.scoped_device():
             if _device_spec(device).device_type in _XLA_DEVICES:
                 return self._run_on_xla_device(inputs)
-            if self.program and self.program.backend == "native" and not _is_host(_device_spec(device)):
+            if self.program and self.program.backend == "native" and not is_host(device):
                 return self._run_traced(inputs)
         if self._run is None:
             return self._run_traced(inputs)
@@ -136,5 +138,6 @@ class Executable:
 _device_spec = functools.cache(tf.DeviceSpec.from_string)
 
 
-def _is_host(device: tf.DeviceSpec) -> bool:
+def is_host(name: str) -> bool:
+    device = _device_spec(name)
     return device.job in (None, "localhost") and device.device_type in (None, "CPU") and not device.device_index

@@ -19,6 +19,8 @@ _MANGLED = {
 _C_FUNCTIONS = """
     TF_AllocateTensor TF_DataTypeSize TF_DeleteStatus TF_DeleteTensor TF_Dim TF_GetCode TF_Message TF_NewStatus
     TF_NewTensor TF_NumDims TF_SetStatus TF_TensorData
+    TF_GetInput TF_NumInputs TF_NumOutputs TF_OpKernelConstruction_Failure TF_OpKernelConstruction_GetAttrInt64
+    TF_OpKernelContext_Failure TF_SetOutput TFE_NewTensorHandleFromTensor
     TFE_ContextGetExecutorForThread TFE_DeleteExecutor TFE_DeleteOp TFE_DeleteTensorHandle TFE_Execute
     TFE_ExecutorClearError TFE_ExecutorWaitForAllPendingNodes TFE_NewOp TFE_NewTensorHandle TFE_OpAddInput
     TFE_OpSetAttrValueProto TFE_TensorHandleCopySharingTensor TFE_TensorHandleDataType TFE_TensorHandleResolve
@@ -26,7 +28,7 @@ _C_FUNCTIONS = """
 
 
 @functools.cache
-def _library() -> ctypes.PyDLL:
+def extension() -> ctypes.PyDLL:
     """Looking a name up in the extension also searches the libraries that it is linked to."""
     return ctypes.PyDLL(_pywrap_tfe.__file__)
 
@@ -36,7 +38,7 @@ def address_of(name: str) -> int | None:
     if name.startswith("Py"):
         library = ctypes.pythonapi
     elif name in _MANGLED or name in _C_FUNCTIONS:
-        library = _library()
+        library = extension()
     else:
         return None
     function = getattr(library, _MANGLED.get(name, name), None)
@@ -51,7 +53,7 @@ def missing_functions() -> list[str]:
 def handle_of(tensor: tf.Tensor) -> int:
     """The address of an eager tensor's `TFE_TensorHandle`, which lasts as long as the tensor."""
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)
-    return int(signature((_MANGLED["EagerTensor_Handle"], _library()))(tensor))
+    return int(signature((_MANGLED["EagerTensor_Handle"], extension()))(tensor))
 
 
 def eager_context() -> tuple[object, int]:

@@ -40,11 +40,14 @@ def undefine(names: Sequence[str]) -> None:
 def loaded(functions: Sequence[FunctionDef], name: str) -> Callable[[list[tf.Tensor]], list[tf.Tensor]]:
     """One of these definitions as a function of flat tensors, which tapes and SavedModel can see into."""
     with tf.init_scope():
-        library = function_pb2.FunctionDefLibrary(function=functions)
-        graph = function_deserialization.load_function_def_library(library)[name].graph
-    inputs, outputs = ([tf.TensorSpec(x.shape, x.dtype) for x in side] for side in (graph.inputs, graph.outputs))
-    kind = function_type.from_structured_signature((inputs, {}), outputs)
-    concrete = concrete_function.ConcreteFunction.from_func_graph(graph, kind, {})
+        found = function_deserialization.load_function_def_library(function_pb2.FunctionDefLibrary(function=functions))
+    for each in found.values():
+        # TensorFlow leaves the outputs out of the type, and `vectorized_map` then finds none.
+        ends = each.graph.inputs, each.graph.outputs
+        inputs, outputs = ([tf.TensorSpec(x.shape, x.dtype) for x in side] for side in ends)
+        each._inference_function._function_type = function_type.from_structured_signature((inputs, {}), outputs)
+    main = found[name]
+    concrete = Concrete.from_func_graph(main.graph, main._inference_function.function_type, {})
     return lambda tensors: concrete._call_flat(tensors, []) or []
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import pkgutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import FrameType
@@ -22,6 +23,8 @@ from autocf.staging.trace import Generalized, Trace, active, local
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.text import MARK, has_mark
 from autocf.tf_private import autograph, tracing
+from autocf.tf_private.execution import Concrete
+from autocf.tf_private.interception import has_loop
 
 _Result = TypeVar("_Result")
 
@@ -35,6 +38,8 @@ def opened_trace(frame: FrameType, generalized: Generalized, is_direct: bool = F
     if outer:
         trace.generalized, trace.can_restart = outer.generalized, outer.can_restart
         trace.moved, trace.opted_out = outer.moved, outer.opted_out
+    if not is_direct and not hasattr(graph, "autocf_on_defined"):
+        graph.autocf_on_defined = _compile_calls
     staged, entered = current.staged, entered_regions()
     try:
         traces.add(id(trace))
@@ -53,6 +58,12 @@ def opened_trace(frame: FrameType, generalized: Generalized, is_direct: bool = F
             conversion.release()
             local.trace, current.staged = outer, staged
             traces.discard(id(trace))
+
+
+def _compile_calls(concrete: Concrete) -> None:
+    """For someone else's function that holds converted code. The compilers load only when there is a loop for them."""
+    if has_loop(concrete.graph):
+        pkgutil.resolve_name("autocf.jit.owned_graphs:compile_calls")(concrete)
 
 
 def _is_harmless(graph: tf.Graph, start: int) -> bool:

@@ -1,5 +1,7 @@
 """Compares a staged function with eager."""
 
+import contextlib
+import gc
 import linecache
 import os
 import subprocess
@@ -11,6 +13,7 @@ import pytest
 import tensorflow as tf
 
 import autocf
+from autocf.backends.native.embedding import plugin
 
 ROOT = Path(__file__).parents[2]
 
@@ -58,3 +61,21 @@ def python(*arguments, cwd=ROOT, **environment):
     done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+@contextlib.contextmanager
+def native_operations(count):
+    """Asserts that TensorFlow makes at least so many kernels of compiled code; or with 0, none."""
+
+    def made():
+        return sum(slot.created for slot in plugin._installed()._shared.slots[:1024])
+
+    gc.collect()
+    plugin._installed().sweep()
+    gc.disable()
+    before = made()
+    try:
+        yield
+    finally:
+        gc.enable()
+    assert made() - before >= count if count else made() == before

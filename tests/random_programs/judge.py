@@ -11,9 +11,10 @@ import tensorflow as tf
 
 import autocf
 from tests.random_programs.grammar import HEADER
+from tests.random_programs.settings import SETTINGS
 from tests.support import STAGERS, agrees, attempt, traced
 
-MODES = list(STAGERS)
+MODES = [*STAGERS, *SETTINGS]
 INPUTS = [
     (np.float32(x), np.int32(n), np.array(xs, np.float32), np.bool_(flag))
     for x, n, xs, flag in [
@@ -50,8 +51,11 @@ def with_gradients(function, module):
         with tf.GradientTape() as tape:
             tape.watch([x, xs])
             result = function(x, n, xs, flag)
+        if result is None:
+            # In someone else's graph, this is the result of a program that raises on every path.
+            return x
         found = tape.gradient(result[0], [x, xs, module.weight], unconnected_gradients="zero")
-        return result, [tf.convert_to_tensor(each) for each in found]
+        return result, tuple(map(tf.convert_to_tensor, found))
 
     return differentiated
 
@@ -76,7 +80,7 @@ def judge(source, mode, gradients=False):
         compare(want, got, f"on plain values {values}")
 
     def variant(function, module):
-        return with_gradients(function, module) if gradients else function
+        return with_gradients(function, module) if gradients or mode in SETTINGS else function
 
     wanted = [observed(variant(eager.program, eager), eager, values) for values in INPUTS]
     module = converted if mode == "source" else load(HEADER + source)
@@ -84,7 +88,7 @@ def judge(source, mode, gradients=False):
     tape_is_inside = mode in ("xla", "function")
     function = variant(module.program, module) if tape_is_inside else module.program
     try:
-        staged = traced(function, INPUTS, mode)
+        staged = traced(function, INPUTS, "function" if mode in SETTINGS else mode)
     except autocf.AutocfError as refusal:
         assert f"{module.__name__}.py:" in str(refusal), f"the refusal has no location: {refusal}"
         return str(refusal)
@@ -94,8 +98,12 @@ def judge(source, mode, gradients=False):
         if not is_the_programs_own(error):
             raise
         return f"raised while tracing: {error!r}"
+    if mode in SETTINGS:
+        staged = SETTINGS[mode](staged, lambda function: with_gradients(function, module), module)
+    elif not tape_is_inside:
+        staged = variant(staged, module)
     for values, want in zip(INPUTS, wanted, strict=True):
-        got = observed(staged if tape_is_inside else variant(staged, module), module, values)
+        got = observed(staged, module, values)
         if isinstance(got[0], autocf.AutocfError):
             return f"at run time: {got[0]}"
         compare(want, got, f"{mode} on {values}")

@@ -6,13 +6,14 @@ rule calls its TensorFlow kernel from inside the compiled code.
 
 from __future__ import annotations
 
+import math
 import platform
 import sys
 from collections.abc import Iterator
 
 import tensorflow as tf
 
-from autocf.backends.interface import CALLS, Backend, Decision, accelerator, outermost_loops, total_cost
+from autocf.backends.interface import CALLS, Backend, Decision, accelerator, outermost_loops, total_cost, usual_sizes
 from autocf.backends.native import rules
 from autocf.backends.native.codegen import Generator
 from autocf.backends.native.rules import lists
@@ -73,7 +74,7 @@ def _tier(operation: Operation) -> int:
 
 
 def _price(operation: Operation) -> float:
-    tier, largest = _tier(operation), max((value.size or 0 for value in operation.outputs), default=0)
+    tier, largest = _tier(operation), max((math.prod(usual_sizes(value)) for value in operation.outputs), default=0)
     return _RUNNING[tier] + (tier == 2) * _ALONE * largest
 
 

@@ -190,6 +190,10 @@ class Scalar:
         address, stored = self.advanced(position, value.type), value.to(_stored(value.type))
         self.code.write(f"store {stored}, {address}, align {value.type.size}{_ELEMENT}")
 
+    def atomic_add(self, field: Field, change: int) -> Scalar:
+        """Gives the field's value before."""
+        return self.code.emit(I64, f"atomicrmw add {self.advanced(8 * field.word)}, i64 {change} seq_cst")
+
     def __getitem__(self, field: Field) -> Scalar:
         return self.code.emit(field.type, f"load {field.type.name}, {self.advanced(8 * field.word)}{_FIELD}")
 
@@ -312,6 +316,9 @@ class Code:
             return self.emit(result, instruction)
         self.write(instruction)
         return Scalar(self, VOID, "")
+
+    def call_pointer(self, function: Scalar, *arguments: Scalar) -> None:
+        self.write(f"call void {function.text}({', '.join(map(str, arguments))})")
 
     def copy(self, target: Scalar, source: Scalar, size: Index) -> None:
         self.call("llvm.memcpy.p0.p0.i64", VOID, target, source, size, self.constant(False, BOOL))

@@ -28,6 +28,7 @@ from autocf.backends.native.values import (
     layout_of,
     owner_of,
 )
+from autocf.errors import Location
 from autocf.program import Operation, Value, types
 
 # Roughly the nanoseconds of work between two looks at the clock for signals.
@@ -39,7 +40,7 @@ _WRONG_SHAPE = "a tensor's size {} is not the {} that its type or list declares"
 class Site:
     """A place that can fail. The message takes two details, and gives way to TensorFlow's own if there is one."""
 
-    operation: Operation | None
+    location: Location | None
     message: str
 
 
@@ -67,7 +68,7 @@ class Emitter:
         for is_fine in self.code.both(holds, usually=True):
             if not is_fine:
                 self.code.call("autocf_fail", VOID, self.call, len(self.sites), detail, other, marks="{} cold")
-                self.sites.append(Site(self.operation, message))
+                self.sites.append(Site(self.operation.location if self.operation else None, message))
                 self.code.give()
 
     def charge(self, work: Index) -> None:

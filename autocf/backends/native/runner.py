@@ -16,8 +16,8 @@ from autocf.program import Operation, Program, Trait, traits
 from autocf.tf_private import c_api
 
 # The failed site, its two details, TensorFlow's code and message if the error is its own, and an `Assert`'s text.
-_Failure = tuple[int, int, int, int, bytes, tf.Tensor | int]
-_Builtin = Callable[[list[tf.Tensor]], list[tf.Tensor] | _Failure]
+Failure = tuple[int, int, int, int, bytes, tf.Tensor | int]
+_Builtin = Callable[[list[tf.Tensor]], list[tf.Tensor] | Failure]
 _TAKES_ONE_ARGUMENT = 0x0008
 _INVALID_ARGUMENT = 3
 # The kernel of `Assert` writes a string as C would.
@@ -65,7 +65,7 @@ class NativeRunner:
         self._kernels = (Kernel * len(generator.kernels))(*map(_kernel, generator.kernels))
         self._context, context_address = c_api.eager_context()
         is_brief = not generator.kernels and not traits(body) & Trait.LOOPS and all(x.is_static for x in body.inputs)
-        self._plan = Plan(
+        self.plan = Plan(
             body=self._library[BODY],
             context=context_address,
             kernels=ctypes.addressof(self._kernels),
@@ -76,25 +76,24 @@ class NativeRunner:
             output_count=len(body.outputs),
             releases_gil=not is_brief,
         )
-        self._enter = _builtin(self._plan)
+        self._enter = _builtin(self.plan)
 
     def __call__(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
         outputs = self._enter(inputs)
         if isinstance(outputs, list):
             return outputs
-        raise self._error(*outputs)
-
-    def _error(
-        self, number: int, detail: int, other_detail: int, code: int, text: bytes, asserted: tf.Tensor | int
-    ) -> Exception:
-        if not number and not code:
+        if not outputs[0] and not outputs[3]:
             # An input is no plain eager tensor, and nothing has run.
-            return Rerun()
+            raise Rerun()
+        raise c_api.error_of(*self.describe(outputs))
+
+    def describe(self, failure: Failure) -> tuple[int, str]:
+        """TensorFlow's code for the error, and its message."""
+        number, detail, other_detail, code, text, asserted = failure
         site = self._sites[number]
         message = text.decode(errors="replace") if code else site.message.format(detail, other_detail)
         if not isinstance(asserted, int):
             message = f"assertion failed: [{asserted.numpy().decode(errors='replace').translate(_ESCAPES)}]"
-        if location := site.operation and site.operation.location:
+        if location := site.location:
             message += f"\n  at {location}: {location.text}"
-        error: Exception = c_api.error_of(code or _INVALID_ARGUMENT, message)
-        return error
+        return code or _INVALID_ARGUMENT, message

@@ -41,7 +41,7 @@ def whole(program: Program) -> Program:
 
 def automatic(program: Program) -> Program:
     """Compiles with XLA the loops, and on an accelerator whole functions, where that is safe and pays."""
-    if program.jit_compile is not None or program.backend != "graph":
+    if program.jit_compile is not None or program.backend != "graph" or "xla" in program.reasons:
         return program
     if not traits(program.body) & Trait.LOOPS and not accelerator():
         # On the CPU, straight-line code gains too little for the time that XLA takes to compile it.

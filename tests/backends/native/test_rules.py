@@ -76,6 +76,14 @@ CASES = {
     "All Any": (along(tf.reduce_all, lambda x, axis: tf.reduce_any(x, axis, keepdims=True)), matrices(bool)),
     "Sum of many": (lambda x: tf.reduce_sum(x), [(np.full(3_000_000, 0.1, np.float32),)]),
     "Sum of three axes": (along(tf.reduce_sum, axes=([0, 2], 1, [0, 1])), [(matrix(3, 5, 20),), (matrix(2, 2, 2),)]),
+    "BroadcastGradientArgs": (
+        lambda a, b: [*raw.BroadcastGradientArgs(s0=a, s1=b), *raw.BroadcastGradientArgs(s0=a, s1=b[1:])],
+        vectors(*itertools.product([(1, 1), (1, 3), (2, 3), (2, 1), (0, 3), (4, 4)], repeat=2)),
+    ),
+    "Sum over axes that the run gives": (
+        lambda x, mask: tf.reduce_sum(x, tf.where(mask)[:, 0], keepdims=True),
+        with_integers(*[[mask] for mask in ([0, 0], [1, 0], [0, 1], [1, 1], [0, 0, 1])]),
+    ),
     "ArgMax ArgMin": (along(tf.argmax, tf.argmin), [(AWKWARD,), *matrices()]),
     "ArgMax of integers": (along(tf.argmax, tf.argmin), matrices(np.uint8)),
     "Cumsum Cumprod": (along(tf.math.cumprod, lambda x, axis: tf.cumsum(x, axis, True, True)), matrices(np.int32)),

@@ -10,7 +10,7 @@ tf.config.set_logical_device_configuration(
 import keras  # noqa: E402
 
 import autocf  # noqa: E402
-from tests.dropin.comparing import assert_agrees, assert_refused, assert_same  # noqa: E402
+from tests.dropin.comparing import assert_agrees, assert_refused, assert_same, native_operations  # noqa: E402
 
 STRATEGY = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 X = tf.range(16.0)[:, None] / 8
@@ -288,3 +288,24 @@ def test_a_dataset_that_an_outer_graph_would_free_early_is_refused():
     assert_refused(
         "replicas-hang", "for batch in data", autocf.function(first_large).get_concrete_function, tf.constant(1.0)
     )
+
+
+def test_each_replica_of_an_outer_graph_runs_native_code():
+    with STRATEGY.scope():
+        rate = tf.Variable(0.5)
+
+    def decay(x):
+        while tf.reduce_sum(x) > 0.1:
+            x = x * rate
+        return x
+
+    def step(function, x):
+        with tf.GradientTape() as tape:
+            y = function(x)
+        return y, tape.gradient(y, rate, unconnected_gradients="zero")
+
+    staged = autocf.function(decay)
+    outer = tf.function(lambda batch: STRATEGY.run(lambda x: step(staged, x), (batch,)))
+    with native_operations(4):
+        for batch in batches():
+            assert_same(STRATEGY.run(lambda x: step(decay, x), (batch,)), outer(batch))

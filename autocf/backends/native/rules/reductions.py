@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from autocf.backends.native.assembler import F64, I64, Index, Scalar
-from autocf.backends.native.indices import Dims, equal, is_small, pick, positions, same_dims, size_of
+from autocf.backends.native.assembler import BOOL, F64, I64, Index, Scalar
+from autocf.backends.native.indices import Dims, equal, is_below, is_small, pick, positions, same_dims, size_of
 from autocf.backends.native.rules import functions
-from autocf.backends.native.rules.table import Context, axis_in, integers, is_light, rank_of, rule
+from autocf.backends.native.rules.table import THREADED, Context, axis_in, integers, is_light, rank_of, rule
 from autocf.backends.native.values import TYPES, Array, Formula, Stored, Tensor
 from autocf.program import Operation, Value
 from autocf.program.types import TensorType
@@ -74,8 +74,42 @@ def _takes_reduction(operation: Operation) -> bool:
     return is_exact and _axes(operation) is not None and is_light(operation)
 
 
-@rule("All", "Any", "Max", "Mean", "Min", "Prod", "Sum", takes=_takes_reduction, reads_once=_is_source)
-def _reduction(context: Context, operation: Operation, source: Tensor, _: Tensor) -> Tensor:
+def _undoes_a_broadcast(operation: Operation) -> bool:
+    """A gradient sums over the axes that were stretched, which only the run knows if a size is unknown."""
+    axes = operation.inputs[1]
+    is_open = axes.constant is None and rank_of(axes) == 1 and operation["keep_dims"]
+    return bool(is_open and operation.kind == "Sum" and is_light(operation))
+
+
+def _sum_over(context: Context, source: Tensor, axes: Tensor) -> Tensor:
+    code, rank = context.code, len(source.dims)
+    chosen, is_valid = code.variable(0), code.variable(True, BOOL)
+    for place in positions(code, axes.dims):
+        axis = axes.at(place).to(I64)
+        bit = code.constant(1) << (axis & 63)
+        is_valid.set(is_valid.get() & is_below(axis, rank) & (chosen.get() & bit).is_zero())
+        chosen.set(chosen.get() | bit)
+    are_summed = [(chosen.get() >> axis & 1).is_set() for axis in range(rank)]
+    count = size_of(pick(is_summed, size, 1) for is_summed, size in zip(are_summed, source.dims, strict=True))
+    context.decline_unless(is_valid.get() & (count <= _SHORT_SUM) & (size_of(source.dims) <= THREADED))
+    dims = tuple(pick(is_summed, 1, size) for is_summed, size in zip(are_summed, source.dims, strict=True))
+    result = context.array(source.dtype, dims)
+    for is_copy in code.both(equal(count, 1)):
+        context.fill(result, source if is_copy else context.zeros(TensorType(source.dtype, None), dims))
+        for position in () if is_copy else positions(code, source.dims):
+            place = tuple(pick(is_summed, 0, each) for is_summed, each in zip(are_summed, position, strict=True))
+            result.put(place, result.at(place) + source.at(position))
+    return result
+
+
+@rule(
+    *("All", "Any", "Max", "Mean", "Min", "Prod", "Sum"),
+    takes=lambda x: _takes_reduction(x) or _undoes_a_broadcast(x),
+    reads_once=lambda x, value: _is_source(x, value) and _takes_reduction(x),
+)
+def _reduction(context: Context, operation: Operation, source: Tensor, given_axes: Tensor) -> Tensor:
+    if _undoes_a_broadcast(operation):
+        return _sum_over(context, source, given_axes)
     code, kind, dtype, axes = context.code, operation.kind, source.dtype, _axes(operation) or []
     kept = [axis for axis in range(len(source.dims)) if axis not in axes]
     inner, outer = (tuple(source.dims[axis] for axis in group) for group in (axes, kept))

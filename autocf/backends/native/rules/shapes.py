@@ -112,6 +112,24 @@ def _broadcast_to(context: Context, operation: Operation, source: Stored, shape:
     return stretched(source, dims)
 
 
+@rule("BroadcastGradientArgs", takes=lambda x: all(rank_of(y) == 1 and y.is_static for y in x.inputs))
+def _stretched_axes(context: Context, operation: Operation, *shapes: Stored) -> list[Tensor]:
+    """For each operand, the axes along which its size is 1. Equal shapes give none."""
+    code, sizes = context.code, list(map(integers, shapes))
+    rank, are_equal = max(map(len, sizes)), same_dims(*sizes)
+    padded: list[list[Index]] = [[*[1] * (rank - len(each)), *each] for each in sizes]
+    fits = ((equal(a, b) | equal(a, 1) | equal(b, 1)) & (a >= 0) & (b >= 0) for a, b in zip(*padded, strict=True))
+    context.decline_unless(all_of(fits))
+    results: list[Tensor] = []
+    for dims in padded:
+        axes, count = context.array(operation.outputs[0].dtype, (rank,), on_heap=True), code.variable(0)
+        for axis, size in enumerate(dims):
+            axes.put([count.get()], code.constant(axis, TYPES[axes.dtype]))
+            count.set(count.get() + pick(equal(size, 1), 1, 0))
+        results.append(axes.part((), (pick(are_equal, 0, count.get()),)))
+    return results
+
+
 @rule("Tile", takes=lambda x: _gives_sizes(x, 1) and is_light(x))
 def _tile(context: Context, operation: Operation, source: Stored, multiples: Stored) -> Tensor:
     times = integers(multiples)

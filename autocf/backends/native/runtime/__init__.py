@@ -6,7 +6,7 @@ import functools
 
 from autocf.backends.native import machine
 from autocf.backends.native.assembler import Module
-from autocf.backends.native.runtime import bridge, memory, products
+from autocf.backends.native.runtime import bridge, entry, memory, products
 from autocf.tf_private import c_api
 
 
@@ -15,6 +15,7 @@ def _core() -> machine.Library:
     module = Module()
     memory.define(module)
     bridge.define(module)
+    entry.define(module)
     return machine.load(module, c_api.address_of, forever=True)
 
 

@@ -1,4 +1,4 @@
-"""How compiled code meets Python and TensorFlow: the entry of a call, calls of kernels, and the poll for signals.
+"""What compiled code calls to reach Python and TensorFlow: boxes, kernels, and the poll for signals.
 
 A tensor crosses as a box: a block whose payload says where the elements are. A box may also hold TensorFlow's handle
 of the same tensor, and for a dtype that has no native form it holds only that.
@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import ctypes
 
-from autocf.backends.native.assembler import BOOL, I32, I64, POINTER, VOID, Code, Field, Module, Scalar
+from autocf.backends.native.assembler import I32, I64, POINTER, VOID, Code, Field, Module, Scalar
 from autocf.backends.native.runtime import memory
-from autocf.backends.native.runtime.memory import CAPACITY, CHILDREN, HANDLE, NEXT, PREVIOUS, STATUS, TENSOR
+from autocf.backends.native.runtime.memory import CAPACITY, CHILDREN, HANDLE, STATUS, TENSOR
 from autocf.backends.native.values import TYPES
 
 # The payload of a box. Its first word is the block that keeps the elements alive, or null if the box itself does.
@@ -20,19 +20,19 @@ FIRST_DIM = 12
 
 # The rest of the state of a call.
 _WORDS = iter(range(memory.CALL_WORDS, memory.CALL_WORDS + 12))
-_PLAN, _OPERATIONS, _EXECUTOR, _THREAD, _CONSTANTS = (Field(next(_WORDS), POINTER) for _ in range(5))
+PLAN, OPERATIONS, EXECUTOR, THREAD, CONSTANTS = (Field(next(_WORDS), POINTER) for _ in range(5))
 # The box of the string with which an `Assert` has failed.
 FAILED_TEXT = Field(next(_WORDS), POINTER)
-_FAILED_SITE, _DETAIL, _OTHER_DETAIL, _POLLED, _CALLERS_MODE = (Field(next(_WORDS)) for _ in range(5))
-_CALL_BYTES = 8 * next(_WORDS)
+FAILED_SITE, DETAIL, OTHER_DETAIL, _POLLED, CALLERS_MODE = (Field(next(_WORDS)) for _ in range(5))
+CALL_BYTES = 8 * next(_WORDS)
 # Sites count from 1. With this one, Python's exception is already set.
-_INTERRUPTED = -1
+INTERRUPTED = -1
 
 # Copying a tensor up to this size is cheaper than lending its block to TensorFlow.
 _COPIED_BYTES = 1024
 _POLL_NANOSECONDS = 50_000_000
 # The bits of MXCSR that flush subnormal numbers to zero, as TensorFlow does round each kernel.
-_FLUSH = 0x8040
+FLUSH = 0x8040
 _CLOCK_MONOTONIC = 1
 
 
@@ -58,7 +58,7 @@ class Plan(ctypes.Structure):
     ]
 
 
-def _field(record: type[ctypes.Structure], name: str) -> Field:
+def field_of(record: type[ctypes.Structure], name: str) -> Field:
     kind = next(field[1] for field in record._fields_ if field[0] == name)
     return Field(getattr(record, name).offset // 8, I64 if kind is ctypes.c_int64 else POINTER)
 
@@ -71,7 +71,6 @@ def define(module: Module) -> None:
     _kernel(module.function("autocf_kernel", I32, POINTER, I64, POINTER, POINTER))
     _poll(module.function("autocf_poll", I32, POINTER))
     _fail(module.function("autocf_fail", VOID, POINTER, I64, I64, I64))
-    _enter(module.function("autocf_enter", POINTER, POINTER, POINTER))
 
 
 def _dims(box: Scalar) -> Scalar:
@@ -127,17 +126,17 @@ def _adopt(code: Code) -> None:
     code.give(0)
 
 
-def _shared(call: Scalar, handle: Scalar) -> Scalar:
+def shared(call: Scalar, handle: Scalar) -> Scalar:
     return call.code.call("TFE_TensorHandleCopySharingTensor", POINTER, handle, call[STATUS])
 
 
 def _constant(code: Code) -> None:
     """The box of one of the plan's constants, which lasts as long as the call."""
     call, number = code.parameters
-    boxes = call[_CONSTANTS]
+    boxes = call[CONSTANTS]
     with code.when(boxes.load(POINTER, number).is_zero()):
-        handle = call[_PLAN][_field(Plan, "constants")].load(POINTER, number)
-        boxes.store(code.call("autocf_adopt", POINTER, call, _shared(call, handle)), number)
+        handle = call[PLAN][field_of(Plan, "constants")].load(POINTER, number)
+        boxes.store(code.call("autocf_adopt", POINTER, call, shared(call, handle)), number)
     code.give(boxes.load(POINTER, number))
 
 
@@ -156,7 +155,7 @@ def _handle(code: Code) -> None:
             else:
                 owner, unshare = memory.payload(box).load(POINTER), Scalar(code, POINTER, "@autocf_unshare")
                 owner[CAPACITY] = 0
-                memory.share(owner, 1)
+                owner.atomic_add(memory.SHARES, 1)
                 layout = dtype, dims, rank.to(I32), box[DATA], size.get()
                 tensor.set(code.call("TF_NewTensor", POINTER, *layout, unshare, owner))
         box[HANDLE] = code.call("TFE_NewTensorHandle", POINTER, tensor.get(), call[STATUS])
@@ -167,31 +166,33 @@ def _handle(code: Code) -> None:
 def _kernel(code: Code) -> None:
     """Runs one of the plan's kernels on an array of boxes, and fills another. Gives whether that went well."""
     call, number, inputs, outputs = code.parameters
-    plan, status, failed = call[_PLAN], call[STATUS], code.label()
-    kernel = plan[_field(Plan, "kernels")].advanced(number * ctypes.sizeof(Kernel))
-    with code.when(call[_EXECUTOR].is_zero()):
-        call[_EXECUTOR] = code.call("TFE_ContextGetExecutorForThread", POINTER, plan[_field(Plan, "context")])
+    plan, status, failed = call[PLAN], call[STATUS], code.label()
+    kernel = plan[field_of(Plan, "kernels")].advanced(number * ctypes.sizeof(Kernel))
+    with code.when(call[EXECUTOR].is_zero()):
+        call[EXECUTOR] = code.call("TFE_ContextGetExecutorForThread", POINTER, plan[field_of(Plan, "context")])
     # Running an operation clears its inputs and keeps its attributes, so it serves for the rest of the call.
-    with code.when(call[_OPERATIONS].load(POINTER, number).is_zero()):
-        made = code.call("TFE_NewOp", POINTER, plan[_field(Plan, "context")], kernel[_field(Kernel, "name")], status)
+    with code.when(call[OPERATIONS].load(POINTER, number).is_zero()):
+        made = code.call(
+            "TFE_NewOp", POINTER, plan[field_of(Plan, "context")], kernel[field_of(Kernel, "name")], status
+        )
         code.jump_unless(made.is_set(), failed)
-        call[_OPERATIONS].store(made, number)
-        for position in code.range(0, kernel[_field(Kernel, "attribute_count")]):
-            attribute = kernel[_field(Kernel, "attributes")].advanced(position * ctypes.sizeof(Attribute))
-            parts = (attribute[_field(Attribute, name)] for name in ("name", "proto", "size"))
+        call[OPERATIONS].store(made, number)
+        for position in code.range(0, kernel[field_of(Kernel, "attribute_count")]):
+            attribute = kernel[field_of(Kernel, "attributes")].advanced(position * ctypes.sizeof(Attribute))
+            parts = (attribute[field_of(Attribute, name)] for name in ("name", "proto", "size"))
             code.call("TFE_OpSetAttrValueProto", VOID, made, *parts, status)
-    operation = call[_OPERATIONS].load(POINTER, number)
-    for position in code.range(0, kernel[_field(Kernel, "input_count")]):
+    operation = call[OPERATIONS].load(POINTER, number)
+    for position in code.range(0, kernel[field_of(Kernel, "input_count")]):
         handle = code.call("autocf_handle", POINTER, call, inputs.load(POINTER, position))
         code.jump_unless(handle.is_set(), failed)
         code.call("TFE_OpAddInput", VOID, operation, handle, status)
         code.jump_unless(_is_fine(call), failed)
-    count, count_address = kernel[_field(Kernel, "output_count")], code.array(I32, 1)
+    count, count_address = kernel[field_of(Kernel, "output_count")], code.array(I32, 1)
     count_address.store(count.to(I32))
     code.call("TFE_Execute", VOID, operation, outputs, count_address, status)
     code.jump_unless(_is_fine(call), failed)
     # Under asynchronous execution the kernel has only been queued.
-    code.call("TFE_ExecutorWaitForAllPendingNodes", VOID, call[_EXECUTOR], status)
+    code.call("TFE_ExecutorWaitForAllPendingNodes", VOID, call[EXECUTOR], status)
     for position in code.range(0, count):
         for is_fine in code.both(_is_fine(call)):
             if is_fine:
@@ -201,135 +202,36 @@ def _kernel(code: Code) -> None:
     code.jump_unless(_is_fine(call), failed)
     code.give(1)
     code.place(failed)
-    code.call("TFE_ExecutorClearError", VOID, call[_EXECUTOR])
+    code.call("TFE_ExecutorClearError", VOID, call[EXECUTOR])
     code.give(0)
 
 
-def _set_float_mode(mode: Scalar) -> None:
+def set_float_mode(mode: Scalar) -> None:
     (address := mode.code.array(I32, 1)).store(mode.to(I32))
     mode.code.call("llvm.x86.sse.ldmxcsr", VOID, address)
 
 
 def _poll(code: Code) -> None:
-    """Lets Python's signal handlers run, if they have not for a while. Gives 0 if one raised."""
+    """On a thread of Python's, lets signal handlers run if they have not for a while. Gives 0 if one raised."""
     (call,) = code.parameters
+    with code.when(call[THREAD].is_zero()):
+        code.give(1)
     code.call("clock_gettime", I32, code.constant(_CLOCK_MONOTONIC, I32), clock := code.array(I64, 2))
     now = clock.load(I64) * 1_000_000_000 + clock.load(I64, 1)
     with code.when(call[_POLLED].is_zero()):
         call[_POLLED] = now
     with code.when(now - call[_POLLED] > _POLL_NANOSECONDS):
         call[_POLLED] = 0
-        _set_float_mode(call[_CALLERS_MODE])
-        code.call("PyEval_RestoreThread", VOID, call[_THREAD])
+        set_float_mode(call[CALLERS_MODE])
+        code.call("PyEval_RestoreThread", VOID, call[THREAD])
         has_raised = code.call("PyErr_CheckSignals", I32).is_set()
-        call[_THREAD] = code.call("PyEval_SaveThread", POINTER)
-        _set_float_mode(call[_CALLERS_MODE] | _FLUSH)
+        call[THREAD] = code.call("PyEval_SaveThread", POINTER)
+        set_float_mode(call[CALLERS_MODE] | FLUSH)
         with code.when(has_raised):
-            call[_FAILED_SITE] = _INTERRUPTED
+            call[FAILED_SITE] = INTERRUPTED
             code.give(0)
     code.give(1)
 
 
 def _fail(code: Code) -> None:
-    call, call[_FAILED_SITE], call[_DETAIL], call[_OTHER_DETAIL] = code.parameters
-
-
-def _enter(code: Code) -> None:
-    """A Python builtin, bound to the address of a plan, from a list of eager tensors to another.
-
-    After a failure it gives the site, two details, TensorFlow's code and message, and the text of an `Assert` or 0.
-    Site 0 is the entry itself.
-    """
-    address, arguments = code.parameters
-    plan, call = code.call("PyLong_AsVoidPtr", POINTER, address), code.array(I64, _CALL_BYTES // 8)
-    input_count, output_count, constant_count, kernel_count = (
-        plan[_field(Plan, f"{name}_count")] for name in ("input", "output", "constant", "kernel")
-    )
-    words = input_count + output_count + constant_count + kernel_count
-    inputs = code.emit(POINTER, f"alloca ptr, {words}")
-    outputs = inputs.advanced(input_count, POINTER)
-    code.clear(inputs, words * 8)
-    code.clear(call, _CALL_BYTES)
-    call[NEXT], call[PREVIOUS], call[_PLAN], call[STATUS] = call, call, plan, code.call("TF_NewStatus", POINTER)
-    call[_CONSTANTS] = outputs.advanced(output_count, POINTER)
-    call[_OPERATIONS] = call[_CONSTANTS].advanced(constant_count, POINTER)
-    result, failed, done = code.variable(0, POINTER), code.label(), code.label()
-
-    code.jump_unless(code.call("PyList_Size", I64, arguments).compare("eq", input_count), failed)
-    for position in code.range(0, input_count):
-        argument = code.call("PyList_GetItem", POINTER, arguments, position)
-        code.jump_unless(code.call("EagerTensor_CheckExact", BOOL, argument), failed)
-        handle = _shared(call, code.call("EagerTensor_Handle", POINTER, argument))
-        code.jump_unless((box := code.call("autocf_adopt", POINTER, call, handle)).is_set(), failed)
-        inputs.store(box, position)
-    _run_body(call, inputs, outputs)
-    code.jump_unless(call[_FAILED_SITE].compare("ne", _INTERRUPTED), done)
-    code.jump_unless(call[_FAILED_SITE].is_zero(), failed)
-    for position in code.range(0, output_count):
-        handle = code.call("autocf_handle", POINTER, call, outputs.load(POINTER, position))
-        code.jump_unless(handle.is_set(), failed)
-        outputs.store(handle, position)
-    result.set(code.call("PyList_New", POINTER, output_count))
-    code.jump_unless(result.get().is_set(), done)
-    for position in code.range(0, output_count):
-        handle = _shared(call, outputs.load(POINTER, position))
-        tensor = code.call("EagerTensorFromHandle", POINTER, handle, code.constant(0, I32))
-        with code.when(tensor.is_zero()):
-            code.call("Py_DecRef", VOID, result.get())
-            result.set(0)
-            code.jump(done)
-        code.call("PyList_SetItem", I32, result.get(), position, tensor)
-    code.jump(done)
-
-    code.place(failed)
-    status = code.call("TF_GetCode", I32, call[STATUS]), code.call("TF_Message", POINTER, call[STATUS])
-    parts = (
-        code.data(b"(LLLiyN)\0"),
-        call[_FAILED_SITE],
-        call[_DETAIL],
-        call[_OTHER_DETAIL],
-        *status,
-        _failed_text(call),
-    )
-    code.module.declarations["Py_BuildValue"] = "declare ptr @Py_BuildValue(ptr, ...)"
-    result.set(code.emit(POINTER, f"call ptr (ptr, ...) @Py_BuildValue({', '.join(map(str, parts))})"))
-    code.place(done)
-    _finish(call, kernel_count)
-    code.give(result.get())
-
-
-def _failed_text(call: Scalar) -> Scalar:
-    code = call.code
-    text = code.variable(0, POINTER)
-    for is_set in code.both(call[FAILED_TEXT].is_set()):
-        if is_set:
-            handle = _shared(call, call[FAILED_TEXT][HANDLE])
-            text.set(code.call("EagerTensorFromHandle", POINTER, handle, code.constant(0, I32)))
-        else:
-            text.set(code.call("PyLong_FromLong", POINTER, 0))
-    return text.get()
-
-
-def _run_body(call: Scalar, inputs: Scalar, outputs: Scalar) -> None:
-    code, plan = call.code, call[_PLAN]
-    with code.when(releases_gil := plan[_field(Plan, "releases_gil")].is_set()):
-        call[_THREAD] = code.call("PyEval_SaveThread", POINTER)
-    code.call("llvm.x86.sse.stmxcsr", VOID, mode := code.array(I32, 1))
-    call[_CALLERS_MODE] = mode.load(I32).to(I64)
-    _set_float_mode(call[_CALLERS_MODE] | _FLUSH)
-    code.write(f"call void {plan[_field(Plan, 'body')].text}({call}, {inputs}, {outputs})")
-    _set_float_mode(call[_CALLERS_MODE])
-    with code.when(releases_gil):
-        code.call("PyEval_RestoreThread", VOID, call[_THREAD])
-
-
-def _finish(call: Scalar, kernel_count: Scalar) -> None:
-    code = call.code
-    with code.when(call[_EXECUTOR].is_set()):
-        for number in code.range(0, kernel_count):
-            code.call("TFE_DeleteOp", VOID, call[_OPERATIONS].load(POINTER, number))
-        code.call("TFE_DeleteExecutor", VOID, call[_EXECUTOR])
-    with code.loop() as end:
-        code.jump_unless((block := call[NEXT]).compare("ne", call), end)
-        code.call("autocf_disown", VOID, block)
-    code.call("TF_DeleteStatus", VOID, call[STATUS])
+    call, call[FAILED_SITE], call[DETAIL], call[OTHER_DETAIL] = code.parameters

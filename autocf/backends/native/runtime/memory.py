@@ -148,15 +148,10 @@ def _disown(code: Code) -> None:
     code.call("autocf_unshare", VOID, code.constant(0, POINTER), 0, block)
 
 
-def share(block: Scalar, change: int) -> Scalar:
-    """Changes the number of a block's shares, and gives the number before."""
-    return block.code.emit(I64, f"atomicrmw add {block.advanced(8 * SHARES.word)}, i64 {change} acq_rel")
-
-
 def _unshare(code: Code) -> None:
     """Has the signature of a deallocator of `TF_NewTensor`, which any thread may call."""
     block = code.parameters[2]
-    with code.when(share(block, -1).compare("eq", 1)):
+    with code.when(block.atomic_add(SHARES, -1).compare("eq", 1)):
         with code.when((tensor := block[TENSOR]).is_set()):
             code.call("TF_DeleteTensor", VOID, tensor)
         code.call("free", VOID, block[Field(-1, POINTER)])
