@@ -1,6 +1,6 @@
 """Measures all that docs/speed.md shows, and rewrites its tables and its plot.
 
-    python -m benchmarks.report [numba] [race] [startup] [scaling] [passes]
+    python -m benchmarks.report [numba] [race] [settings] [startup] [scaling] [passes]
 
 Run it on an idle machine. With no arguments it measures everything.
 """
@@ -12,6 +12,7 @@ from benchmarks import measuring  # isort: skip
 import os
 import platform
 import re
+import subprocess
 import sys
 from collections.abc import Mapping
 from importlib import metadata
@@ -59,6 +60,12 @@ def race_with_plot() -> str:
     return f"{race.report(rows)}\n\n{machine()}"
 
 
+def settings_report() -> str:
+    """It sets up its devices as it is imported, so it gets a process of its own."""
+    command = [sys.executable, "-m", "benchmarks.settings"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
 def replace_section(page: Path, name: str, text: str) -> None:
     before, start, rest = page.read_text().partition(f"<!-- measured: {name} -->")
     _, end, after = rest.partition("<!-- end -->")
@@ -70,6 +77,7 @@ def replace_section(page: Path, name: str, text: str) -> None:
 SECTIONS = {
     "numba": lambda: f"{beside_numba.report()}\n\n{machine()}",
     "race": race_with_plot,
+    "settings": settings_report,
     "startup": startup.report,
     "scaling": scaling.report,
     "passes": passes.report,

@@ -36,6 +36,9 @@ def known_shapes(builder: Builder, operation: Operation) -> Answer:
         return [constant(len(inputs[0].shape), tf.int32)]
     if kind == "VariableShape" and inputs[0].element and inputs[0].element.is_static:
         return [constant(inputs[0].element.shape, operation.outputs[0].dtype)]
+    if kind == "ReadVariableOp" and (held := inputs[0].element) and held.shape is not None:
+        # In the branches and loops of a loaded graph, TensorFlow has forgotten it.
+        return builder.add(operation.but(outputs=[held.like()])) if operation.outputs[0].shape is None else None
     if (dimension := dimension_read_by(builder, operation)) and dimension[0].shape:
         size = dimension[0].shape[dimension[1]]
         return None if size is None else [constant(size, operation.outputs[0].dtype)]
