@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.lowering.barriers import has_unknown_size, hide_size, is_differentiable
-from autocf.lowering.regions import Region, padding, typed
+from autocf.lowering.regions import Region, padding, root_of, typed
+from autocf.lowering.saved_gradients import is_float_variable, reads_of
 from autocf.tf_private import tracing
 from autocf.types import Slot
 
@@ -27,20 +29,36 @@ def lower_branch(
     """`outputs` holds, for each region, a tensor, a Python constant or None (padding) for each slot."""
     if not slots and not any(tracing.has_effects(region.graph) or _may_fail(region) for region in regions):
         return []
+    graphs = [region.graph for region in regions]
+    captured = {id(x): x for graph in graphs for x in tracing.captures(graph)} if tracing.is_in_a_loop() else {}
+    variables = list(filter(is_float_variable, captured.values()))
     for region, values in zip(regions, outputs, strict=True):
         # A continuation is traced beside the one that comes to hold it.
         region.graph.outer_graph = tracing.default_graph()
         region.graph.autocf_padded = {number for number, value in enumerate(values) if value is None}
         with region:
             tensors = [as_tensor(value, slot) for value, slot in zip(values, slots, strict=True)]
+            for number in [number for number, slot in enumerate(slots) if variables and _has_gradient(slot)][:1]:
+                tensors[number] = typed(tracing.tied(tensors[number], reads_of(variables, graphs)), slots[number])
             # A function needs an output for its gradient to be built.
             region.finish(tensors or [tf.constant(False)])
-    graphs = [region.graph for region in regions]
     inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
     gates = {id(tensor): _gate(tensor) for own in inputs for tensor in own if _is_float_list(tensor)}
     inputs = [[gates.get(id(tensor), tensor) for tensor in own] for own in inputs]
-    results = tracing.build_if(test, graphs, inputs, name)
+    results = tracing.build_if(test, graphs, inputs, _unique(name))
     return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
+
+
+def _unique(name: str) -> str:
+    """Among all regions: Grappler names a node that it moves out of one after it, and fails on equal names."""
+    root = root_of(tracing.default_graph())
+    root.autocf_names = counts = getattr(root, "autocf_names", None) or collections.Counter()
+    counts[name] += 1
+    return name if counts[name] == 1 else f"{name}_{counts[name] - 1}"
+
+
+def _has_gradient(slot: Slot) -> bool:
+    return is_differentiable(slot.element or slot)
 
 
 def _is_float_list(tensor: tf.Tensor) -> bool:
@@ -106,8 +124,13 @@ class LoopBody(Region):
             self.finish([self.index + 1, self.bound, *map(as_tensor, final, self.slots)])
         start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
         start += map(_entering, initial, self.slots)
-        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, name, resolve)
-        results = [typed(result, slot) for result, slot in zip(results[2:], self.slots, strict=False)]
+        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, _unique(name), resolve)
+        passed_on = zip(tracing.captures(self.graph), results[2 + len(self.slots) :], strict=True)
+        reads = reads_of([x for own, x in passed_on if tracing.is_in_a_loop() and is_float_variable(own)], [self.graph])
+        results = [
+            typed(tracing.tied(result, reads) if _has_gradient(slot) else result, slot)
+            for result, slot in zip(results[2:], self.slots, strict=False)
+        ]
         return [hide_size(result) if has_unknown_size(result) else result for result in results]
 
 

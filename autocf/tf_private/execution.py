@@ -109,7 +109,7 @@ def op_def(kind: str) -> op_def_pb2.OpDef:
 
 def held_type(tensor: tf.Tensor) -> tuple[tf.DType, tf.TensorShape] | None:
     """The dtype and shape of what a list or a variable's handle holds."""
-    data = handle_data_util.get_resource_handle_data(tensor)
+    data = tensor._handle_data if type(tensor) is EagerTensor else handle_data_util.get_resource_handle_data(tensor)
     if not data or len(data.shape_and_type) != 1 or not data.shape_and_type[0].dtype:
         return None
     return tf.as_dtype(data.shape_and_type[0].dtype), tf.TensorShape(data.shape_and_type[0].shape)

@@ -22,7 +22,6 @@ Gradients = Sequence[tf.Tensor | tf.IndexedSlices | None]
 # to TensorFlow.
 Backward = Callable[[Tensors, Tensors], Gradients | None]
 is_differentiable = backprop_util.IsTrainable
-unrecorded = record.stop_recording
 is_saving = save_context.in_save_context
 
 

@@ -32,6 +32,7 @@ SymbolicTensor = tf.__internal__.SymbolicTensor
 Assigned = resource_variable_ops._UnreadVariable
 copy_handle_data = handle_data_util.copy_handle_data
 lists = list_ops
+unrecorded = record.stop_recording
 AutoTrackable = tf.__internal__.tracking.AutoTrackable
 # They raise on a symbolic tensor, and give a value on an eager one.
 REFUSING_METHODS = {getattr(tf.Tensor, f"__{name}__").__code__ for name in ("array", "len", "iter", "bool")}
@@ -171,6 +172,32 @@ def with_gradient(tensor: tf.Tensor, backward: Callable[[tf.Tensor], tf.Tensor])
     record.record_operation("Identity", [result], [tensor], lambda gradient: [backward(gradient)], lambda x: [x])
     result.op._gradient_function = lambda op, gradient: [backward(gradient)]
     return result
+
+
+def tied(tensor: tf.Tensor, others: Sequence[tf.Tensor]) -> tf.Tensor:
+    """An identity that also takes the others. Only in a saved graph does it give them a gradient, of zeros."""
+    if not others:
+        return tensor
+    with record.stop_recording():
+        result = tf.identity_n([tensor, *others])[0]
+    copy_handle_data(tensor, result)
+    result.op._set_attr("_autocf_tie", tf.compat.v1.AttrValue(b=True))
+    record.record_operation("Identity", [result], [tensor], lambda gradient: [gradient], lambda x: [x])
+    result.op._gradient_function = lambda op, gradient, *_: [gradient, *[None] * len(others)]
+    return result
+
+
+def real_inputs(op: tf.Operation) -> Sequence[tf.Tensor]:
+    """Without those that `tied` has added."""
+    inputs: Sequence[tf.Tensor] = op.inputs
+    return inputs[:1] if op.type == "IdentityN" and "_autocf_tie" in op.node_def.attr else inputs
+
+
+def is_in_a_loop() -> bool:
+    graph = default_graph()
+    while isinstance(graph, _GRAPHS["branch"]):
+        graph = graph.outer_graph
+    return isinstance(graph, _GRAPHS["body"])
 
 
 @contextlib.contextmanager

@@ -105,3 +105,30 @@ def test_tflite(function):
         x, limit = np.float32(x), np.array(limit, "float32")
         found = run(x=x, limit=limit)
         assert_same(function(tf.constant(x), tf.constant(limit)), [found[name] for name in sorted(found)])
+
+
+def test_gradients_of_variables_that_nested_loops_read(tmp_path):
+    module = tf.Module()
+    module.rate, module.table = tf.Variable(0.5), tf.Variable([[1.0], [2.0], [3.0]])
+
+    def nested(x, n):
+        seen = [x]
+        for i in range(n):
+            for _ in range(n):
+                x = x * module.rate
+            if i % 2:
+                for j in range(n):
+                    seen.append(tf.gather(module.table, j)[0] * module.rate)
+        return x + tf.reduce_sum(tf.stack(seen))
+
+    module.nested = autocf.function(nested, [tf.TensorSpec([]), tf.TensorSpec([], tf.int32)])
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    for n in map(tf.constant, (1, 2, 3)):
+        slopes = []
+        for function, owner in ((nested, module), (module.nested, module), (loaded.nested, loaded)):
+            with tf.GradientTape() as tape:
+                y = function(tf.constant(2.0), n)
+            found = tape.gradient(y, [owner.rate, owner.table], unconnected_gradients="zero")
+            slopes.append(list(map(tf.convert_to_tensor, found)))
+        assert_same([slopes[0]] * 2, slopes[1:])

@@ -68,7 +68,7 @@ class _Dependence:
             if regions and all(id(region) in self._predicates for region in regions):
                 (self._branch if len(regions) == 2 else self._loop)(op, regions, needs)
             elif tracing.has_gradient(op):
-                for tensor in filter(_carries_gradient, op.inputs):
+                for tensor in filter(_carries_gradient, tracing.real_inputs(op)):
                     self.add(tensor, frozenset().union(*filter(None, needs)))
 
     def _branch(self, op: tf.Operation, arms: Sequence[tf.Graph], needs: Sequence[Need | None]) -> None:
