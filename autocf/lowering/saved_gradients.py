@@ -1,8 +1,8 @@
 """Keeps the gradients of variables right in a loaded SavedModel.
 
-There, TensorFlow no longer knows the type of a variable inside a loop, so it cannot make zeros for it. An inner loop then
-gives the variable no gradient, and a branch whose other arm does not read it fails. Reads that get a gradient of zeros
-leave nothing for TensorFlow to make.
+There, TensorFlow no longer knows the type of a variable inside a loop, so it cannot make zeros for it. An inner loop
+then gives the variable no gradient, and a branch whose other arm does not read it fails. Reads that get a gradient of
+zeros leave nothing for TensorFlow to make.
 """
 
 from __future__ import annotations
