@@ -125,7 +125,7 @@ class LoopBody(Region):
         start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
         start += map(_entering, initial, self.slots)
         results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, _unique(name), resolve)
-        passed_on = zip(tracing.captures(self.graph), results[2 + len(self.slots) :], strict=True)
+        passed_on = zip(tracing.captures(self.graph), results[2 + len(self.slots) :], strict=False)
         reads = reads_of([x for own, x in passed_on if tracing.is_in_a_loop() and is_float_variable(own)], [self.graph])
         results = [
             typed(tracing.tied(result, reads) if _has_gradient(slot) else result, slot)
