@@ -228,9 +228,10 @@ def _check_range(name: str, x: tf.Tensor, y: tf.Tensor, result: tf.Tensor) -> No
         fits_64 = ((x ^ result) & (y ^ result)) >= 0
     elif name == "sub":
         fits_64 = ((x ^ y) & (x ^ result)) >= 0
+    elif name == "lshift":
+        fits_64 = tf.equal(tf.bitwise.right_shift(result, tf.minimum(y, 63)), x) & ((y < 64) | tf.equal(x, 0))
     else:
-        a, b = tf.cast(x, tf.float64), tf.cast(y, tf.float64)
-        fits_64 = tf.abs(a * 2.0**b if name == "lshift" else operator_named(name)(a, b)) < 2.0**63
+        fits_64 = tf.abs(operator_named(name)(tf.cast(x, tf.float64), tf.cast(y, tf.float64))) < 2.0**63
     insist(fits_64, _TOO_LARGE, OverflowError)
 
 
