@@ -126,7 +126,7 @@ def of_loop(state: State) -> list[Place]:
 
 
 def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place]) -> dict[int, Place]:
-    """The place of each tensor with which an iteration begins, by the tensor's id. The places' slots come last."""
+    """The place of each tensor with which an iteration begins, by the tensor's id."""
     fields = (
         x
         for _, abstract in state.carried()
@@ -134,7 +134,7 @@ def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place])
     )
     owners = [field for field in fields for _ in field.slots]
     by_form = {id(place.abstract): place for place in places}
-    pairs = zip(reversed(placeholders), reversed(owners), strict=False)
+    pairs = zip(placeholders, owners, strict=True)
     return {id(tensor): by_form[id(abstract)] for tensor, abstract in pairs if id(abstract) in by_form}
 
 

@@ -13,6 +13,7 @@ from autocf.lowering.barriers import has_unknown_size, hide_size, is_differentia
 from autocf.lowering.regions import Region, padding, root_of, typed
 from autocf.lowering.saved_gradients import is_float_variable, reads_of
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import constant, emit, plus
 from autocf.types import Slot
 
 _INDEX = Slot(tf.int32)
@@ -41,7 +42,7 @@ def lower_branch(
             for number in [number for number, slot in enumerate(slots) if variables and _has_gradient(slot)][:1]:
                 tensors[number] = typed(tracing.tied(tensors[number], reads_of(variables, graphs)), slots[number])
             # A function needs an output for its gradient to be built.
-            region.finish(tensors or [tf.constant(False)])
+            region.finish(tensors or [constant(False, tf.bool)])
     inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
     gates = {id(tensor): _gate(tensor) for own in inputs for tensor in own if _is_float_list(tensor)}
     inputs = [[gates.get(id(tensor), tensor) for tensor in own] for own in inputs]
@@ -86,7 +87,9 @@ def _may_fail(region: Region) -> bool:
 def as_tensor(value: Any, slot: Slot) -> tf.Tensor:
     if value is None:
         return padding(slot)
-    return value if isinstance(value, tf.Tensor) else tf.constant(value, slot.dtype)
+    if isinstance(value, tf.Tensor):
+        return value
+    return (constant if isinstance(value, int) else tf.constant)(value, slot.dtype)
 
 
 class LoopBody(Region):
@@ -99,10 +102,10 @@ class LoopBody(Region):
             # TensorFlow's own counter and bound come first; the gradient reads them.
             self.index, self.bound, *self.state = map(self.argument, [_INDEX, _INDEX, *slots])
 
-    def add_flag(self) -> tf.Tensor:
-        """One more slot, after all others."""
-        self.slots.append(Slot(tf.bool))
-        return self.argument(self.slots[-1])
+    def add_slot(self, slot: Slot) -> tf.Tensor:
+        """One more, after all others."""
+        self.slots.append(slot)
+        return self.argument(slot)
 
     def lower(
         self,
@@ -117,12 +120,12 @@ class LoopBody(Region):
         test = Region("test")
         with test:
             index, bound, *state = map(test.argument, [_INDEX, _INDEX, *self.slots])
-            conditions = [] if self.count is None else [tf.less(index, bound)]
+            conditions = [] if self.count is None else [emit("Less", index, bound)]
             conditions += [] if going is None else [state[going]]
-            test.finish([tf.logical_and(*conditions) if len(conditions) > 1 else conditions[0]])
+            test.finish([emit("LogicalAnd", *conditions) if len(conditions) > 1 else conditions[0]])
         with self:
-            self.finish([self.index + 1, self.bound, *map(as_tensor, final, self.slots)])
-        start = [tf.constant(0), tf.constant(-1) if self.count is None else self.count]
+            self.finish([plus(self.index, 1), self.bound, *map(as_tensor, final, self.slots)])
+        start = [constant(0, tf.int32), constant(-1, tf.int32) if self.count is None else self.count]
         start += map(_entering, initial, self.slots)
         results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, _unique(name), resolve)
         passed_on = zip(tracing.captures(self.graph), results[2 + len(self.slots) :], strict=False)

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers
 from autocf.tf_private import functions, tracing
+from autocf.tf_private.emitting import constant, emit, identity, new_list
 from autocf.types import Slot
 
 _DRAWS_IN_A_REGION = 1 << 12
@@ -57,7 +58,7 @@ class Region:
         leave_regions(max(depths, default=entered_regions()))
 
     def argument(self, slot: Slot) -> tf.Tensor:
-        self.arguments.append(typed(tf.raw_ops.Placeholder(dtype=slot.dtype, shape=slot.shape), slot))
+        self.arguments.append(typed(emit("Placeholder", dtype=slot.dtype, shape=slot.dims), slot))
         return self.arguments[-1]
 
     def seal(self) -> None:
@@ -72,7 +73,7 @@ class Region:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
                 # Its gradient must be behind a barrier before it is added to those of its other uses.
                 is_summed = not passes_through and has_unknown_size(tensor) and tensor.consumers()
-                tensor = tf.identity(tensor) if passes_through or is_summed or id(tensor) in own else tensor
+                tensor = identity(tensor) if passes_through or is_summed or id(tensor) in own else tensor
                 own[id(tensor)] = tensor
             if tracing.has_effects(self.graph):
                 self._ordering.__exit__(None, None, None)
@@ -130,9 +131,11 @@ def typed(tensor: tf.Tensor, slot: Slot) -> tf.Tensor:
 def padding(slot: Slot, reserved: Any = 0) -> tf.Tensor:
     """A value for a slot that nothing reads on this path."""
     if slot.element:
-        return tracing.lists.tensor_list_reserve(slot.element.shape, reserved, slot.element.dtype)
+        return new_list(slot.element.dtype, slot.element.dims, reserved)
     if slot.dtype == tf.variant:
         return tf.raw_ops.OptionalNone()
     if slot.dtype == tf.resource:
         return tf.raw_ops.FakeParam(dtype=slot.dtype, shape=[])
+    if slot.dims == () and slot.dtype in (tf.bool, tf.int32, tf.int64, tf.float32, tf.float64):
+        return constant(False if slot.dtype == tf.bool else 0, slot.dtype)
     return tf.zeros([size or 0 for size in slot.dims or ()], slot.dtype, name="padding")

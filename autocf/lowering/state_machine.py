@@ -5,7 +5,7 @@ A block's values lie in registers, which the blocks share. Those that wait for a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ from autocf.lowering.basic_blocks import BasicBlock, Branch, FlowGraph, Jump, Le
 from autocf.lowering.control import LoopBody, lower_branch
 from autocf.lowering.regions import Region, padding, typed
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import list_item, minus, plus, with_item
 from autocf.types import Slot, dims_of
 
 # A tensor, a Python constant, or None for padding.
@@ -27,7 +28,7 @@ class State(NamedTuple):
     is_running: Leaf
     label: Leaf
     depth: Leaf
-    # What the function last returned or yielded.
+    # What the generator last yielded.
     results: list[Leaf]
     registers: list[Leaf]
     # The first holds the labels to return to.
@@ -45,7 +46,9 @@ class StateMachine:
     ) -> None:
         self.flow, self.is_recursive, self._resolve = flow, is_recursive, resolve
         self._calls = {each.following: each for each in flow.suspensions if is_recursive}
-        self._results, self._registers, self._stacked = list(results), list[Slot](), list[Slot]()
+        # A recursive call returns its results in the first registers. A generator's are needed beside them.
+        self._results, self._registers = ([], list(results)) if is_recursive else (list(results), [])
+        self._stacked: list[Slot] = []
         # For each label, the register or the stack of each value that it needs.
         self._places = {
             block: _allocate(flow.saved(self._calls[block]), self._stacked)
@@ -59,7 +62,8 @@ class StateMachine:
     def start(self, arguments: Sequence[tf.Tensor]) -> State:
         stacks = list(map(padding, self._stacks))
         stacks[:1] = [_pushed(stack, 0, tf.constant(FINISHED)) for stack in stacks[:1]]
-        return self._enter(self.flow.entry, dict(zip(map(id, self.flow.arguments), arguments, strict=True)), 0, stacks)
+        blank = State(True, None, 0, [], [None] * len(self._registers), stacks)
+        return self._enter(self.flow.entry, dict(zip(map(id, self.flow.arguments), arguments, strict=True)), blank)
 
     def run(self, state: State) -> State:
         body = LoopBody(self.slots, None)
@@ -80,11 +84,19 @@ class StateMachine:
             return self._branch(tf.less(state.label, middle), arms)
         block = self.flow.labels[low]
         if block not in self._calls:
-            return self._emit(block, {key: state.registers[place] for key, place in self._places[block].items()}, state)
-        values = dict(zip(map(id, self._calls[block].point.outputs), state.results, strict=True))
+            values = {key: state.registers[place] for key, place in self._places[block].items()}
+            return self._emit(block, values, self._emptied(state, self._places[block].values()))
+        values = dict(zip(map(id, self._calls[block].point.outputs), state.registers, strict=False))
+        state = self._emptied(state, range(len(values)))
         for key, place in self._places[block].items():
             values[key] = _top(state.stacks[1 + place], state.depth, self._stacked[place])
         return self._emit(block, values, state)
+
+    def _emptied(self, state: State, taken: Collection[int]) -> State:
+        """A list or array that a register still held would be copied at its next change."""
+        pairs = enumerate(zip(state.registers, self._registers, strict=True))
+        kept = [None if place in taken and (slot.element or slot.dims != ()) else x for place, (x, slot) in pairs]
+        return state._replace(registers=kept)
 
     def _branch(self, test: tf.Tensor, arms: Iterable[Callable[[], State]]) -> State:
         regions, columns = [], []
@@ -122,37 +134,36 @@ class StateMachine:
                 moved = values | {id(x): value(y) for x, y in zip(variables, sources, strict=True) if id(x) in live}
                 if target not in self._places:
                     return self._emit(target, moved, state)
-                return self._enter(target, moved, state.depth, state.stacks)
+                return self._enter(target, moved, state)
             case Suspend(point, following):
                 given = list(map(value, point.inputs))
                 if self.is_recursive:
                     return self._call(given, following, values, state)
-                return self._enter(following, values, state.depth, [])._replace(is_running=False, results=given)
+                return self._enter(following, values, state)._replace(is_running=False, results=given)
             case Leave(results):
                 return self._leave(list(map(value, results)), state)
 
-    def _enter(self, block: BasicBlock, values: Values, depth: Leaf, stacks: list[Leaf]) -> State:
-        """The other registers are emptied: a list that one still held would be copied at its next change."""
+    def _enter(self, block: BasicBlock, values: Values, state: State) -> State:
         held = {place: values[key] for key, place in self._places[block].items()}
-        registers = [held.get(place) for place in range(len(self._registers))]
-        return State(True, self.flow.labels.index(block), depth, [None] * len(self._results), registers, stacks)
+        registers = [held.get(place, idle) for place, idle in enumerate(state.registers)]
+        return State(
+            True, self.flow.labels.index(block), state.depth, [None] * len(self._results), registers, state.stacks
+        )
 
     def _call(self, arguments: list[tf.Tensor], following: BasicBlock, values: Values, state: State) -> State:
-        stacks, deeper = list(state.stacks), tf.add(state.depth, 1)
+        stacks, deeper = list(state.stacks), plus(state.depth, 1)
         stacks[0] = _pushed(stacks[0], deeper, tf.constant(self.flow.labels.index(following)))
         for key, place in self._places[following].items():
             stacks[1 + place] = _pushed(stacks[1 + place], state.depth, values[key])
         given = dict(zip(map(id, self.flow.arguments), arguments, strict=True))
-        return self._enter(self.flow.entry, given, deeper, stacks)
+        return self._enter(self.flow.entry, given, state._replace(depth=deeper, stacks=stacks))
 
     def _leave(self, results: list[Leaf], state: State) -> State:
-        registers: list[Leaf] = [None] * len(self._registers)
         if not self.is_recursive:
-            return State(False, FINISHED, state.depth, results, registers, [])
+            return State(False, FINISHED, state.depth, results, state.registers, [])
         label = _top(state.stacks[0], state.depth, _NUMBER)
-        return State(
-            tf.not_equal(label, FINISHED), label, tf.subtract(state.depth, 1), results, registers, state.stacks
-        )
+        registers = [*results, *state.registers[len(results) :]]
+        return State(tf.not_equal(label, FINISHED), label, minus(state.depth, 1), [], registers, state.stacks)
 
 
 def _allocate(values: Values, pool: list[Slot]) -> dict[int, int]:
@@ -179,8 +190,8 @@ def slot_of(tensor: tf.Tensor) -> Slot:
 
 
 def _pushed(stack: tf.Tensor, depth: Leaf, value: tf.Tensor) -> tf.Tensor:
-    return tracing.lists.tensor_list_set_item(stack, depth, value, True)
+    return with_item(stack, depth, value, True)
 
 
 def _top(stack: tf.Tensor, depth: Leaf, slot: Slot) -> tf.Tensor:
-    return typed(tracing.lists.tensor_list_get_item(stack, depth, slot.dtype, slot.shape), slot)
+    return typed(list_item(stack, depth, slot.dtype, slot.dims), slot)

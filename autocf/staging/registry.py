@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.lowering.regions import encloses_here
+from autocf.tf_private.emitting import emit
 
 # A Python bool where the answer is known, else a scalar bool tensor.
 Predicate: TypeAlias = "tf.Tensor | bool"
@@ -91,7 +92,7 @@ class Registry:
             return not predicate
         known = self._negations.get(id(predicate))
         if known is None or not encloses_here(known):
-            known = self._negations[id(predicate)] = self._make("not", tf.logical_not(predicate), predicate)
+            known = self._negations[id(predicate)] = self._make("not", emit("LogicalNot", predicate), predicate)
             self._negations[id(known)] = predicate
         return known
 
@@ -99,7 +100,7 @@ class Registry:
         if isinstance(left, bool) or isinstance(right, bool):
             known, other = (left, right) if isinstance(left, bool) else (right, left)
             return other if known else False
-        return left if left is right else self._make("and", tf.logical_and(left, right), left, right)
+        return left if left is right else self._make("and", emit("LogicalAnd", left, right), left, right)
 
     def any(self, predicates: Iterable[Predicate]) -> Predicate:
         result: Predicate = False
@@ -107,7 +108,11 @@ class Registry:
             if predicate is True or self._negations.get(id(result)) is predicate:
                 return True
             if predicate is not False and predicate is not result:
-                result = predicate if result is False else self._make("or", result | predicate, result, predicate)
+                result = (
+                    predicate
+                    if result is False
+                    else self._make("or", emit("LogicalOr", result, predicate), result, predicate)
+                )
         return result
 
     def _make(self, operator: str, result: tf.Tensor, *operands: tf.Tensor) -> tf.Tensor:

@@ -18,6 +18,8 @@ from autocf.staging.trace import TraceLocal, active, here
 
 # Stands for all the lists and dicts that are stored in a run-time dict.
 NESTED_CONTAINERS = "nested containers"
+# With a location, stands for a Python loop that has become a graph loop.
+REROLLED = "rerolled"
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
 _CUSTOM_STORAGE = ("__new__", "__getattribute__", "__setattr__", "__init_subclass__")
 
@@ -44,6 +46,19 @@ def retract(key: object, error: Exception) -> None:
     if trace.can_restart():
         trace.generalized[key] = error
         raise Restart
+
+
+def reroll(site: Location | None) -> bool:
+    """Says whether a loop that is costly to unroll may go on in the graph. If the trace then fails, it is unrolled."""
+    trace, key = active(), (REROLLED, site)
+    return trace.can_restart() and trace.generalized.setdefault(key, None) is None
+
+
+def retract_rerolling(error: Exception) -> None:
+    generalized = active().generalized
+    if rerolled := [key for key in generalized if type(key) is tuple and key[0] is REROLLED and is_generalized(key)]:
+        generalized.update(dict.fromkeys(rerolled, error))
+        retract(rerolled[0], error)
 
 
 def note_allocation(value: object) -> bool:

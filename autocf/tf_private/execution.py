@@ -143,6 +143,14 @@ def inlinable_graph(call: tf.Operation) -> tf.Graph | None:
     return graph if len(graph.inputs) == len(call.inputs) and len(graph.outputs) >= len(call.outputs) else None
 
 
+def outlined_graph(call: tf.Operation) -> tf.Graph | None:
+    """The graph of the function that a node calls, if that function only asks not to be inlined."""
+    function = _find_function(call.graph, call.get_attr("f").name)
+    attributes = function.cached_definition.attr
+    is_special = "_XlaMustCompile" in attributes or "api_implements" in attributes
+    return function.graph if "_noinline" in attributes and not is_special else None
+
+
 def function_definitions(graph: tf.Graph, name: str) -> dict[str, FunctionDef]:
     """The `FunctionDef` of that name and those that it needs."""
     found, waiting = {}, [_find_function(graph, name)]

@@ -23,7 +23,7 @@ from tensorflow.python.ops import (
 )
 from tensorflow.python.trackable import data_structures
 
-from autocf.tf_private import keras_calls
+from autocf.tf_private import emitting, keras_calls
 
 ControlDependencies = auto_control_deps.AutomaticControlDependencies
 InaccessibleTensorError = errors_impl.InaccessibleTensorError
@@ -44,6 +44,7 @@ _GRAPHS = {
     "test": control_flow_util_v2.WhileCondFuncGraph,
     "body": control_flow_util_v2.WhileBodyFuncGraph,
 }
+_REGION_GRAPHS = {role: type(kind.__name__, (emitting.QuickCaptures, kind), {}) for role, kind in _GRAPHS.items()}
 
 
 def default_graph() -> tf.Graph:
@@ -52,7 +53,7 @@ def default_graph() -> tf.Graph:
 
 def new_graph(role: str) -> tf.Graph:
     name = control_flow_util_v2.unique_fn_name("", role)
-    return _GRAPHS[role](name, collections=default_graph()._collections)
+    return _REGION_GRAPHS[role](name, collections=default_graph()._collections)
 
 
 def has_effects(graph: tf.Graph) -> bool:
@@ -89,7 +90,15 @@ def captures(graph: tf.Graph) -> list[tf.Tensor]:
 def build_if(
     test: tf.Tensor, graphs: Sequence[tf.Graph], inputs: Sequence[list[tf.Tensor]], name: str
 ) -> list[tf.Tensor]:
-    return list(cond_v2._build_cond(test, *graphs, *inputs, building_gradient=False, add_identities=False, name=name))
+    """`inputs` feeds each arm's parameters. An arm gets an unused parameter for what only the other takes."""
+    whole, padded = {id(tensor): tensor for own in inputs for tensor in own}, []
+    for graph, own in zip(graphs, inputs, strict=True):
+        used = set(map(id, own))
+        unused = [tensor for key, tensor in whole.items() if key not in used]
+        with graph.as_default():
+            graph.inputs = [*graph.inputs, *map(emitting.placeholder_like, unused)]
+        padded.append([*own, *unused])
+    return list(cond_v2._build_cond(test, *graphs, *padded, building_gradient=False, add_identities=False, name=name))
 
 
 def build_while(
@@ -168,7 +177,7 @@ def declaring_items(handle: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 def with_gradient(tensor: tf.Tensor, backward: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
     """An identity with this gradient, for tapes and for `tf.gradients`, and not in a saved graph."""
     with record.stop_recording():
-        result = tf.identity(tensor)
+        result = emitting.identity(tensor)
     record.record_operation("Identity", [result], [tensor], lambda gradient: [backward(gradient)], lambda x: [x])
     result.op._gradient_function = lambda op, gradient: [backward(gradient)]
     return result

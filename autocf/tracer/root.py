@@ -19,6 +19,7 @@ from autocf.staging import conversion
 from autocf.staging.control import raising
 from autocf.staging.heap.frozen import check_frozen, frozen_objects
 from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.speculation import retract_rerolling
 from autocf.staging.trace import Generalized, Trace, active, local
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.text import MARK, has_mark
@@ -98,12 +99,13 @@ def checked(body: Callable[[], _Result]) -> _Result:
         result = body()
         if trace.failure:
             raise trace.failure
+        for record in frozen_objects().values():
+            check_frozen(*record)
     except Exception as error:
+        retract_rerolling(error)
         if refused := raising.as_refusal(error):
             raise refused from error
         raise
-    for record in frozen_objects().values():
-        check_frozen(*record)
     return result
 
 

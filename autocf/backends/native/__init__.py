@@ -60,7 +60,7 @@ def _obstacle(operation: Operation) -> str | None:
         is_plain = selector.shape == () and rules.is_native(selector)
         return None if is_plain else f"{kind} tests a tensor that may not be one number"
     names_function = any(value.HasField("func") or value.list.func for value in operation.attributes.values())
-    if "PyFunc" in kind or (names_function and "Dataset" not in kind):
+    if "PyFunc" in kind or (names_function and "Dataset" not in kind and not rules.rule_for(operation)):
         return f"{kind} calls a function"
     # Unless it is anonymous, a resource may belong to the executor's step, and native code has no step.
     makes_resource = any(value.dtype == tf.resource for value in operation.outputs) and not rules.rule_for(operation)

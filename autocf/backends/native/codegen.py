@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from autocf.backends.native import rules
-from autocf.backends.native.assembler import POINTER, VOID, Condition, Module, Scalar, Variable
+from autocf.backends.native.assembler import I64, POINTER, VOID, Condition, Module, Scalar, Variable
 from autocf.backends.native.fusion import fused_operations
 from autocf.backends.native.liveness import Liveness, Point
 from autocf.backends.native.rules.table import Context, Rule
@@ -38,14 +39,21 @@ class Generator(Context):
     unless an update or a region's result has moved it out and left null.
     """
 
-    def __init__(self, body: Region) -> None:
-        self.module = Module()
-        super().__init__(self.module.function(BODY, VOID, POINTER, POINTER, POINTER), body)
+    def __init__(self, body: Region, caller: Generator | None = None) -> None:
+        self.module: Module = caller.module if caller else Module()
+        name = f"autocf_callee_{len(self.module.functions)}" if caller else BODY
+        super().__init__(self.module.function(name, VOID, POINTER, POINTER, POINTER), body)
         self._liveness = Liveness(body, lambda a, b: layout_of(self.type_of(a)) is layout_of(self.type_of(b)))
         self._held: dict[Value, Held] = {}
         self._references: dict[Value, Variable] = {}
         self._point = Point(body, 0, None)
         self._declined: str | None = None
+        self._callees: dict[Region, Generator] = caller._callees if caller else {}
+        if caller:
+            self.sites, self.kernels, self.constants = caller.sites, caller.kernels, caller.constants
+        (self._as_callee if caller else self._as_program)(body)
+
+    def _as_program(self, body: Region) -> None:
         _, inputs, outputs = self.code.parameters
         for position, value in enumerate(body.inputs):
             with self.scope():
@@ -53,6 +61,39 @@ class Generator(Context):
         self._operations(body, None)
         for position, value in enumerate(body.outputs):
             outputs.store(self.boxed(self._operand(value)), position)
+
+    def _as_callee(self, body: Region) -> None:
+        """Arguments and results are words on the caller's stack. The first word of the results is set on success."""
+        _, inputs, outputs = self.code.parameters
+        for value, (slot, start) in zip(body.inputs, _laid_out(self._slots(body.inputs)), strict=True):
+            slot.reload(inputs, start)
+            self._own(value, slot.get())
+        self._operations(body, None)
+        self._leave(body, slots := self._slots(body.outputs))
+        for slot, start in _laid_out(slots):
+            slot.spill(outputs, start)
+        outputs.store(self.code.constant(1))
+
+    def call_function(self, callee: Region, arguments: Sequence[Value]) -> list[Held]:
+        if callee not in self._callees:
+            self._callees[callee] = Generator(callee, self)
+        code, function = self.code, self._callees[callee]
+        given, taken = ([Slot(code, function.type_of(x)) for x in side] for side in (callee.inputs, callee.outputs))
+        inputs, outputs = (code.array(I64, 1 + sum(slot.words for slot in side)) for side in (given, taken))
+        self._pass(arguments, given)
+        for slot, start in _laid_out(given):
+            slot.spill(inputs, start)
+        outputs.store(code.constant(0))
+        code.call(function.code.name, VOID, self.call, inputs, outputs)
+        with code.when(outputs.load(I64).is_zero(), usually=False):
+            code.give()
+        for slot, start in _laid_out(taken):
+            slot.reload(outputs, start)
+        results = [slot.get() for slot in taken]
+        for owner in map(owner_of, results):
+            if owner is not None:
+                self.temporary(owner)
+        return results
 
     def held(self, value: Value) -> Held:
         if value.constant is None:
@@ -141,6 +182,9 @@ class Generator(Context):
 
     def _region(self, region: Region, outer: Point, slots: Sequence[Slot]) -> None:
         self._operations(region, outer)
+        self._leave(region, slots)
+
+    def _leave(self, region: Region, slots: Sequence[Slot]) -> None:
         self._pass(region.outputs, slots)
         self._release([x for x in region.outputs if x in region.producers or x in region.inputs])
 
@@ -251,3 +295,8 @@ class Generator(Context):
         steps = [step for step in body.walk() if not step.regions]
         is_light = all(layout_of(self.type_of(x)) in (Registers, List) for step in steps for x in step.outputs)
         return is_light and len(steps) < 64 and all(rules.is_constant_time(step) for step in steps)
+
+
+def _laid_out(slots: Sequence[Slot]) -> Iterator[tuple[Slot, int]]:
+    """Each slot with its first word in a frame, whose word 0 is kept for the status."""
+    return zip(slots, itertools.accumulate((slot.words for slot in slots), initial=1), strict=False)

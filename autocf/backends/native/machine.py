@@ -18,6 +18,8 @@ from autocf.backends.native.assembler import Module
 # Maps the name of each function to its address. The code is unloaded when this is dropped.
 Library: TypeAlias = llvm.ResourceTracker
 
+# With more than this, packing scalars into vectors takes LLVM several times as long as all its other passes.
+_MOST_VARIABLES = 1000
 _lock = threading.RLock()
 _numbers = itertools.count()
 
@@ -54,7 +56,7 @@ def optimized(text: str) -> llvm.ModuleRef:
         module.triple, module.data_layout = _target().triple, str(_target().target_data)
         module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = options.slp_vectorization = True
+        options.loop_vectorization, options.slp_vectorization = True, text.count("alloca") <= _MOST_VARIABLES
         builder = llvm.create_pass_builder(_target(), options)
         builder.getModulePassManager().run(module, builder)
         return module

@@ -138,7 +138,19 @@ class Slot:
             types = [TYPES[kind.dtype]] * (kind.size or 0)
         elif isinstance(kind, TensorType) and self._layout is Array:
             types += [POINTER, *(I64 for size in kind.shape or () if size is None)]
-        self._variables = [assembler.Variable(code, each) for each in types]
+        self._types, self._variables = types, [assembler.Variable(code, each) for each in types]
+
+    @property
+    def words(self) -> int:
+        return len(self._types)
+
+    def spill(self, frame: Scalar, start: int) -> None:
+        for word, variable in enumerate(self._variables, start):
+            frame.advanced(word, I64).store(variable.get())
+
+    def reload(self, frame: Scalar, start: int) -> None:
+        for word, (variable, kind) in enumerate(zip(self._variables, self._types, strict=True), start):
+            variable.set(frame.advanced(word, I64).load(kind))
 
     def set(self, held: Held) -> None:
         """For a value that already has the layout of the type."""

@@ -94,7 +94,7 @@ def entries(mapping: Any) -> dict[Any, Any]:
 
 @overload(collections.Counter)
 def _counter(items: object = None, /, **fields: object) -> collections.Counter[object]:
-    made = collections.Counter[object]()
+    made: collections.Counter[object] = collections.Counter()
     _count(made, items, **fields)
     return made
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library
-from autocf.objects.classes import is_model, is_variable
+from autocf.objects.classes import is_model, is_variable, own_bases
 from autocf.objects.protocol import walk
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
@@ -20,7 +20,7 @@ from autocf.overloads.callees import call
 from autocf.overloads.libraries import ordering
 from autocf.overloads.libraries.mappings import update_dict
 from autocf.overloads.structures import dicts
-from autocf.overloads.structures.tables import is_staged_key, uses_table
+from autocf.overloads.structures.tables import is_staged_key
 from autocf.overloads.syntax import iteration, lists, nested
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import needs_staging
@@ -145,16 +145,17 @@ def _extendleft(method: Any, items: Any) -> None:
     method(reversed(items))
 
 
-def _keyed(function: Any, on_table: Any) -> Any:
+def _keyed(function: Any) -> Any:
     def use(method: Any, key: Any, *default: Any) -> Any:
         table, key = method.__self__, narrow(key)
         if type(key) is GuardedUnion and not has_table(table):
             return split(key, lambda option: use(method, option, *default), [table, default])
-        if uses_table(table, key) or (is_staged_key(key) and on_table is not dicts.get):
-            return converted(on_table)(table, key, *default)
-        if is_staged_key(key) or may_be_missing(dict.get(table, key)):
-            return converted(function)(table, key, *default)
-        return narrow(method(key, *default))
+        if not (has_table(table) or is_staged_key(key) or may_be_missing(dict.get(table, key))):
+            return narrow(method(key, *default))
+        if any(name in vars(base) for base in own_bases(type(table)) for name in _ITEM_METHODS):
+            cause = f"`{method.__name__}` skips the item methods of a {type(table).__name__} with run-time keys"
+            raise refusal(NEEDS_VALUE, cause, remedy="test with `in`, and subscript it.")
+        return converted(function)(table, key, *default)
 
     return use
 
@@ -200,15 +201,12 @@ def _by_order(method: Any, *args: Any, **kwargs: Any) -> Any:
     return method(*args, **kwargs)
 
 
+_ITEM_METHODS = "__contains__", "__getitem__", "__setitem__", "__delitem__"
 _SEARCHES = {"index": _searching(prelude.containers.index), "count": _searching(prelude.containers.count)}
 _SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
 _SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
-_DICT = {
-    "get": _keyed(prelude.containers.get, dicts.get),
-    "setdefault": _keyed(prelude.containers.setdefault, dicts.setdefault),
-    "pop": _keyed(prelude.containers.pop_key, dicts.pop),
-}
+_DICT = {name: _keyed(getattr(dicts, name)) for name in ("get", "setdefault", "pop")}
 _DICT |= {"copy": _copy, "update": _update, "popitem": _by_order, "move_to_end": _by_order}
 _DICT |= dict.fromkeys(("keys", "values", "items"), _view)
 _TABLES: list[tuple[Any, dict[str, Any]]] = [

@@ -15,6 +15,7 @@ from autocf.overloads import prelude
 from autocf.overloads.libraries.iterators import map_
 from autocf.overloads.prelude.iterators import NOTHING
 from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.items import getitem, setitem
 from autocf.overloads.syntax.iteration import in_any_order, list_of
 from autocf.overloads.syntax.tensors import as_tensor, leaves_of
 from autocf.overloads.table import overload, overload_with_prelude
@@ -24,9 +25,11 @@ from autocf.staging.control.graph_loop import mapped, open_loops
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.conversion import converted
+from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import is_staged
+from autocf.staging.values.union import narrow
 from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
 
 
@@ -74,6 +77,23 @@ def _is_real_scalar(key: Any) -> bool:
     if isinstance(key, tf.Tensor):
         return key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer)
     return is_number(key) and (type(key) is not Weak or key.kind is not bool)
+
+
+@overload(prelude.containers.item_at, splits=False)
+def _item_at(items: Any, position: Any) -> object:
+    is_plain = type(items := narrow(items)) is list and type(position) is Weak
+    return lists.pick(items, position) if is_plain else getitem(items, position)
+
+
+@overload(prelude.containers.set_item_at, splits=False)
+def _set_item_at(items: Any, position: Any, item: object) -> None:
+    is_plain = type(items := narrow(items)) is list and type(position) is Weak and id(items) not in frozen_objects()
+    (lists.assign if is_plain else setitem)(items, position, item)
+
+
+@overload(prelude.containers.as_position)
+def _as_position(number: Any) -> object:
+    return Weak(number.tensor, int, 31, 0) if type(number) is Weak else number
 
 
 def _on_heap(function: Callable[..., object], heap: Any, *item: object) -> object:

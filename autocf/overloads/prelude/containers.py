@@ -1,4 +1,4 @@
-"""The methods and slices of lists and dicts, and `sorted`."""
+"""The methods and slices of lists, and `sorted`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,22 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from autocf.overloads.prelude.comparisons import is_same_item, precedes
-from autocf.overloads.prelude.iterators import NOTHING
 
 CONVERTED_AS_USER_CODE = True
+
+
+def item_at(items: Any, position: Any) -> Any:
+    """The position is in range, so the overload need not check it."""
+    return items[position]
+
+
+def set_item_at(items: Any, position: Any, item: object) -> None:
+    items[position] = item
+
+
+def as_position(number: Any) -> Any:
+    """Says that the number is a position in some list, so that arithmetic on it needs no overflow check."""
+    return number
 
 
 def sequence_parts(items: Any, count: int, star: int | None, with_rest: bool) -> tuple[Any, ...] | None:
@@ -28,7 +41,7 @@ def extend(target: Any, items: Iterable[Any]) -> None:
 
 
 def paired(keys: Any, items: Any) -> list[Any]:
-    return [(keys[place], items[place]) for place in range(len(items))]
+    return [(item_at(keys, place), item_at(items, place)) for place in range(len(items))]
 
 
 def merge_sort(pairs: list[Any], reverse: object) -> list[object]:
@@ -38,15 +51,16 @@ def merge_sort(pairs: list[Any], reverse: object) -> list[object]:
         left = right = middle = end = 0
         for place in range(size):
             if place == end:
-                left, middle, end = place, min(place + width, size), min(place + 2 * width, size)
+                left, middle = place, as_position(min(place + width, size))
+                end = as_position(min(place + 2 * width, size))
                 right = middle
             takes_right = left == middle
             if not takes_right and right < end:
                 first, second = (left, right) if reverse else (right, left)
-                takes_right = bool(precedes(pairs[first][0], pairs[second][0]))
-            merged.append(pairs[right if takes_right else left])
-            left, right = left + 1 - takes_right, right + takes_right
-        pairs, width = merged, width * 2
+                takes_right = bool(precedes(item_at(pairs, first)[0], item_at(pairs, second)[0]))
+            merged.append(item_at(pairs, right if takes_right else left))
+            left, right = as_position(left + 1 - takes_right), as_position(right + takes_right)
+        pairs, width = merged, as_position(min(width * 2, size))
     return [item for _, item in pairs]
 
 
@@ -55,11 +69,13 @@ def insertion_sort(pairs: list[Any], reverse: Any) -> list[Any]:
     for end in range(1, len(pairs)):
         place, moving = end, pairs[end]
         while place > 0 and (
-            precedes(pairs[place - 1][0], moving[0]) if reverse else precedes(moving[0], pairs[place - 1][0])
+            precedes(item_at(pairs, place - 1)[0], moving[0])
+            if reverse
+            else precedes(moving[0], item_at(pairs, place - 1)[0])
         ):
-            pairs[place] = pairs[place - 1]
-            place -= 1
-        pairs[place] = moving
+            set_item_at(pairs, place, item_at(pairs, place - 1))
+            place = as_position(place - 1)
+        set_item_at(pairs, place, moving)
     return [item for _, item in pairs]
 
 
@@ -111,24 +127,6 @@ def set_stepped(items: Any, part: slice, new: list[Any]) -> None:
         raise ValueError("attempt to assign a sequence to an extended slice of another size")
     for number, place in enumerate(places):
         items[place] = new[number]
-
-
-def get(table: Any, key: Any, default: Any = None) -> Any:
-    return table[key] if key in table else default
-
-
-def setdefault(table: Any, key: Any, default: Any = None) -> Any:
-    if key not in table:
-        table[key] = default
-    return table[key]
-
-
-def pop_key(table: Any, key: Any, default: Any = NOTHING) -> Any:
-    if default is not NOTHING and key not in table:
-        return default
-    value = table[key]
-    del table[key]
-    return value
 
 
 def for_each_pair(pairs: Iterable[Any], take: Callable[..., None], target: object) -> None:

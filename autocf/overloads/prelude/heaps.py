@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from autocf.overloads.prelude.comparisons import precedes
+from autocf.overloads.prelude.containers import as_position, item_at, set_item_at
 
 CONVERTED_AS_USER_CODE = True
 
@@ -16,39 +17,46 @@ def heappush(heap: Any, item: Any) -> None:
 
 def heappop(heap: Any) -> Any:
     last = heap.pop()
-    return heapreplace(heap, last) if heap else last
+    return replace_least(heap, last) if heap else last
 
 
 def heapreplace(heap: Any, item: Any) -> Any:
-    least = heap[0]
-    sink(heap, item, 0)
-    return least
+    if not heap:
+        raise IndexError("index out of range")
+    return replace_least(heap, item)
 
 
 def heappushpop(heap: Any, item: Any) -> Any:
-    return heapreplace(heap, item) if heap and precedes(heap[0], item) else item
+    return replace_least(heap, item) if heap and precedes(item_at(heap, 0), item) else item
 
 
 def heapify(heap: Any) -> None:
     for place in range(len(heap) // 2 - 1, -1, -1):
-        sink(heap, heap[place], place)
+        sink(heap, item_at(heap, place), place)
+
+
+def replace_least(heap: Any, item: Any) -> Any:
+    least = item_at(heap, 0)
+    sink(heap, item, 0)
+    return least
 
 
 def rise(heap: Any, item: Any, place: Any, top: Any) -> None:
-    while place > top and precedes(item, heap[(place - 1) // 2]):
-        heap[place] = heap[(place - 1) // 2]
-        place = (place - 1) // 2
-    heap[place] = item
+    while place > top and precedes(item, item_at(heap, (place - 1) // 2)):
+        above = as_position((place - 1) // 2)
+        set_item_at(heap, place, item_at(heap, above))
+        place = above
+    set_item_at(heap, place, item)
 
 
 def sink(heap: Any, item: Any, top: Any) -> None:
     """Moves the lesser child up all the way to a leaf, and lets the item rise from there."""
     place, size = top, len(heap)
-    while (child := 2 * place + 1) < size:
-        if child + 1 < size and not precedes(heap[child], heap[child + 1]):
-            child += 1
-        heap[place] = heap[child]
-        place = child
+    while place < size // 2:
+        child = 2 * place + 1
+        child += bool(child + 1 < size and not precedes(item_at(heap, child), item_at(heap, child + 1)))
+        set_item_at(heap, place, item_at(heap, child))
+        place = as_position(child)
     rise(heap, item, place, top)
 
 

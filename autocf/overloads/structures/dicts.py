@@ -1,4 +1,4 @@
-"""The methods of a dict whose keys only the run knows. This code is converted as the user's is."""
+"""The methods of a dict whose keys a tensor decides. This code is converted as the user's is."""
 
 from __future__ import annotations
 
@@ -12,56 +12,45 @@ CONVERTED_AS_USER_CODE = True
 Dict = dict[Any, Any]
 
 
-def contains(holder: Dict, key: object) -> object:
-    return tables.probe(tables.table_of(holder), key).position >= 0
-
-
 def get(holder: Dict, key: object, default: object = None) -> object:
-    table = tables.table_of(holder)
-    position = tables.probe(table, key).position
-    return tables.value_at(table, position) if position >= 0 else default
+    return holder[key] if key in holder else default
 
 
-def lookup(holder: Dict, key: object) -> object:
-    table = tables.table_of(holder)
-    position = tables.probe(table, key).position
-    if position < 0:
-        raise KeyError(key)
-    return tables.value_at(table, position)
+def count_of(counter: Dict, key: object) -> object:
+    return tables.lookup(counter, key) if tables.contains(counter, key) else 0
+
+
+def discard(counter: Dict, key: object) -> None:
+    if tables.contains(counter, key):
+        tables.delete(counter, key)
 
 
 def lookup_or_make(holder: Dict, key: object, make: Any) -> object:
-    table = tables.table_of(holder)
-    position = tables.probe(table, key).position
-    if position >= 0:
-        return tables.value_at(table, position)
-    return store(holder, key, make())
+    return tables.lookup(holder, key) if tables.contains(holder, key) else store(holder, key, make())
 
 
 def store(holder: Dict, key: object, value: object) -> object:
     """Gives what the dict now holds, which for a container may be a reference."""
     table = tables.table_of(holder)
     value, found = tables.stored(table, value), tables.probe(table, key)
-    table = (
-        tables.with_value(table, found.position, value) if found.position >= 0 else tables.added(table, found, value)
-    )
+    table = tables.with_value(table, found.position, value) if found.is_found else tables.added(table, found, value)
     tables.replace_table(holder, table)
     return value
 
 
 def setdefault(holder: Dict, key: object, default: object = None) -> object:
-    return lookup_or_make(holder, key, lambda: default)
+    if key not in holder:
+        holder[key] = default
+    return holder[key]
 
 
 def pop(holder: Dict, key: object, default: object = NOTHING) -> object:
-    table = tables.table_of(holder)
-    found = tables.probe(table, key)
-    if found.position < 0:
+    if key not in holder:
         if default is NOTHING:
             raise KeyError(key)
         return default
-    value = tables.value_at(table, found.position)
-    tables.replace_table(holder, tables.removed(table, found))
+    value = holder[key]
+    del holder[key]
     return value
 
 
@@ -79,7 +68,8 @@ def popitem(holder: Dict, last: object = True) -> tuple[object, object]:
 
 
 def move_to_end(holder: Dict, key: object, last: object = True) -> None:
-    value = pop(holder, key)
+    value = tables.lookup(holder, key)
+    tables.delete(holder, key)
     rest = [] if last else list(holder.items())
     if not last:
         holder.clear()

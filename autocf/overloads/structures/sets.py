@@ -25,7 +25,7 @@ class DynamicSet:
         return tables.size(self.table)
 
     def __contains__(self, member: object) -> Any:
-        return tables.probe(self.table, member).position >= 0
+        return tables.probe(self.table, member).is_found
 
     def __iter__(self) -> Iterator[object]:
         set_tables.require_order(self.table)
@@ -39,17 +39,17 @@ class DynamicSet:
 
     def add(self, member: object) -> None:
         found = tables.probe(self.table, member)
-        if found.position < 0:
+        if not found.is_found:
             self.table = tables.added(self.table, found, None)
 
     def discard(self, member: object) -> None:
         found = tables.probe(self.table, member)
-        if found.position >= 0:
+        if found.is_found:
             self.table = tables.removed(self.table, found)
 
     def remove(self, member: object) -> None:
         found = tables.probe(self.table, member)
-        if found.position < 0:
+        if not found.is_found:
             raise KeyError(member)
         self.table = tables.removed(self.table, found)
 

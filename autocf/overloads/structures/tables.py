@@ -14,6 +14,7 @@ from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.classes import class_of
 from autocf.staging.balancer.solver import sample
 from autocf.staging.checks import insist
+from autocf.staging.control.blocks import is_in_scope
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import GraphLoop
 from autocf.staging.control.iterables import is_reordered
@@ -41,6 +42,9 @@ from autocf.staging.values.weak import Weak, weak_bool, weaken
 _FEW_KEYS = 12
 # The tables that stand for large constant dicts and sets, by their ids, with the contents that they were made of.
 _constant_tables: TraceLocal[dict[int, tuple[Fields, Table]]] = TraceLocal(dict)
+# What has been computed for a key, with the objects whose ids name it.
+_digests: TraceLocal[dict[int, tuple[object, tf.Tensor]]] = TraceLocal(dict)
+_probes: TraceLocal[dict[tuple[int, int], tuple[Table, Probe]]] = TraceLocal(dict)
 
 
 class Probe(NamedTuple):
@@ -48,8 +52,9 @@ class Probe(NamedTuple):
 
     key: object
     digest: object
-    row: object
+    row: tf.Tensor
     position: Any
+    is_found: object = True
 
 
 def is_staged_key(key: object) -> bool:
@@ -118,8 +123,33 @@ def entry_count(table: Table) -> Any:
 
 
 def probe(table: Table, key: object) -> Probe:
-    row, position = hash_index.find(table.index, found := digest(key))
-    return Probe(key, found, row, Weak(position, int, 31) if table.keys else -1)
+    """Asking again gives the same tensors, so that `table[key]` under `if key in table` needs no check."""
+    known = _probes().get((id(table), id(key)))
+    if known is None or not is_in_scope(known[1].row):
+        if id(key) not in _digests() or not is_in_scope(_digests()[id(key)][1]):
+            _digests()[id(key)] = key, digest(key)
+        row, place = hash_index.find(table.index, found := _digests()[id(key)][1])
+        position: Any = Weak(place, int, 31) if table.keys else -1
+        known = _probes()[id(table), id(key)] = table, Probe(key, found, row, position, position >= 0)
+    return known[1]
+
+
+def contains(holder: dict[Any, Any], key: object) -> object:
+    return probe(table_of(holder), key).is_found
+
+
+def _entry(table: Table, key: object) -> Probe:
+    found = probe(table, key)
+    raise_if(active().registry.not_(truth(found.is_found)), lambda: KeyError(key))
+    return found
+
+
+def lookup(holder: dict[Any, Any], key: object) -> object:
+    return value_at(table := table_of(holder), _entry(table, key).position)
+
+
+def delete(holder: dict[Any, Any], key: object) -> None:
+    replace_table(holder, removed(table := table_of(holder), _entry(table, key)))
 
 
 def key_at(table: Table, position: object) -> object:

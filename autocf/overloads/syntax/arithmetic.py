@@ -36,9 +36,20 @@ from autocf.staging.values.weak import (
     weak_bool,
 )
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import emit, operand
 
 _MIRRORED = dict(zip(COMPARISONS, ("eq", "ne", "gt", "ge", "lt", "le"), strict=True))
 BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul divmod".split()
+_OPERATIONS = dict(zip(COMPARISONS, "Equal NotEqual Less LessEqual Greater GreaterEqual".split(), strict=True))
+_OPERATIONS |= {"add": "AddV2", "sub": "Sub", "mul": "Mul", "floordiv": "FloorDiv", "mod": "FloorMod", "pow": "Pow"}
+_OPERATIONS |= {
+    "and": "BitwiseAnd",
+    "or": "BitwiseOr",
+    "xor": "BitwiseXor",
+    "lshift": "LeftShift",
+    "rshift": "RightShift",
+}
+_LOGICAL = {"and": "LogicalAnd", "or": "LogicalOr", "xor": "NotEqual"}
 _TOO_LARGE = "an integer that depends on a tensor outgrew 64 bits"
 # No loop runs long enough for steps this small to overflow.
 _STEP_BITS, _SUM_OF_STEPS = 16, 48
@@ -88,8 +99,8 @@ def _of_numbers(name: str, left: Any, right: Any) -> Any:
         return as_numpy(_compare(name, left, right, kinds), by_numpy)
     if kinds == {bool} and by_numpy:
         name = {"add": "or", "mul": "and"}.get(name, name)
-    if name in ("and", "or", "xor") and kinds == {bool}:
-        return as_numpy(Weak(operator_named(name)(tensor_of(left, tf.bool), tensor_of(right, tf.bool)), bool), by_numpy)
+    if name in _LOGICAL and kinds == {bool}:
+        return as_numpy(Weak(emit(_LOGICAL[name], tensor_of(left, tf.bool), tensor_of(right, tf.bool)), bool), by_numpy)
     if by_numpy:
         return as_numpy(_as_numpy_does(name, left, right, float in kinds or name == "truediv"))
     if name in ("truediv", "floordiv", "mod") and least_of(right) != 1:
@@ -144,9 +155,7 @@ def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
     else:
         wide = any(x.tensor.dtype == tf.int64 if type(x) is Weak else bits_of(x) > 31 for x in (left, right))
         dtype = tf.float64 if max(map(bits_of, (left, right))) > 63 else tf.int64 if wide else tf.int32
-    # In a version 1 graph, `==` on tensors goes by identity.
-    relation = {"eq": tf.equal, "ne": tf.not_equal}.get(name) or operator_named(name)
-    return Weak(relation(tensor_of(left, dtype), tensor_of(right, dtype)), bool)
+    return Weak(emit(_OPERATIONS[name], tensor_of(left, dtype), tensor_of(right, dtype)), bool)
 
 
 def _may_round(whole: Any, real: Any) -> bool:
@@ -205,10 +214,7 @@ def _integer(name: str, left: Any, right: Any) -> Any:
         kind_of(x) is bool or (type(x) is not Weak and bits_of(x) <= _STEP_BITS) for x in (left, right)
     )
     x, y = tensor_of(left, tf.int64), tensor_of(right, tf.int64)
-    if name in ("lshift", "rshift"):
-        result = (tf.bitwise.left_shift if name == "lshift" else tf.bitwise.right_shift)(x, tf.minimum(y, 63))
-    else:
-        result = operator_named(name)(x, y)
+    result = emit(_OPERATIONS[name], x, tf.minimum(y, 63) if name in ("lshift", "rshift") else y)
     if name == "pow" and tracing.in_xla_context():
         # XLA makes n * 10 ** -i of n // 10 ** i.
         result = hide_origin(result)
@@ -224,10 +230,9 @@ def _integer(name: str, left: Any, right: Any) -> Any:
 
 
 def _check_range(name: str, x: tf.Tensor, y: tf.Tensor, result: tf.Tensor) -> None:
-    if name == "add":
-        fits_64 = ((x ^ result) & (y ^ result)) >= 0
-    elif name == "sub":
-        fits_64 = ((x ^ y) & (x ^ result)) >= 0
+    if name in ("add", "sub"):
+        signs = emit("BitwiseXor", x, result), emit("BitwiseXor", y, result if name == "add" else x)
+        fits_64 = emit("GreaterEqual", emit("BitwiseAnd", *signs), operand(0, tf.int64))
     elif name == "lshift":
         fits_64 = tf.equal(tf.bitwise.right_shift(result, tf.minimum(y, 63)), x) & ((y < 64) | tf.equal(x, 0))
     else:

@@ -19,7 +19,7 @@ from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import is_external
-from autocf.overloads.structures import dicts
+from autocf.overloads.structures import tables
 from autocf.overloads.structures.arenas import are_same_row
 from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.table import overload
@@ -195,9 +195,9 @@ def in_(item: Any, container: Any) -> Any:
     if kind is GuardedUnion:
         return split(container, lambda option: in_(item, option), [item])
     if uses_table(container, item):
-        return converted(dicts.contains)(container, item)
+        return tables.contains(container, item)
     if kind in (set, frozenset) and is_staged_key(item) and uses_table(dict.fromkeys(container), item):
-        return converted(dicts.contains)(dict.fromkeys(container), item)
+        return tables.contains(dict.fromkeys(container), item)
     if type(item) is GuardedUnion:
         return split(item, lambda option: in_(option, container), [container])
     if kind in (str, bytes) and isinstance(item, (String, Weak)):

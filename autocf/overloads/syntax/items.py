@@ -18,7 +18,7 @@ from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import Effect, is_external, local_objects, receiver_of
 from autocf.overloads.boundary.impure import call_impure
-from autocf.overloads.structures import dicts
+from autocf.overloads.structures import dicts, tables
 from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.syntax import lists, nested, tensor_items
 from autocf.overloads.syntax.coercion import as_integer, present
@@ -176,12 +176,12 @@ def lookup(table: Mapping[Any, Any], key: Any) -> Any:
 
 def _lookup_in_table(table: dict[Any, Any], key: object) -> object:
     if isinstance(table, collections.Counter):
-        return converted(dicts.get)(table, key, 0)
+        return converted(dicts.count_of)(table, key)
     if type(table) is collections.defaultdict and table.default_factory is not None:
         return converted(dicts.lookup_or_make)(table, key, table.default_factory)
     if hasattr(table, "__missing__") and type(table) is not collections.defaultdict:
         raise refusal(NEEDS_VALUE, f"a {type(table).__name__} is given a key that only the run will know")
-    return converted(dicts.lookup)(table, key)
+    return tables.lookup(table, key)
 
 
 def setitem(container: Any, index: Any, value: Any) -> Any:
@@ -261,7 +261,9 @@ def delitem(container: Any, index: Any) -> None:
         if is_external(type(container)):
             return _store_outside(container.__delitem__, index)
         if isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
-            converted(dicts.pop)(container, index, *[None] * isinstance(container, collections.Counter))
+            (converted(dicts.discard) if isinstance(container, collections.Counter) else tables.delete)(
+                container, index
+            )
             return None
         if isinstance(container, dict) and not is_staged(index) and index in container:
             present(container[index], lambda: KeyError(index))

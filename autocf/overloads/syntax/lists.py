@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ from autocf.staging.values.staged import EarlierItems, Poison
 from autocf.staging.values.string import String, is_string
 from autocf.staging.values.union import GuardedUnion, choose
 from autocf.staging.values.weak import is_number, least_of
+from autocf.tf_private.emitting import minus, plus
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
 _FEW = 8
@@ -44,7 +46,7 @@ def length(items: Sequence[Any]) -> Any:
     if poison := next((item for item in items if isinstance(item, Poison)), None):
         poison._refuse()
     return (
-        as_number(sum(item.count if type(item) is DynamicList else 1 for item in items))
+        as_number(functools.reduce(plus, (item.count if type(item) is DynamicList else 1 for item in items)))
         if is_dynamic(items)
         else len(items)
     )
@@ -155,16 +157,21 @@ def pick(items: Sequence[Any], index: Any) -> Any:
 
 
 def put(items: Any, index: Any, value: Any) -> None:
+    if not _plain_end(items, index):
+        index = position(index, length(items), "list assignment index out of range")
+    assign(items, index, value)
+
+
+def assign(items: Any, index: Any, value: Any) -> None:
+    """The index is in range."""
     if _plain_end(items, index):
         items[index] = value
-        return
-    index = position(index, length(items), "list assignment index out of range")
-    if len(items) <= _FEW and not is_dynamic(items):
+    elif len(items) <= _FEW and not is_dynamic(items):
         for number, item in enumerate(list(items)):
             hit = truth(index == number)
-            items[number] = merged(choose([(hit, value), (truth(index != number), item)], here()))
-        return
-    store(items, index, value)
+            items[number] = merged(choose([(hit, value), (active().registry.not_(hit), item)], here()))
+    else:
+        store(items, index, value)
 
 
 def store(items: Any, index: Any, value: Any) -> None:
@@ -205,7 +212,7 @@ def pop(items: Any, index: Any = -1) -> Any:
     run = copied(items)
     raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
     write(items, [run.trimmed(back=1) if index else run.trimmed(front=1)])
-    return run.item(run.count - 1 if index else 0)
+    return run.item(minus(run.count, 1) if index else 0)
 
 
 def replace(items: Any, new: Sequence[Any]) -> None:

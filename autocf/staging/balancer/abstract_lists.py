@@ -18,6 +18,7 @@ from autocf.staging.trace import active
 from autocf.staging.values.dynamic_list import DynamicList, Extent
 from autocf.staging.values.staged import EarlierItems
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import plus, with_item
 from autocf.types import Slot
 
 UNKNOWN = Extent(None, None)
@@ -66,7 +67,7 @@ class AbstractList(AbstractValue):
     def flatten(self, value: Any, view: View) -> list[Leaf]:
         run = self.pack(value, view)
         positions = [run.stop, run.start] if self.moves else [run.stop]
-        return [*map(tf.convert_to_tensor, positions), *run.buffers]
+        return [*(as_tensor(position, _POSITION) for position in positions), *run.buffers]
 
     def pack(self, items: Sequence[Any], view: View) -> DynamicList:
         """All the items as one dynamic list. Those after a leading one go into its buffers, in constant time."""
@@ -89,9 +90,9 @@ class AbstractList(AbstractValue):
         buffers, stop = run.buffers, run.stop
         for item in items:
             if type(item) is DynamicList:
-                buffers, stop = self._copied(item, buffers, stop, resize, view), stop + item.count
+                buffers, stop = self._copied(item, buffers, stop, resize, view), plus(stop, item.count)
             else:
-                buffers, stop = self.stored(buffers, stop, item, view, resize), stop + 1
+                buffers, stop = self.stored(buffers, stop, item, view, resize), plus(stop, 1)
         return DynamicList(self.element, buffers, run.start, stop, self.outside)
 
     def _is_constant_column(self, items: Sequence[object]) -> bool:
@@ -107,9 +108,10 @@ class AbstractList(AbstractValue):
 
     def stored(self, buffers: list[tf.Tensor], index: Any, item: Any, view: View, resize: bool) -> list[tf.Tensor]:
         leaves = map(as_tensor, self.element.flatten(item, view), self.element.slots)
-        put = tracing.lists.tensor_list_set_item
         pairs = zip(buffers, leaves, strict=True)
-        return [buffer if _holds(buffer, index, leaf) else put(buffer, index, leaf, resize) for buffer, leaf in pairs]
+        return [
+            buffer if _holds(buffer, index, leaf) else with_item(buffer, index, leaf, resize) for buffer, leaf in pairs
+        ]
 
     def _copied(self, run: DynamicList, buffers: list[tf.Tensor], at: Any, resize: bool, view: View) -> list[tf.Tensor]:
         if not buffers:

@@ -38,6 +38,11 @@ def note_join(tensor: object, test: tf.Tensor | None = None, options: Sequence[o
         joins().setdefault(id(tensor), Join(tensor, len(joins()), test, options))
 
 
+def work_done() -> int:
+    """A measure of the trace's cost so far: how many tensors its branches and loops have joined."""
+    return len(joins())
+
+
 def unknown_identities(leaves: Iterable[_Leaf]) -> Iterator[_Leaf]:
     """For the tensors that come out of a loop's state or a dynamic list."""
     for leaf in leaves:

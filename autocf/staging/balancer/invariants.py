@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.lowering.regions import Region
-from autocf.objects.protocol import UNBOUND
-from autocf.staging.balancer.abstract import (
-    AbstractFields,
-    AbstractNumber,
-    AbstractTensor,
-    AbstractUnion,
-    AbstractValue,
-    Leaf,
-    Same,
-)
+from autocf.objects.protocol import Contents, Missing, values_in
+from autocf.staging.balancer.abstract import CONSTANTS, AbstractTensor, AbstractValue, Leaf, Same
 from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.annotated import is_annotated
 from autocf.staging.balancer.identity import unknown_identities
 from autocf.staging.balancer.solver import Example, Solver, sample
 from autocf.staging.heap.frozen import put_back
+from autocf.staging.heap.reach import Places, Reach
 from autocf.staging.heap.snapshot import Snapshot, View
+from autocf.staging.trace import active
 from autocf.types import Slot, dims_of
 
 # After this many traces, strings and tuple lengths that keep changing stop being constants.
 _WIDEN_AFTER = 4
+_PLAIN = (*CONSTANTS, float, type(None), Missing)
+
+
+class Seed(NamedTuple):
+    """How a place settled when the loop was last traced, from which its next tracing starts."""
+
+    abstract: AbstractValue
+    # What the body left in it, and the objects born in the body that this leads to.
+    contents: Contents
+    born: Places
+    origin: object
+
+
+# A place is known by its id if it outlives the traces of the enclosing loop, and otherwise by its variable.
+Seeds = dict[Hashable, Seed]
 
 
 class State:
@@ -40,70 +50,98 @@ class State:
         self.views = [View(snapshot, {})]
         self.exit: AbstractValue = Same(None)
         self.places: dict[int, AbstractValue] = {}
+        # For each place, what its lists count their extents from.
+        self._origins: dict[Hashable, object] = defaultdict(object)
+        # The types of the places that began from a seed.
+        self._seeded: dict[int, str] = {}
 
     @property
     def slots(self) -> list[Slot]:
-        return [slot for abstract in (self.exit, *self.places.values()) for slot in abstract.slots]
+        return [slot for abstract in self.places.values() for slot in abstract.slots]
 
     def carried(self) -> list[tuple[Any, AbstractValue]]:
         return [(self.snapshot.places[key][0], abstract) for key, abstract in self.places.items()]
 
-    def expect(self, guesses: dict[int, AbstractValue]) -> None:
-        """Starts from guesses for the cells, where they cover the values before the loop."""
-        writes = {}
-        for key, abstract in guesses.items():
-            cell, before = self.snapshot.places[key]
-            guess = sample(abstract)
-            examples = [Example(before, self.views[0]), Example(guess, self.views[0])]
-            if Solver(self.location, self.trips, path=(id(self), key)).contents(cell, examples) == abstract:
-                writes[key] = cell, guess
+    def expect(self, guesses: dict[int, Contents], seeds: Seeds) -> None:
+        """Starts as if a trace had left these contents. A seed must be of the types that its place has now."""
+        writes = {key: (self.snapshot.places[key][0], contents) for key, contents in guesses.items()}
+        for label, key in self._labels().items():
+            if (seed := seeds.get(label)) and self._can_take(seed):
+                container = self.snapshot.places[key][0]
+                view = View(self.snapshot, own := {**seed.born, key: (container, seed.contents)})
+                if str(self._abstract(key, [self.views[0], view])) == str(seed.abstract):
+                    writes |= own
+                    self._origins[key], self._seeded[key] = seed.origin, str(seed.abstract)
         if writes:
             self.update(View(self.snapshot, writes))
 
-    def solver(self) -> Solver:
+    def outgrows_seeds(self) -> bool:
+        """Whether a type has changed, so that a seed may hold an option that no input reaches."""
+        return any(str(self.places[key]) != types for key, types in self._seeded.items())
+
+    def reset(self) -> None:
+        del self.views[1:]
+        self.exit, self.places, self._seeded = Same(None), {}, {}
+
+    def seeds(self) -> Seeds:
+        end, seeds = self.views[-1], Seeds()
+        for label, key in self._labels().items():
+            if key in self.places:
+                contents = end.contents(self.snapshot.places[key][0])
+                born = Reach(values_in(contents), end.writes, self.snapshot.seen).places
+                seeds[label] = Seed(self.places[key], contents, born, self._origins[key])
+        return seeds
+
+    def _labels(self) -> dict[Hashable, int]:
+        places, labels = self.snapshot.places, dict[Hashable, int]()
+        for key, name in self.snapshot.names.items():
+            labels.setdefault(name, key)
+            for held in values_in(places[key][1]) if key in places else ():
+                labels.setdefault((name, "value"), id(held))
+        return {label: key for label, key in (*labels.items(), *zip(places, places, strict=True)) if key in places}
+
+    def _can_take(self, seed: Seed) -> bool:
+        met = Reach(values_in(seed.contents), seed.born, self.snapshot.seen).places
+        return met.keys() <= seed.born.keys() and self.holds_nothing_new(seed.abstract)
+
+    def holds_nothing_new(self, abstract: AbstractValue) -> bool:
+        return all(type(x) in _PLAIN or self.solver(None).is_outside(x, self.views[0]) for x in abstract.held())
+
+    def solver(self, place: Hashable) -> Solver:
         widens = len(self.views) > _WIDEN_AFTER + 1
-        return Solver(self.location, self.trips, widens, path=(id(self),), horizon=self.horizon)
+        return Solver(self.location, self.trips, widens, path=(self._origins[place],), horizon=self.horizon)
+
+    def _abstract(self, key: int, views: list[View]) -> AbstractValue:
+        container = self.snapshot.places[key][0]
+        return self.solver(key).contents(container, [Example(view.contents(container), view) for view in views])
 
     def update(self, end: View) -> bool:
-        """Takes in a trace of the body, and says whether the abstract values already covered it."""
+        """Takes in a trace of the body, and says whether another would be the same.
+
+        The body never reads the exit. But only a second trace can tell whether an object in it is made anew each time.
+        """
         self.views.append(end)
-        solver = self.solver()
         keys = {key: None for view in self.views for key in view.writes if key in self.snapshot.places}
-        before, self.places = (self.exit, self.places), {}
-        self.exit = solver.at("exit").abstract([Example(view.payload, view) for view in self.views])
-        for key in keys:
-            container = self.snapshot.places[key][0]
-            examples = [Example(view.contents(container), view) for view in self.views]
-            self.places[key] = solver.at(key).contents(container, examples)
-        return before == (self.exit, self.places)
+        earlier_exit, earlier_places = self.exit, self.places
+        self.exit = self.solver("exit").abstract([Example(view.payload, view) for view in self.views])
+        self.places = {key: self._abstract(key, self.views) for key in keys}
+        return earlier_places == self.places and (earlier_exit == self.exit or self.holds_nothing_new(self.exit))
 
     def leaves(self, view: View) -> list[Leaf]:
-        places = (leaf for each, abstract in self.carried() for leaf in abstract.flatten(view.contents(each), view))
-        return [*self.exit.flatten(view.payload, view), *places]
+        return [leaf for each, abstract in self.carried() for leaf in abstract.flatten(view.contents(each), view)]
 
-    def enter(self, leaves: Iterator[Leaf]) -> Any:
-        """Writes the state that the leaves stand for, and gives the exit."""
-        deferred = self.exit.build(leaves := unknown_identities(leaves))
+    def enter(self, leaves: Iterator[Leaf]) -> None:
+        """Writes the state that the leaves stand for."""
+        leaves = unknown_identities(leaves)
         for container, abstract in self.carried():
             put_back(container, abstract.build(leaves))
-        return deferred
-
-    def portable(self) -> dict[str, AbstractValue]:
-        """The abstract values of variables that hold no object of this run of the loop."""
-        names = self.snapshot.names
-        return {
-            names[key]: abstract for key, abstract in self.places.items() if key in names and _is_portable(abstract)
-        }
 
 
-def _is_portable(abstract: AbstractValue) -> bool:
-    if type(abstract) in (AbstractFields, AbstractUnion):
-        return all(map(_is_portable, abstract.parts()))
-    return type(abstract) in (AbstractTensor, AbstractNumber) or abstract in (Same(None), Same(UNBOUND))
-
-
-def abstract_tensor_cell(contents: Any) -> AbstractValue | None:
+def guess_for_cell(contents: Any) -> Contents | None:
+    """Another tensor like the one that the cell holds."""
     value = contents.get("")
     if not isinstance(value, tf.Tensor) or is_annotated(value) or value.dtype in (tf.variant, tf.resource):
         return None
-    return AbstractFields({"": AbstractTensor(Slot(value.dtype, dims_of(value.shape)))}, UNBOUND)
+    if id(value) in active().mixed:
+        return None
+    return {"": sample(AbstractTensor(Slot(value.dtype, dims_of(value.shape))))}

@@ -89,7 +89,7 @@ class Solver:
 
     def abstract(self, examples: Sequence[Example]) -> AbstractValue:
         first, view = examples[0]
-        if all(value is first for value, _ in examples) and self._is_outside(first, view):
+        if all(value is first for value, _ in examples) and self.is_outside(first, view):
             return Same(first)
         options = [Example(x, view) for value, view in examples for x in _options(value)]
         sort, groups = self._sorter(options), dict[Hashable, list[Example]]()
@@ -158,7 +158,7 @@ class Solver:
             return self._record(maker_of(lists[0]), examples)  # type: ignore[arg-type]
         first = lists[0]
         if all(len(items) == len(first) and all(map(lambda a, b: a is b, items, first)) for items in lists):
-            if all(self._is_outside(item, examples[0].view) for item in first):
+            if all(self.is_outside(item, examples[0].view) for item in first):
                 return Same(first)
         element = self.elements(examples)
         if self.packs:
@@ -173,7 +173,7 @@ class Solver:
         columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
         return AbstractRecord(maker, [self.at(number).abstract(column) for number, column in enumerate(columns)])
 
-    def _is_outside(self, value: Any, view: View) -> bool:
+    def is_outside(self, value: Any, view: View) -> bool:
         """Whether the value can be used as it is after the region."""
         if type(value) is Weak:
             return is_visible(value.tensor, self.horizon)
@@ -266,7 +266,7 @@ class Solver:
             return Same(_left_in_loop(first.__class__, self.location))
         values = [value for value, _ in group]
         is_constant = not isinstance(first, (Staged, tf.Tensor)) and family in ("number", "tensor", "backed")
-        if all(is_same(first, x) for x in values) and (is_constant or self._is_outside(first, view)):
+        if all(is_same(first, x) for x in values) and (is_constant or self.is_outside(first, view)):
             return Same(first)
         if family == "tensor":
             return self._tensor(detail, group)

@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import tensorflow as tf
+
 from autocf.errors import Location
-from autocf.lowering.regions import Region
+from autocf.lowering.regions import Region, encloses_here
 from autocf.signals import Jump, Return
 from autocf.staging.balancer.arms import open_tapes
 from autocf.staging.balancer.join import Arm, join, merge
@@ -200,6 +202,12 @@ class Block:
                 if (nest := nest_of.get(id(getattr(tensor, "graph", None)), number)) < number // MOST_NESTED:
                     exports.setdefault(nest, {})[id(tensor)] = tensor
         return exports
+
+
+def is_in_scope(tensor: tf.Tensor) -> bool:
+    """Whether every path to the code being traced has computed the tensor."""
+    graphs = (continuation.region.graph for block in open_blocks() for continuation in block.continuations)
+    return encloses_here(tensor) or any(graph is tensor.graph for graph in graphs)
 
 
 def outcome_of(signal: Any) -> Outcome:

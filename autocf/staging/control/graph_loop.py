@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -10,10 +12,12 @@ import tensorflow as tf
 from autocf.errors import Location
 from autocf.errors.staging import UNSETTLED_LOOP
 from autocf.lowering.control import LoopBody
+from autocf.objects.protocol import Contents
 from autocf.staging.balancer.abstract import FLAG, AbstractValue
 from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.arms import Entered, inner_regions, note_regions, open_tapes
-from autocf.staging.balancer.invariants import State, abstract_tensor_cell
+from autocf.staging.balancer.identity import unknown_identities
+from autocf.staging.balancer.invariants import Seeds, State, guess_for_cell
 from autocf.staging.balancer.join import note_joined
 from autocf.staging.balancer.outcomes import FALL, Outcome
 from autocf.staging.control import raising
@@ -33,11 +37,42 @@ from autocf.staging.values.dynamic_list import DynamicList
 END = "ends the loop"
 _MOST_TRACES = 12
 open_loops: TraceLocal[list[GraphLoop]] = TraceLocal(list)
-# The loop statements in progress, in Python or in the graph.
-loop_statements: TraceLocal[list[object]] = TraceLocal(list)
+# Where the loop statements in progress stand, whether in Python or in the graph.
+loop_statements: TraceLocal[list[Location | None]] = TraceLocal(list)
 loop_locations: TraceLocal[set[Location | None]] = TraceLocal(set)
-# The abstract values on which each inner loop last settled, so that nested loops do not cost a power of their depth.
-_settled: TraceLocal[dict[Hashable, dict[str, AbstractValue]]] = TraceLocal(dict)
+
+
+class History:
+    """How one loop last settled. Starting from that keeps nested loops from costing a power of their depth."""
+
+    def __init__(self) -> None:
+        self.seeds = Seeds()
+        # Of a recursive function: what it takes and gives.
+        self.signatures: list[AbstractValue] = []
+        self._inner: dict[Hashable, History] = defaultdict(History)
+        self._visits: Counter[Hashable] = Counter()
+
+    @contextlib.contextmanager
+    def trace(self) -> Iterator[None]:
+        """Round one trace of the body."""
+        self._visits.clear()
+        _open_histories().append(self)
+        try:
+            yield
+        finally:
+            _open_histories().pop()
+
+    @staticmethod
+    def of_loop_here() -> History:
+        """Unrolled code may come to one loop many times, with other types each time, so each visit has its own."""
+        if not _open_histories():
+            return History()
+        outer, site = _open_histories()[-1], (here(), *(call.code for call in open_calls()))
+        outer._visits[site] += 1
+        return outer._inner[site, outer._visits[site]]
+
+
+_open_histories: TraceLocal[list[History]] = TraceLocal(list)
 
 
 class Cut(BaseException):
@@ -66,42 +101,40 @@ class GraphLoop:
 
     def run(self, going: Predicate = True) -> None:
         loop_locations().add(self.location)
-        if not open_loops():
-            _settled().clear()
+        history = History.of_loop_here()
         with raising.postponing_errors(), Snapshot(self.roots, self.dead) as snapshot:
             self.older = snapshot.seen
             state = State(snapshot, self.trips, self.location)
             self.trips.may_leave = self.trips.count is None or going is not True
-            key = self.location, len(open_calls())
-            state.expect(self._guesses(snapshot, _settled().get(key, {})))
-            body, goes_on, traces = self._settle(state)
-            _settled()[key] = state.portable()
+            state.expect(self._guesses(snapshot), history.seeds)
+            body, goes_on, traces = self._settle(state, history)
+            history.seeds = state.seeds() if _open_histories() else {}
         outcome = self._lower(state, body, going, goes_on)
         observe("loop", self.location, state=state, completions=list(outcome), traces=traces, body=body)
         go_on(outcome)
 
-    def _guesses(self, snapshot: Snapshot, remembered: dict[str, AbstractValue]) -> dict[int, AbstractValue]:
+    def _guesses(self, snapshot: Snapshot) -> dict[int, Contents]:
         """Most loops need one trace if the tensors that they assign are carried from the start."""
         guesses = {}
         for function in (root for root in self.roots if hasattr(root, "__code__")):
             stored = names_in(function.__code__).cells_stored
             for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
                 if name in stored and id(cell) in snapshot.places and id(cell) not in self.dead:
-                    if abstract := remembered.get(name) or abstract_tensor_cell(snapshot.places[id(cell)][1]):
-                        guesses[id(cell)] = abstract
+                    if guess := guess_for_cell(snapshot.places[id(cell)][1]):
+                        guesses[id(cell)] = guess
         return guesses
 
-    def _settle(self, state: State) -> tuple[LoopBody, Predicate, int]:
+    def _settle(self, state: State, history: History) -> tuple[LoopBody, Predicate, int]:
         trace, snapshot = active(), state.snapshot
         for traces in range(1, _MOST_TRACES + 1):
-            may_leave, variables_made, trace.doubts = self.trips.may_leave, trace.variables_made, []
+            variables_made, trace.doubts = trace.variables_made, []
             count = None if self.trips.count is None else tf.convert_to_tensor(self.trips.count, tf.int32)
-            body, mark = LoopBody([FLAG] * may_leave + state.slots, count), trace.registry.mark()
+            body, mark = LoopBody(state.slots, count), trace.registry.mark()
             trace.registry.path.append(Step(self.location, "in the loop"))
             open_loops().append(self)
             try:
-                with body:
-                    state.enter(iter(body.state[may_leave:]))
+                with body, history.trace():
+                    state.enter(iter(body.state))
                     with Snapshot(self.roots, self.dead) as entry:
                         outcome = Block(relabel=self._relabel, snapshot=entry).run(
                             self.iteration, body.index, gives_value=True
@@ -121,8 +154,10 @@ class GraphLoop:
             body.seal()
             self.trips.may_leave |= goes_on is not True
             earlier = dict(state.places)
-            if state.update(end) and (may_leave, variables_made) == (self.trips.may_leave, trace.variables_made):
+            if state.update(end) and variables_made == trace.variables_made:
                 return body, goes_on, traces
+            if state.outgrows_seeds():
+                state.reset()
         changing = (each for each, abstract in state.carried() if abstract != earlier.get(id(each)))
         for each in (value for view in state.views for value, _ in view.writes.values() if not view.is_old(value)):
             if can_be_in_arena(type(each)):
@@ -131,19 +166,23 @@ class GraphLoop:
         raise refusal(UNSETTLED_LOOP, f"the structure of {what} changes with each iteration", self.location)
 
     def _lower(self, state: State, body: LoopBody, going: Predicate, goes_on: Predicate) -> Outcome:
-        trace, flagged = active(), self.trips.may_leave
+        trace, flagged, (first, *_, last) = active(), self.trips.may_leave, state.views
+        # The body reads none of the slots that follow the state.
+        going_slot = len(state.slots) if flagged else None
         with body:
-            final = [goes_on] * flagged + state.leaves(state.views[-1])
+            for slot in [FLAG] * flagged + state.exit.slots:
+                body.add_slot(slot)
+            final = [*state.leaves(last), *[goes_on] * flagged, *state.exit.flatten(last.payload, last)]
             inner = [Entered(body.graph, True), *inner_regions(body.graph)] if open_tapes() else []
-            final += [trace.registry.any([body.add_flag(), trace.resolve(region.predicate)]) for region in inner]
-        initial = [trace.resolve(going)] * flagged + state.leaves(state.views[0]) + [False] * len(inner)
-        results = body.lower(initial, final, 0 if flagged else None, self.parallel_iterations, self.name, trace.resolve)
-        note_regions(
-            Entered(region.graph, flag)
-            for region, flag in zip(inner, results[len(results) - len(inner) :], strict=True)
-        )
+            final += [trace.registry.any([body.add_slot(FLAG), trace.resolve(region.predicate)]) for region in inner]
+        initial = [*state.leaves(first), *[trace.resolve(going)] * flagged, *state.exit.flatten(None, first)]
+        initial += [False] * len(inner)
+        results = body.lower(initial, final, going_slot, self.parallel_iterations, self.name, trace.resolve)
+        flags = results[len(results) - len(inner) :]
+        note_regions(Entered(region.graph, flag) for region, flag in zip(inner, flags, strict=True))
         note_joined(state.snapshot, state.carried(), self.location)
-        outcome = resume(state.enter(iter(results[flagged:])))
+        state.enter(iter(results))
+        outcome = resume(state.exit.build(unknown_identities(results[len(state.slots) + flagged :])))
         if not self.can_end and going is True and len(outcome) > 1:
             del outcome[FALL]
         return outcome

@@ -13,6 +13,8 @@ from autocf.objects.classes import is_consumable
 from autocf.objects.protocol import same_contents
 from autocf.signals import BREAK, CONTINUE, Branch
 from autocf.staging.balancer.abstract_lists import Trips
+from autocf.staging.balancer.arms import open_tapes
+from autocf.staging.balancer.identity import work_done
 from autocf.staging.balancer.outcomes import FALL, RAISE
 from autocf.staging.checks import insist
 from autocf.staging.control import cursors, generators, hints, iterables, sources
@@ -23,7 +25,8 @@ from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.heap.reach import links_of_generator
-from autocf.staging.trace import active, observe, refusal
+from autocf.staging.speculation import REROLLED, is_generalized, reroll
+from autocf.staging.trace import active, here, observe, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import weak_bool
@@ -33,6 +36,9 @@ from autocf.tf_private import tracing
 _SHORT = 20
 _SHORT_UNDER_XLA = 64
 _MOST_CONTINUATIONS = 500
+_RANGE_ITERATOR: type = type(iter(range(0)))
+# An iteration that costs more than this to trace is not unrolled again, where the graph can take the items.
+_MOST_WORK = 150
 
 
 class Loop:
@@ -44,11 +50,11 @@ class Loop:
         self.breaks = "breaks", len(open_blocks())
         self.block = Block([*self.roots, orelse], self.dead, self._ended)
         self.hint, self.unrolled, self.has_exit = hints.take(), 0, False
-        self.variables = hints.Variables(self.hint, self.roots)
+        self.variables, self.site = hints.Variables(self.hint, self.roots), here()
 
     def run(self, iterate: Callable[[], None]) -> Any:
         def whole() -> Any:
-            loop_statements().append(self)
+            loop_statements().append(self.site)
             try:
                 iterate()
             finally:
@@ -156,7 +162,11 @@ class Loop:
     def _unroll(self, items: Any) -> None:
         before = tuple(items) if is_dynamic(items) else None
         iterator: Iterator[Any] = iter(before) if before else generators.pulled(items)
+        site, trace = self.site, active()
+        if is_generalized((REROLLED, site)) and (whole := self._rerolled(items, 0)):
+            return self._finish_in_graph(items, whole)
         for position, item in enumerate(iterator, start=1):
+            work, variables_made = work_done(), trace.variables_made
             if type(item) is DynamicList:
                 self.over_source(sources.ListItems(item), last=False)
             else:
@@ -167,8 +177,27 @@ class Loop:
                 return self.over(converted(cursors.items_from)(items, position))
             if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_data_dependent():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
+            is_costly = work_done() - work > _MOST_WORK and variables_made == trace.variables_made
+            if is_costly and (others := self._rerolled(items, position)) and reroll(site):
+                return self._finish_in_graph(items, others)
             if len(self.block.continuations) > _MOST_CONTINUATIONS and not isinstance(items, Sized):
                 raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
+
+    def _finish_in_graph(self, items: object, rest: sources.Source) -> None:
+        if is_consumable(type(items)):
+            generators.spend(items)
+        self.over_source(rest)
+
+    def _rerolled(self, items: Any, start: int) -> sources.Source | None:
+        """The items from `start` on for a graph loop, if there are several and it can take them."""
+        if self.hint.unroll or active().compiles_whole or open_tapes():
+            return None
+        if type(items) is _RANGE_ITERATOR:
+            # As a generator expression walks.
+            _, (items,), start = items.__reduce__()
+        if type(items) is range and len(rest := items[start:]) > 1:
+            return sources.Numbers(rest.start, rest.stop, rest.step)
+        return sources.Integers.of(items, start)
 
 
 def _most_unrolled() -> int:

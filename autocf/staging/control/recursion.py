@@ -20,15 +20,17 @@ from autocf.lowering.basic_blocks import suspension_point
 from autocf.lowering.regions import Region
 from autocf.objects.protocol import UNBOUND, read, storage, values_in
 from autocf.staging.balancer.abstract_lists import Trips
-from autocf.staging.balancer.identity import unknown_identities
+from autocf.staging.balancer.identity import unknown_identities, work_done
 from autocf.staging.balancer.invariants import State
 from autocf.staging.balancer.join import note_joined
 from autocf.staging.balancer.outcomes import FALL, RETURN, Outcome, Path
+from autocf.staging.balancer.solver import sample
 from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block, Unreachable, go_on
 from autocf.staging.control.branches import refuse_hidden, require
 from autocf.staging.control.deferred import defer, resume
 from autocf.staging.control.functions import call_body
+from autocf.staging.control.graph_loop import History, loop_statements
 from autocf.staging.control.raising import Catcher, open_catchers
 from autocf.staging.control.suspending import MOST_TRACES, Signature, held_at_suspension, lowered, template, tensors_for
 from autocf.staging.conversion import is_prelude
@@ -36,7 +38,7 @@ from autocf.staging.heap.access import enter
 from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View, open_snapshots
-from autocf.staging.speculation import can_be_in_arena, generalize, is_generalized, retract
+from autocf.staging.speculation import can_be_in_arena, generalize, is_generalized, reroll, retract, retract_rerolling
 from autocf.staging.trace import TraceLocal, active, here, refusal
 from autocf.staging.values.staged import Poison, is_reference, is_staged, poison_contents
 from autocf.staging.values.union import narrowed
@@ -45,6 +47,7 @@ from autocf.types import Slot
 Start = Callable[[FunctionType], object] | None
 # How many calls under tensor conditions are unrolled before a state machine is tried, and after it has failed.
 _FEW_CALLS, _MOST_CALLS = 24, 500
+_MOST_WORK = 150
 # The path of a recursive call whose outcome is not known yet.
 _UNKNOWN = "waits for its own outcome"
 _DEPTH = Slot(tf.int32)
@@ -66,7 +69,7 @@ class Activation:
         self.cells = dict(zip(self.body.__code__.co_freevars, self.body.__closure__ or (), strict=True))
         self.parameters = [name for name in self.cells if name in self.code.co_cellvars]
         self.arguments = tuple(narrowed(*values_in(read(self.cells[name])) or [UNBOUND]) for name in self.parameters)
-        self.mark, self.calls = active().registry.mark(), 0
+        self.mark, self.calls, self.work_before = active().registry.mark(), 0, work_done()
 
     def is_like(self, other: Activation) -> bool:
         """Whether both are calls of one function."""
@@ -116,15 +119,19 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
     earlier[0].calls += 1
     makes_no_progress = any(_static_part(each.arguments) == _static_part(call.arguments) for each in earlier)
     is_users, is_constructor = not is_prelude(call.caller.f_globals), call.code.co_name == "__init__"
-    if (
-        is_users
-        and (makes_no_progress or earlier[0].calls > (1 if is_constructor else _FEW_CALLS))
-        and not active().compiles_whole
-    ):
+    is_costly = (
+        earlier[0].calls > (1 if is_constructor else _FEW_CALLS)
+        or call.work_before - earlier[0].work_before > _MOST_WORK
+    )
+    if is_users and (makes_no_progress or is_costly) and not active().compiles_whole:
         if is_constructor:
             # Each call fills an object that its caller holds too.
             for kind in filter(can_be_in_arena, (type(each) for each in call.arguments if not is_reference(each))):
                 generalize(kind)
+        if call.code not in active().generalized:
+            # Each unrolled call would be a state machine, or a state of one.
+            for site in loop_statements():
+                reroll(site)
         generalize(call.code)
     if len({each.mark for each in earlier}) > _FEW_CALLS or (is_users and earlier[0].calls > _MOST_CALLS):
         cause = f"`{call.code.co_name}` calls itself to a depth that a tensor decides"
@@ -158,6 +165,7 @@ class Recursion:
         try:
             outcome = self._lower()
         except Exception as error:
+            retract_rerolling(error)
             retract(self.root.code, raising.as_refusal(error) or error)
             raise
         return go_on(outcome, RETURN)
@@ -177,7 +185,7 @@ class Recursion:
             machine = lowered(region, results, self._result_slots, recurses=True)
             arguments = [tf.constant(0), *self._heap_tensors(first), *self._arguments.tensors(root.arguments, first)]
         note_joined(snapshot, heap.carried(), self.location)
-        return self._returned(iter(machine.run(machine.start(arguments)).results))
+        return self._returned(iter(machine.run(machine.start(arguments)).registers))
 
     @property
     def _result_slots(self) -> list[Slot]:
@@ -190,11 +198,36 @@ class Recursion:
         outcome = self._outcome.abstract if self._outcome.examples else None
         return self._heap.places, self._arguments.abstract, outcome, len(self._catchers), active().variables_made
 
+    @property
+    def _signatures(self) -> tuple[Signature, Signature]:
+        return self._arguments, self._outcome
+
+    def _types(self) -> list[str]:
+        return [str(signature.abstract) for signature in self._signatures]
+
+    def _start_from(self, history: History) -> list[str]:
+        """Assumes what held when an enclosing loop last traced this call. Gives the types assumed, if any."""
+        heap = self._heap
+        if not history.signatures or not all(map(heap.holds_nothing_new, history.signatures)):
+            return []
+        heap.expect({}, history.seeds)
+        for signature, abstract in zip(self._signatures, history.signatures, strict=True):
+            signature.add(value := sample(abstract), View(heap.snapshot, heap.snapshot.write_set(value), held=value))
+        return self._types() if self._types() == list(map(str, history.signatures)) else self._reset()
+
+    def _reset(self) -> list[str]:
+        self._heap.reset()
+        self._arguments.reset(1)
+        self._outcome.reset(0)
+        return []
+
     def _settle(self) -> tuple[Region, View]:
         """Traces the function until what it assumes of its calls covers what they pass and give."""
+        history = History.of_loop_here()
+        seeded = self._start_from(history)
         for _ in range(MOST_TRACES):
             assumed, active().doubts = self._assumptions(), []
-            with template(self._heap.snapshot, self.location, "in any call") as region:
+            with template(self._heap.snapshot, self.location, "in any call") as region, history.trace():
                 end = self._trace(region)
             if end is not None:
                 self._heap.update(end)
@@ -202,7 +235,10 @@ class Recursion:
             if assumed == self._assumptions():
                 if end is None:
                     raise refusal(RECURSION, f"`{self.root.code.co_name}` never stops calling itself", self.location)
+                history.seeds, history.signatures = self._heap.seeds(), [x.abstract for x in self._signatures]
                 return region, end
+            if seeded and (self._heap.outgrows_seeds() or seeded != self._types()):
+                seeded = self._reset()
         cause = f"the structure of what `{self.root.code.co_name}` takes or gives changes with each call"
         raise refusal(RECURSION, cause, self.location)
 

@@ -188,6 +188,35 @@ class Numbers(Source):
         return Weak(value, int, max(bits_of(self.start), bits_of(self.stop)), least)
 
 
+class Integers(Source):
+    """The rest of a Python list or tuple of ints, or of tuples of them, such as the steps to a cell's neighbours."""
+
+    def __init__(self, holder: Sequence[Any], start: int) -> None:
+        self.holder, self.held, self.rest = holder, tuple(holder), holder[start:]
+        self.count, self.parts = len(self.rest), [holder]
+
+    @classmethod
+    def of(cls, items: Any, start: int) -> Integers | None:
+        if type(items) not in (list, tuple) or len(items) < start + 2:
+            return None
+        rows = [item if type(item) is tuple else (item,) for item in items]
+        is_uniform = len({(type(item), len(row)) for item, row in zip(items, rows, strict=True)}) == 1
+        are_small = all(type(each) is int and bits_of(each) < 32 for row in rows for each in row)
+        return cls(items, start) if is_uniform and are_small else None
+
+    def verify(self) -> None:
+        if not same_contents(tuple(self.holder), self.held):
+            raise refusal(NEEDS_VALUE, "this loop changes the list that it walks")
+
+    def item(self, index: Any) -> Any:
+        def picked(column: Sequence[int]) -> Weak:
+            number = tf.gather(tf.constant(column, tf.int64), index, name=ACCOUNTED)
+            return Weak(number, int, max(map(bits_of, column)), least_of(min(column)))
+
+        self.verify()
+        return picked(self.rest) if type(self.rest[0]) is int else tuple(map(picked, zip(*self.rest, strict=True)))
+
+
 class ListItems(Source):
     def __init__(
         self, run: DynamicList, holder: Sequence[Any] = (), pick: Callable[[Sequence[Any], Any], Any] | None = None

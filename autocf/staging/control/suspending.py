@@ -37,7 +37,13 @@ class Signature:
 
     def add(self, value: object, view: View) -> None:
         self.examples.append(Example(value, view))
-        self.abstract = self._state.solver().at(self._name).abstract(self.examples)
+        self.abstract = self._state.solver(self._name).abstract(self.examples)
+
+    def reset(self, kept: int) -> None:
+        """Forgets all but the first examples."""
+        examples, self.examples, self.abstract = self.examples[:kept], [], Same(None)
+        for example in examples:
+            self.add(*example)
 
     def tensors(self, value: object, view: View) -> list[tf.Tensor]:
         return tensors_for(self.abstract.flatten(value, view), self.abstract.slots)

@@ -15,7 +15,7 @@ from autocf.objects.containers import collection_type
 from autocf.objects.protocol import Contents, ObjectType, register, storage
 from autocf.staging.trace import refusal
 from autocf.staging.values.staged import Staged, refusing_operators
-from autocf.tf_private import tracing
+from autocf.tf_private.emitting import list_item, minus, plus
 
 SEQUENCES = (list, tuple, deque)
 
@@ -75,26 +75,25 @@ class DynamicList(Staged):
     def count(self) -> Any:
         """A Python int where the length is known after all, else an int32 scalar."""
         if not self.starts_at_zero:
-            return self.stop - self.start
+            return minus(self.stop, self.start)
         extent = self.extent
         return extent.most if extent.origin is None and extent.most == extent.fewest is not None else self.stop
 
     def place(self, position: Any) -> Any:
-        return position if self.starts_at_zero else self.start + position
+        return position if self.starts_at_zero else plus(self.start, position)
 
     def item(self, position: Any) -> Any:
         """`position` counts from the list's start, and is in range."""
         index = self.place(position)
         leaves = (
-            tracing.lists.tensor_list_get_item(buffer, index, slot.dtype, slot.shape)
+            list_item(buffer, index, slot.dtype, slot.dims)
             for buffer, slot in zip(self.buffers, self.abstract.slots, strict=True)
         )
         return self.abstract.build_copy(leaves)
 
     def trimmed(self, front: Any = 0, back: Any = 0) -> DynamicList:
         extent = self.extent.moved(-back) if isinstance(back, int) else dataclasses.replace(self.extent, fewest=None)
-        start = self.start if isinstance(front, int) and not front else self.start + front
-        return DynamicList(self.abstract, self.buffers, start, self.stop - back, extent)
+        return DynamicList(self.abstract, self.buffers, plus(self.start, front), minus(self.stop, back), extent)
 
 
 def is_dynamic(items: Any) -> bool:

@@ -11,6 +11,7 @@ from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.staging.checks import insist
 from autocf.staging.trace import active, local, refusal
 from autocf.staging.values.staged import Staged
+from autocf.tf_private.emitting import constant, emit
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 NUMBERS = (bool, int, float)
@@ -55,7 +56,7 @@ class Weak(Staged):
         return made
 
     def to(self, dtype: tf.DType) -> tf.Tensor:
-        return self.tensor if self.tensor.dtype == dtype else tf.cast(self.tensor, dtype)
+        return self.tensor if self.tensor.dtype == dtype else _cast(self.tensor, dtype)
 
     def settled(self, dtype: tf.DType | None = None) -> tf.Tensor:
         """The tensor that `tf.convert_to_tensor` makes of a Python number."""
@@ -71,6 +72,10 @@ class Weak(Staged):
             wide = self.to(tf.int64)
             insist((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}", OverflowError)
         return self.to(dtype)
+
+
+def _cast(tensor: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    return emit("Cast", tensor, DstT=dtype) if dtype in (tf.int32, tf.int64, tf.float64) else tf.cast(tensor, dtype)
 
 
 def is_number(value: Any) -> bool:
@@ -94,7 +99,9 @@ def tensor_of(number: Any, dtype: tf.DType) -> tf.Tensor:
         return number.to(dtype)
     if dtype == tf.int64 and bits_of(number) > 63 and number != -(2**63):
         raise refusal(NEEDS_VALUE, f"{number} meets an integer that depends on a tensor, and does not fit 64 bits")
-    return tf.constant(float(number) if dtype.is_floating else number if dtype.is_bool else int(number), dtype)
+    if dtype.is_floating:
+        return tf.constant(float(number), dtype)
+    return constant(number if dtype.is_bool else int(number), dtype)
 
 
 def as_numpy(number: Any, holds: bool = True) -> Any:

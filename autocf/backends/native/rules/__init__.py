@@ -5,7 +5,7 @@ from __future__ import annotations
 import tensorflow as tf
 
 from autocf.backends.native.indices import SMALL
-from autocf.backends.native.rules import checks, draws, elementwise, indexing, linalg, lists, reductions, shapes  # noqa: F401
+from autocf.backends.native.rules import calls, checks, draws, elementwise, indexing, linalg, lists, reductions, shapes  # noqa: F401
 from autocf.backends.native.rules.table import RULES, Rule, is_native
 from autocf.program import Operation
 

@@ -51,6 +51,10 @@ class Context(Emitter, abc.ABC):
     def call_kernel(self, operation: Operation) -> list[Held]:
         """Runs TensorFlow's kernel."""
 
+    @abc.abstractmethod
+    def call_function(self, callee: Region, arguments: Sequence[Value]) -> list[Held]:
+        """Gives temporaries. The callee takes over the arguments that nothing will read again."""
+
     def may_view(self, value: Value) -> bool:
         """Whether a part may share the value's memory. A view that outlived an update would force a whole copy."""
         return (value.dtype, value.shape) not in self._updated
