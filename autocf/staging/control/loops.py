@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, Sized
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -194,7 +194,7 @@ class Loop:
             return None
         if type(items) is _RANGE_ITERATOR:
             # As a generator expression walks.
-            _, (items,), start = items.__reduce__()
+            _, (items,), start = cast(Any, items.__reduce__())
         if type(items) is range and len(rest := items[start:]) > 1:
             return sources.Numbers(rest.start, rest.stop, rest.step)
         return sources.Integers.of(items, start)
