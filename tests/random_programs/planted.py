@@ -31,9 +31,9 @@ FAULTS = {
     "the balancer drops a test from a flag": (
         "convert", "staging/balancer/join.py", "return registry.and_(test, first)", "return first"),
     "the balancer takes a loop for settled at once": (
-        "convert", "staging/balancer/invariants.py", "return before == (self.exit, self.places)",
-        "return before[1].keys() == self.places.keys() and list(map(len, (before[0].slots, *(f.slots for f in "
-        "before[1].values())))) == list(map(len, (self.exit.slots, *(f.slots for f in self.places.values()))))"),
+        "convert", "staging/balancer/invariants.py", "return earlier_places == self.places and",
+        "return [(key, len(f.slots)) for key, f in earlier_places.items()] == "
+        "[(key, len(f.slots)) for key, f in self.places.items()] and"),
     "a pass hoists a read over a write": (
         "arrays", "optimize/hoisting.py", "if not traits(loop) & Trait.WRITES and not", "if not"),
     "a pass loses checks under XLA": (

@@ -255,7 +255,7 @@ def test_static_sizes(name):
 
 def test_every_rule_has_a_case():
     named = {word for name in (*CASES, *STATIC_CASES) for word in name.split()}
-    elsewhere = {*FUNCTIONS, "Bitcast", "Cast", "LeakyRelu"}
+    elsewhere = {*FUNCTIONS, "Bitcast", "Cast", "LeakyRelu", "PartitionedCall"}
     words = "List", "Optional", "Random", "Normal"
     assert not [kind for kind in RULES.keys() - named - elsewhere if not any(word in kind for word in words)]
 
