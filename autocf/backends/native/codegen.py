@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from autocf.backends.native import rules
-from autocf.backends.native.assembler import I64, POINTER, VOID, Condition, Module, Scalar, Variable
+from autocf.backends.native.assembler import BOOL, I64, POINTER, VOID, Condition, Module, Scalar, Variable
 from autocf.backends.native.fusion import fused_operations
 from autocf.backends.native.liveness import Liveness, Point
 from autocf.backends.native.rules.table import Context, Rule
 from autocf.backends.native.runtime import memory
+from autocf.backends.native.state_machines import StateMachine, state_machine, tail_of
 from autocf.backends.native.values import (
     TYPES,
     Boxed,
@@ -152,7 +153,7 @@ class Generator(Context):
             if reference := self._references.pop(value, None):
                 memory.release(self.call, reference.get())
 
-    def _operations(self, region: Region, outer: Point | None) -> None:
+    def _operations(self, region: Region, outer: Point | None, skips_last: bool = False) -> None:
         fused = fused_operations(region)
         last_uses = dict.fromkeys(region.inputs, -1)
         for position, operation in enumerate(region.operations):
@@ -165,6 +166,8 @@ class Generator(Context):
         self._release(dying[-1])
         for position, operation in enumerate(region.operations):
             self._point, self.operation = Point(region, position, outer), operation
+            if skips_last and operation is region.operations[-1]:
+                return
             self._operation(operation, operation in fused)
             self._release(dying[position])
         self._point = Point(region, len(region.operations), outer)
@@ -261,9 +264,20 @@ class Generator(Context):
         code.place(end)
 
     def _loop(self, loop: Operation, point: Point) -> None:
-        test, body = loop.regions
-        slots = self._slots(body.inputs)
+        slots = self._slots(loop.regions[1].inputs)
         self._pass(loop.inputs, slots, loop.uses[len(loop.inputs) :])
+        if machine := state_machine(loop):
+            self._state_machine(machine, point, slots)
+        else:
+            self._iterations(loop, point, slots)
+        with self.scope():
+            for value, slot in zip(loop.outputs, slots, strict=True):
+                if (owner := owner_of(held := slot.get())) is not None:
+                    self.temporary(owner)
+                self._bind(value, held)
+
+    def _iterations(self, loop: Operation, point: Point, slots: Sequence[Slot]) -> None:
+        test, body = loop.regions
         with self.code.loop() as end:
             state = [slot.get() for slot in slots]
             with self.scope():
@@ -281,11 +295,48 @@ class Generator(Context):
             self.charge(len(body.operations) + 1)
             if not self._ends_soon(loop):
                 self.poll()
-        with self.scope():
-            for value, slot in zip(loop.outputs, slots, strict=True):
-                if (owner := owner_of(held := slot.get())) is not None:
-                    self.temporary(owner)
-                self._bind(value, held)
+
+    def _state_machine(self, machine: StateMachine, point: Point, slots: Sequence[Slot]) -> None:
+        code, outer_references = self.code, set(self._references)
+        dispatch, end, labels = code.label(), code.label(), [code.label() for _ in machine.blocks]
+
+        def number(position: int) -> Scalar:
+            held = slots[position].get()
+            assert isinstance(held, Registers)
+            return held.items[0]
+
+        def go_on(path: Region) -> None:
+            self._pass(path.outputs, slots)
+            for value, reference in self._references.items():
+                if value not in outer_references:
+                    memory.release(self.call, reference.get())
+            successor = machine.successor(path.outputs)
+            code.jump(dispatch if successor is None else labels[successor])
+
+        code.place(dispatch)
+        code.jump_unless(number(machine.flag).to(BOOL), end)
+        for bound, label in zip(machine.bounds[:-1], labels, strict=False):
+            code.jump_unless(number(machine.label) >= bound, label)
+        code.jump(labels[-1])
+        for block, label in zip(machine.blocks, labels, strict=True):
+            code.place(label)
+            self.charge(len(block.operations) + 1)
+            self.poll()
+            self._own_all(block.inputs, slots)
+            self._paths(block, point, go_on)
+            self._references = {x: each for x, each in self._references.items() if x in outer_references}
+        code.place(end)
+
+    def _paths(self, region: Region, outer: Point, go_on: Callable[[Region], None]) -> None:
+        """Compiles a region whose paths do not meet again. `go_on` ends each."""
+        self._operations(region, outer, skips_last=bool(tail := tail_of(region)))
+        if tail is None:
+            go_on(region)
+            return
+        point, references = self._point, self._references
+        for arm in self._branches(tail):
+            self._references = dict(references)
+            self._paths(arm, point, go_on)
 
     def _ends_soon(self, loop: Operation) -> bool:
         """An innermost loop over scalars with a 32-bit count. Polling would keep LLVM from vectorising it."""

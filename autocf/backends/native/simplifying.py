@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from autocf.backends.native.decompositions import decomposed
 from autocf.backends.native.list_rewrites import with_forwarded_appends, with_list_literals
+from autocf.backends.native.state_machines import with_tails
 from autocf.optimize import folding
 from autocf.optimize.folding import Answer
 from autocf.program import Builder, Operation, Region, Trait, Value, constant, prune, rewrite, traits
@@ -22,7 +23,7 @@ def simplified(body: Region) -> Region:
         return _ranked_slice(builder, step) or _flipped_product(builder, step) or decomposed(builder, step)
 
     simpler = rewrite(with_forwarded_appends(with_list_literals(_with_lazy_messages(body))), first_answer)
-    return _with_opaque_optionals(prune(simpler if simpler is body else rewrite(simpler, _folded)))
+    return rewrite(_with_opaque_optionals(prune(simpler if simpler is body else rewrite(simpler, _folded))), with_tails)
 
 
 def _with_opaque_optionals(body: Region) -> Region:
