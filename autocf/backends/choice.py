@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from autocf.backends import graph, native, xla
+from autocf.backends.native.placement import unplaced
 from autocf.backends.native.simplifying import simplified
 from autocf.program import Program, Region
 
@@ -16,9 +17,10 @@ def native_code(program: Program) -> Program:
     """Gives the whole program to the native back end, if it can take it and is expected to be the fastest."""
     if program.jit_compile is not None:
         return program
-    why = native.unavailable() or native.BACKEND.obstacle(program.body)
-    if not why and not (why := _faster(body := simplified(program.body), "xla" not in program.reasons)):
-        return replace(program.with_body(body), backend="native")
+    here = unplaced(program)
+    why = native.unavailable() or native.BACKEND.obstacle(here.body)
+    if not why and not (why := _faster(body := simplified(here.body), "xla" not in program.reasons)):
+        return replace(here.with_body(body), backend="native")
     return replace(program, reasons={**program.reasons, "native": f"no native code, as {why}"})
 
 

@@ -102,17 +102,20 @@ class Specialization:
 
     @functools.cached_property
     def _observable(self) -> Concrete:
-        if not self._stays_as_traced and may_compile(self.options.jit_compile):
+        if self._is_worth_compiling and may_compile(self.options.jit_compile):
             accelerate(self.concrete, self.options.passes, embeds=False)
         return self.concrete
 
     @functools.cached_property
+    def _is_worth_compiling(self) -> bool:
+        """A graph that runs once is not."""
+        return not self.single_use or bool(self.options.jit_compile)
+
+    @functools.cached_property
     def _stays_as_traced(self) -> bool:
-        """Optimising a graph that runs once would not pay."""
-        options = self.options
         if any(op.type in CLUSTER_ENDS for op in self.concrete.graph.get_operations()):
             return True
-        return bool(options.attributes or not options.is_local or (self.single_use and not options.jit_compile))
+        return bool(self.options.attributes or not self.options.is_local or not self._is_worth_compiling)
 
     def prepare(self, inputs: Sequence[tf.Tensor]) -> None:
         """Optimises the graph, if a call would now run it so."""

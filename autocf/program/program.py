@@ -38,6 +38,7 @@ class Program:
         library: the `FunctionDef`s that operations name, such as those of a dataset.
         jit_compile: as in `autocf.function`: True for XLA whole, False for no compiler, None for what pays.
         backend: the name of the back end that has claimed it.
+        output_devices: where each output belongs, if a back end has dropped the devices of operations.
         reasons: why each back end that was asked took it or left it, by name.
     """
 
@@ -49,6 +50,7 @@ class Program:
     library: Mapping[str, execution.FunctionDef] = field(default_factory=dict)
     jit_compile: bool | None = None
     backend: str = "graph"
+    output_devices: tuple[str, ...] = ()
     reasons: Mapping[str, str] = field(default_factory=dict)
 
     @property

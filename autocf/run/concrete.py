@@ -16,6 +16,7 @@ from autocf import optimize
 from autocf.backends import Rerun, native
 from autocf.backends.native import embedding
 from autocf.backends.native.embedding import plugin
+from autocf.backends.native.placement import placed, unplaced
 from autocf.backends.native.runner import NativeRunner
 from autocf.errors import AutocfError
 from autocf.passes import Passes, Report
@@ -23,9 +24,9 @@ from autocf.program import Program
 from autocf.program.depth import deep_stack
 from autocf.progress import progress
 from autocf.run import recomputing
-from autocf.run.executable import is_host, program_of
+from autocf.run.executable import program_of
 from autocf.staging.trace import enclosing_traces
-from autocf.tf_private import execution, interception, tracing
+from autocf.tf_private import execution, interception, plugins, tracing
 from autocf.tf_private.execution import Concrete
 from autocf.tf_private.interception import Backward, Tensors
 
@@ -40,12 +41,11 @@ def accelerate(concrete: Concrete, passes: Passes, embeds: bool) -> NativeCalls 
     try:
         with deep_stack():
             program = program_of(concrete, None)
-            portable = embedding.without_placement(program.body)
+            if embedding.obstacle(unplaced(program).body):
+                return None
     except AutocfError:
         return None
-    if embedding.obstacle(portable):
-        return None
-    calls = NativeCalls(program.with_body(portable), passes, is_placed=portable is not program.body)
+    calls = NativeCalls(program, passes)
     interception.intercept(concrete, calls)
     if embeds and not plugin.unavailable():
         calls.candidate = plugin.Candidate(calls.compile)
@@ -73,8 +73,8 @@ class NativeCalls:
         source: the function to differentiate in its place, which takes variables where it takes their values.
     """
 
-    def __init__(self, program: Program, passes: Passes, is_placed: bool) -> None:
-        self._program, self._passes, self._is_placed = program, passes, is_placed
+    def __init__(self, program: Program, passes: Passes) -> None:
+        self._program, self._passes = program, passes
         self.compile = functools.cache(functools.partial(_compiled, program, passes))
         self.candidate: plugin.Candidate | None = None
         self.source: Concrete | None = None
@@ -86,12 +86,13 @@ class NativeCalls:
                 plugin.install()
             return None
         device = execution.scoped_device()
-        if self._is_placed or (device and not is_host(device)) or not (runner := self.compile()):
+        if (device and not plugins.is_local_cpu(device)) or not (runner := self.compile()):
             return None
         try:
-            return runner(inputs)
+            outputs = runner(inputs)
         except Rerun:
             return None
+        return placed(outputs, [device] * len(outputs)) if device and not runner.is_placed else outputs
 
     def backward(self, concrete: Concrete, inputs: Tensors) -> Backward | None:
         is_eager = tf.executing_eagerly()

@@ -95,7 +95,7 @@ class Executable:
         if device := execution.scoped_device():
             if _device_spec(device).device_type in _XLA_DEVICES:
                 return self._run_on_xla_device(inputs)
-            if self.program and self.program.backend == "native" and not is_host(device):
+            if self.program and self.program.backend == "native" and not _is_host(device):
                 return self._run_traced(inputs)
         if self._run is None:
             return self._run_traced(inputs)
@@ -138,6 +138,6 @@ class Executable:
 _device_spec = functools.cache(tf.DeviceSpec.from_string)
 
 
-def is_host(name: str) -> bool:
+def _is_host(name: str) -> bool:
     device = _device_spec(name)
     return device.job in (None, "localhost") and device.device_type in (None, "CPU") and not device.device_index

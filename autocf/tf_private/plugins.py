@@ -124,6 +124,11 @@ def local_task() -> str:
     return f"{context.context().host_address_space()}/"
 
 
-def is_local_cpu(name: str) -> bool:
-    device, local = tf.DeviceSpec.from_string(name), tf.DeviceSpec.from_string(f"{local_task()}device:CPU")
+@functools.cache
+def _is_cpu_of(task: str, name: str) -> bool:
+    device, local = tf.DeviceSpec.from_string(name), tf.DeviceSpec.from_string(f"{task}device:CPU:*")
     return bool(local.make_merged_spec(device).replace(device_index=None) == local)
+
+
+def is_local_cpu(name: str) -> bool:
+    return _is_cpu_of(local_task(), name)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from autocf.backends.interface import Rerun
 from autocf.backends.native import machine, runtime
 from autocf.backends.native.codegen import BODY, Generator
+from autocf.backends.native.placement import placed
 from autocf.backends.native.runtime.bridge import Attribute, Kernel, Plan
 from autocf.program import Operation, Program, Trait, traits
 from autocf.tf_private import c_api
@@ -58,7 +59,7 @@ class NativeRunner:
 
     def __init__(self, program: Program) -> None:
         body, generator = program.body, Generator(program.body)
-        self._sites = generator.sites
+        self._sites, self._devices = generator.sites, program.output_devices
         self._library = machine.load(generator.module, runtime.address_of)
         self._constants = [c_api.host_constant(value.constant, value.dtype) for value in generator.constants]
         self._handles = (ctypes.c_void_p * len(self._constants))(*map(c_api.handle_of, self._constants))
@@ -78,10 +79,14 @@ class NativeRunner:
         )
         self._enter = _builtin(self.plan)
 
+    @property
+    def is_placed(self) -> bool:
+        return bool(self._devices)
+
     def __call__(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
         outputs = self._enter(inputs)
         if isinstance(outputs, list):
-            return outputs
+            return placed(outputs, self._devices) if self._devices else outputs
         if not outputs[0] and not outputs[3]:
             # An input is no plain eager tensor, and nothing has run.
             raise Rerun()

@@ -309,3 +309,12 @@ def test_each_replica_of_an_outer_graph_runs_native_code():
     with native_operations(4):
         for batch in batches():
             assert_same(STRATEGY.run(lambda x: step(decay, x), (batch,)), outer(batch))
+
+    whole = autocf.function(lambda batch: STRATEGY.run(lambda x: step(decay, x), (batch,)))
+    for batch in batches():
+        want = STRATEGY.run(lambda x: step(decay, x), (batch,))
+        by_replica = STRATEGY.run(lambda x: step(staged, x), (batch,))
+        for got in (whole(batch), by_replica, (STRATEGY.run(staged, (batch,)), want[1])):
+            assert_same(want, got)
+            assert [part.device for part in got[0].values] == [part.device for part in want[0].values]
+    assert whole.executable(batch).program.backend == "native"

@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from autocf.program import Builder, Operation, Region, Trait, Value, operators, rewrite
+from autocf.program import Region, Trait, operators
 from autocf.program.traits import find
-from autocf.tf_private import plugins
 
 # The effects that never wait for another operation. One that did could take the last of the executor's threads.
 _PROMPT = {*operators.VARIABLE_WRITES, "PrintV2", "Timestamp"}
@@ -30,13 +29,3 @@ def obstacle(body: Region) -> str | None:
         (operation for operation in body.walk() if operation.device or operation.kind in operators.CLUSTER_ENDS), None
     )
     return f"{placed.kind} belongs to another device or compiler" if placed else None
-
-
-def without_placement(body: Region) -> Region:
-    """Drops the device of operations that are on a CPU of this process, as those of a replica are."""
-
-    def unplaced(builder: Builder, operation: Operation) -> list[Value] | None:
-        is_here = operation.device and plugins.is_local_cpu(operation.device)
-        return list(builder.add(operation.but(device=""))) if is_here else None
-
-    return rewrite(body, unplaced)
