@@ -15,13 +15,15 @@ from autocf.lowering.basic_blocks import BasicBlock, Branch, FlowGraph, Jump, Le
 from autocf.lowering.control import LoopBody, lower_branch
 from autocf.lowering.regions import Region, padding, typed
 from autocf.tf_private import tracing
-from autocf.tf_private.emitting import list_item, minus, plus, with_item
+from autocf.tf_private.emitting import list_item, minus, operand, plus, with_item
 from autocf.types import Slot, dims_of
 
 # A tensor, a Python constant, or None for padding.
 Leaf: TypeAlias = "tf.Tensor | int | None"
 _NUMBER = Slot(tf.int32)
 FINISHED = -1
+# A longer frame would not fit the registers of native code.
+_MOST_WORDS = 15
 
 
 class State(NamedTuple):
@@ -31,7 +33,7 @@ class State(NamedTuple):
     # What the generator last yielded.
     results: list[Leaf]
     registers: list[Leaf]
-    # The first holds the labels to return to.
+    # The first holds frames: the label to return to, and the integers that the caller has saved.
     stacks: list[Leaf]
 
     def leaves(self) -> list[Leaf]:
@@ -49,19 +51,24 @@ class StateMachine:
         # A recursive call returns its results in the first registers. A generator's are needed beside them.
         self._results, self._registers = ([], list(results)) if is_recursive else (list(results), [])
         self._stacked: list[Slot] = []
-        # For each label, the register or the stack of each value that it needs.
+        saved = {block: flow.saved(call) for block, call in self._calls.items()}
+        self._words = {block: _words_among(values) for block, values in saved.items()}
+        self._frame = Slot(tf.int64, (1 + max(map(len, self._words.values()), default=0),))
+        # For each label, the register or the stack of each other value that it needs.
         self._places = {
-            block: _allocate(flow.saved(self._calls[block]), self._stacked)
+            block: _allocate(
+                {key: x for key, x in saved[block].items() if key not in self._words[block]}, self._stacked
+            )
             if block in self._calls
             else _allocate(flow.live[block], self._registers)
             for block in flow.labels
         }
-        self._stacks = [Slot(tf.variant, (), slot) for slot in (_NUMBER, *self._stacked) if is_recursive]
+        self._stacks = [Slot(tf.variant, (), slot) for slot in (self._frame, *self._stacked) if is_recursive]
         self.slots = [Slot(tf.bool), _NUMBER, _NUMBER, *self._results, *self._registers, *self._stacks]
 
     def start(self, arguments: Sequence[tf.Tensor]) -> State:
         stacks = list(map(padding, self._stacks))
-        stacks[:1] = [_pushed(stack, 0, tf.constant(FINISHED)) for stack in stacks[:1]]
+        stacks[:1] = [_pushed(stack, 0, self._frame_of(FINISHED, [])) for stack in stacks[:1]]
         blank = State(True, None, 0, [], [None] * len(self._registers), stacks)
         return self._enter(self.flow.entry, dict(zip(map(id, self.flow.arguments), arguments, strict=True)), blank)
 
@@ -88,6 +95,9 @@ class StateMachine:
             return self._emit(block, values, self._emptied(state, self._places[block].values()))
         values = dict(zip(map(id, self._calls[block].point.outputs), state.registers, strict=False))
         state = self._emptied(state, range(len(values)))
+        _, *words = tf.unstack(_top(state.stacks[0], plus(state.depth, 1), self._frame))
+        for (key, original), word in zip(self._words[block].items(), words, strict=False):
+            values[key] = tf.cast(word, original.dtype)
         for key, place in self._places[block].items():
             values[key] = _top(state.stacks[1 + place], state.depth, self._stacked[place])
         return self._emit(block, values, state)
@@ -152,16 +162,21 @@ class StateMachine:
 
     def _call(self, arguments: list[tf.Tensor], following: BasicBlock, values: Values, state: State) -> State:
         stacks, deeper = list(state.stacks), plus(state.depth, 1)
-        stacks[0] = _pushed(stacks[0], deeper, tf.constant(self.flow.labels.index(following)))
+        frame = self._frame_of(self.flow.labels.index(following), [values[key] for key in self._words[following]])
+        stacks[0] = _pushed(stacks[0], deeper, frame)
         for key, place in self._places[following].items():
             stacks[1 + place] = _pushed(stacks[1 + place], state.depth, values[key])
         given = dict(zip(map(id, self.flow.arguments), arguments, strict=True))
         return self._enter(self.flow.entry, given, state._replace(depth=deeper, stacks=stacks))
 
+    def _frame_of(self, label: int, words: Sequence[tf.Tensor]) -> tf.Tensor:
+        given = [operand(label, tf.int64), *(tf.cast(word, tf.int64) for word in words)]
+        return tf.raw_ops.Pack(values=[*given, *[operand(0, tf.int64)] * (self._frame.shape[0] - len(given))])
+
     def _leave(self, results: list[Leaf], state: State) -> State:
         if not self.is_recursive:
             return State(False, FINISHED, state.depth, results, state.registers, [])
-        label = _top(state.stacks[0], state.depth, _NUMBER)
+        label = tf.cast(tf.unstack(_top(state.stacks[0], state.depth, self._frame))[0], tf.int32)
         registers = [*results, *state.registers[len(results) :]]
         return State(tf.not_equal(label, FINISHED), label, minus(state.depth, 1), [], registers, state.stacks)
 
@@ -175,6 +190,11 @@ def _allocate(values: Values, pool: list[Slot]) -> dict[int, int]:
         places[key] = next(free, len(pool))
         pool[len(pool) :] = [slot] * (places[key] == len(pool))
     return places
+
+
+def _words_among(values: Values) -> Values:
+    words = [(key, x) for key, x in values.items() if x.shape.rank == 0 and (x.dtype.is_integer or x.dtype.is_bool)]
+    return dict(words[:_MOST_WORDS])
 
 
 def slot_of(tensor: tf.Tensor) -> Slot:
