@@ -1,6 +1,6 @@
 """Measures all that docs/speed.md shows, and rewrites its tables and its plot.
 
-    python -m benchmarks.report [numba] [race] [settings] [startup] [scaling] [passes]
+    python -m benchmarks.report [numba] [race] [settings] [keras] [startup] [scaling] [passes]
 
 Run it on an idle machine. With no arguments it measures everything.
 """
@@ -22,7 +22,7 @@ import matplotlib
 import tensorflow as tf
 from matplotlib.figure import Figure
 
-from benchmarks import beside_numba, passes, race, scaling, startup
+from benchmarks import beside_numba, keras_step, passes, race, scaling, startup
 
 DOCS = Path(__file__).parents[1] / "docs"
 STYLES = {"AutoGraph + XLA": ("#d55e00", "s"), "JAX": ("#009e73", "^"), "autocf": ("#0072b2", "o")}
@@ -78,6 +78,7 @@ SECTIONS = {
     "numba": lambda: f"{beside_numba.report()}\n\n{machine()}",
     "race": race_with_plot,
     "settings": settings_report,
+    "keras": keras_step.report,
     "startup": startup.report,
     "scaling": scaling.report,
     "passes": passes.report,
@@ -87,7 +88,9 @@ if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:
         if section not in SECTIONS:
             raise SystemExit(__doc__)
-        # Two of the benchmarks make their own processes.
-        measured = SECTIONS[section]() if section in ("numba", "startup") else measuring.afresh(SECTIONS[section])
+        # Some benchmarks make their own processes.
+        measured = (
+            SECTIONS[section]() if section in ("numba", "keras", "startup") else measuring.afresh(SECTIONS[section])
+        )
         replace_section(DOCS / "speed.md", section, measured)
         print(measured, end="\n\n", flush=True)

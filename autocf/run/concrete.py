@@ -26,7 +26,7 @@ from autocf.progress import progress
 from autocf.run import recomputing
 from autocf.run.executable import program_of
 from autocf.staging.trace import enclosing_traces
-from autocf.tf_private import execution, interception, plugins, tracing
+from autocf.tf_private import execution, functions, interception, plugins, tracing
 from autocf.tf_private.execution import Concrete
 from autocf.tf_private.interception import Backward, Tensors
 
@@ -37,6 +37,9 @@ def accelerate(concrete: Concrete, passes: Passes, embeds: bool) -> NativeCalls 
         assert isinstance(calls, NativeCalls)
         return calls
     if native.unavailable() or interception.has_attributes(concrete) or not interception.has_loop(concrete.graph):
+        return None
+    if functions.fixed_captures(concrete) is None:
+        # Reading the program would ask now for values that are due at each call.
         return None
     try:
         with deep_stack():
