@@ -8,7 +8,7 @@ import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
-from tests.random_programs import aliases, arrays, grammar, sequences
+from tests.random_programs import aliases, arrays, data, grammar, sequences
 from tests.random_programs.judge import MODES, judge
 from tests.random_programs.writer import programs
 
@@ -16,6 +16,7 @@ _FEWEST_LINES = 15
 _SAME_START = 400
 # What a batch may be of: for each name, the mode and the grammar.
 BATCHES = {**{mode: (mode, grammar) for mode in MODES}, "arrays": ("function", arrays), "aliases": ("convert", aliases)}
+BATCHES |= {"data": ("function", data), "data-convert": ("convert", data)}
 BATCHES["sequences"] = "function", sequences
 
 
@@ -41,6 +42,8 @@ def search(seed, count, batch, tally, shrink=True, statements=9):
     is_sequence = pieces is sequences
     # A sequence is traced several times, so its program is shorter.
     statements, fewest_lines = (statements // 2, _FEWEST_LINES // 2) if is_sequence else (statements, _FEWEST_LINES)
+    # Run-time data makes a statement costly to trace.
+    statements, header = (statements * 2 // 3, data.HEADER) if pieces is data else (statements, "")
     calls = sequences.calls() if is_sequence else st.none()
 
     @hypothesis.seed(seed)
@@ -60,7 +63,10 @@ def search(seed, count, batch, tally, shrink=True, statements=9):
         if not failures and (source.count("\n") < fewest_lines or source[:_SAME_START] in tally.sources):
             return
         try:
-            refusal = sequences.judge(source, sequence, is_thorough) if sequence else judge(source, mode, is_thorough)
+            if sequence:
+                refusal = sequences.judge(source, sequence, is_thorough)
+            else:
+                refusal = judge(header + source, mode, is_thorough)
         except Exception as error:
             failures.append(error)
             raise

@@ -47,7 +47,8 @@ from autocf.types import Slot
 Start = Callable[[FunctionType], object] | None
 # How many calls under tensor conditions are unrolled before a state machine is tried, and after it has failed.
 _FEW_CALLS, _MOST_CALLS = 24, 500
-_MOST_WORK = 150
+# Past this many calls, unrolling also ends once it has cost this much.
+_FEWEST_CALLS, _MOST_WORK = 6, 150
 # The path of a recursive call whose outcome is not known yet.
 _UNKNOWN = "waits for its own outcome"
 _DEPTH = Slot(tf.int32)
@@ -119,9 +120,8 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
     earlier[0].calls += 1
     makes_no_progress = any(_static_part(each.arguments) == _static_part(call.arguments) for each in earlier)
     is_users, is_constructor = not is_prelude(call.caller.f_globals), call.code.co_name == "__init__"
-    is_costly = (
-        earlier[0].calls > (1 if is_constructor else _FEW_CALLS)
-        or call.work_before - earlier[0].work_before > _MOST_WORK
+    is_costly = earlier[0].calls > (1 if is_constructor else _FEW_CALLS) or (
+        earlier[0].calls > _FEWEST_CALLS and call.work_before - earlier[0].work_before > _MOST_WORK
     )
     if is_users and (makes_no_progress or is_costly) and not active().compiles_whole:
         if is_constructor:
