@@ -18,6 +18,8 @@ from autocf.staging.trace import TraceLocal, active, here
 
 # Stands for all the lists and dicts that are stored in a run-time dict.
 NESTED_CONTAINERS = "nested containers"
+# Stands for all the dicts that get a Python key under a tensor condition.
+CONDITIONAL_KEYS = "conditional keys"
 # With a location, stands for a Python loop that has become a graph loop.
 REROLLED = "rerolled"
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
@@ -81,6 +83,7 @@ def generalize_object(value: object) -> None:
         generalize(kind)
     elif isinstance(value, (list, dict, deque)) or kind is NESTED_CONTAINERS:
         generalize(NESTED_CONTAINERS)
+        generalize(CONDITIONAL_KEYS)
 
 
 def can_be_in_arena(kind: object) -> bool:

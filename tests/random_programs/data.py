@@ -69,7 +69,7 @@ RESULT = "<float>, <int>"
 
 EXPRESSIONS = {
     "float": (["x"], ["x + <int>"]),
-    "key": (["i", "0", "k", "2", "i % 2", "len(xs)"], ["<int> % 5"]),
+    "key": (["i", "0", "i", "k", "2", "i % 2", "len(xs)"], ["<int> % 5"]),
     "int": (
         ["i", "k", "1", "len(table)", "len(seen)", "head.value", "len(word)", "stack[-1]", "int(cells[1])"],
         [

@@ -26,8 +26,8 @@ FAULTS = {
         "    if len(a) != len(b) or (", "    if type(a) is dict and len(a) > len(b) > 1:\n"
         "        return all(a.get(key) is b[key] for key in b)\n    if len(a) != len(b) or ("),
     "the balancer copies a shared object": (
-        "aliases", "staging/balancer/solver.py", "worthwhile = not all(peers.values()) or (",
-        "return type(value) is not types.FunctionType and len(peers) > 1\n        worthwhile = ("),
+        "aliases", "staging/balancer/grouping.py", "is_worth_copying = not all(peers.values()) or (",
+        "return is_function or len(peers) == 1\n        is_worth_copying = ("),
     "the balancer drops a test from a flag": (
         "convert", "staging/balancer/join.py", "return registry.and_(test, first)", "return first"),
     "the balancer takes a loop for settled at once": (

@@ -16,8 +16,8 @@ _FEWEST_LINES = 15
 _SAME_START = 400
 # What a batch may be of: for each name, the mode and the grammar.
 BATCHES = {**{mode: (mode, grammar) for mode in MODES}, "arrays": ("function", arrays), "aliases": ("convert", aliases)}
-BATCHES |= {"data": ("function", data), "data-convert": ("convert", data)}
 BATCHES["sequences"] = "function", sequences
+BATCHES |= {"data": ("function", data), "data-convert": ("convert", data)}
 
 
 @dataclass
@@ -42,8 +42,7 @@ def search(seed, count, batch, tally, shrink=True, statements=9):
     is_sequence = pieces is sequences
     # A sequence is traced several times, so its program is shorter.
     statements, fewest_lines = (statements // 2, _FEWEST_LINES // 2) if is_sequence else (statements, _FEWEST_LINES)
-    # Run-time data makes a statement costly to trace.
-    statements, header = (statements * 2 // 3, data.HEADER) if pieces is data else (statements, "")
+    header = data.HEADER if pieces is data else ""
     calls = sequences.calls() if is_sequence else st.none()
 
     @hypothesis.seed(seed)

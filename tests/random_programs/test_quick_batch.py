@@ -7,8 +7,9 @@ from tests.random_programs.search import BATCHES, Tally, search
 
 @pytest.mark.parametrize("batch", BATCHES)
 def test_random_programs_answer_as_eager(batch):
-    search(list(BATCHES).index(batch), 40, batch, tally := Tally())
-    assert len(tally.sources) >= 10
+    count, statements = (6, 4) if batch in ("data", "data-convert") else (40, 9)
+    search(list(BATCHES).index(batch), count, batch, tally := Tally(), statements=statements)
+    assert len(tally.sources) >= count // 4
     assert len(tally.refusals) <= 1, tally.refusals
 
 

@@ -20,7 +20,7 @@ from autocf.overloads.callees import call
 from autocf.overloads.libraries import ordering
 from autocf.overloads.libraries.mappings import update_dict
 from autocf.overloads.structures import dicts
-from autocf.overloads.structures.tables import is_staged_key
+from autocf.overloads.structures.tables import is_staged_key, needs_table
 from autocf.overloads.syntax import iteration, lists, nested
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import needs_staging
@@ -150,7 +150,8 @@ def _keyed(function: Any) -> Any:
         table, key = method.__self__, narrow(key)
         if type(key) is GuardedUnion and not has_table(table):
             return split(key, lambda option: use(method, option, *default), [table, default])
-        if not (has_table(table) or is_staged_key(key) or may_be_missing(dict.get(table, key))):
+        by_digest = needs_table(table, key) if function is dicts.setdefault else has_table(table) or is_staged_key(key)
+        if not (by_digest or may_be_missing(dict.get(table, key))):
             return narrow(method(key, *default))
         if any(name in vars(base) for base in own_bases(type(table)) for name in _ITEM_METHODS):
             cause = f"`{method.__name__}` skips the item methods of a {type(table).__name__} with run-time keys"

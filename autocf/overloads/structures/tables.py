@@ -22,6 +22,9 @@ from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
+from autocf.staging.heap.names import usage
+from autocf.staging.heap.snapshot import open_snapshots
+from autocf.staging.speculation import CONDITIONAL_KEYS, generalize, is_generalized
 from autocf.staging.trace import TraceLocal, active, here, refusal
 from autocf.staging.values.arrays import Array, ArrayView, Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
@@ -101,6 +104,7 @@ def _digest_of_run(items: DynamicList) -> tf.Tensor:
 def table_of(holder: dict[Any, Any]) -> Table:
     fields = read_fields(holder)
     if ENTRIES not in fields and is_reordered(holder):
+        generalize(CONDITIONAL_KEYS)
         raise refusal(NEEDS_VALUE, "a dict gets a key that only the run knows, after a tensor has decided its order")
     if ENTRIES in fields or any(map(may_be_missing, fields.values())):
         return as_table(fields)
@@ -233,6 +237,16 @@ def refuse_view(*operands: object) -> NoReturn:
 
 def contents_of(box: object) -> Any:
     return loaded(box)
+
+
+def needs_table(holder: dict[Any, Any], key: object) -> bool:
+    """Whether to store the key by its digest. For a Python key, only once a trace has failed for want of that."""
+    if has_table(holder) or is_staged_key(key):
+        return True
+    is_older = is_generalized(CONDITIONAL_KEYS) and active().is_conditional and id(holder) not in usage().lasting
+    if not is_older or dict.__contains__(holder, key):
+        return False
+    return any(id(holder) in snapshot.seen for snapshot in open_snapshots()[1:])
 
 
 def uses_table(holder: object, key: object) -> bool:

@@ -150,7 +150,7 @@ def _matches(table: Mapping[Any, Any], key: Any) -> list[tuple[Any, Any]]:
 
 def lookup(table: Mapping[Any, Any], key: Any) -> Any:
     has_default = hasattr(table, "__missing__")
-    if isinstance(table, dict) and (uses_table(table, key) or (is_staged_key(key) and has_default)):
+    if isinstance(table, dict) and (uses_table(table, key) or (has_default and tables.needs_table(table, key))):
         return _lookup_in_table(table, key)
     if not is_staged_key(key):
         use_key(table, key)
@@ -208,7 +208,7 @@ def _set(container: Any, index: Any, value: Any) -> Any:
         _store_outside(container.__setitem__, index, value)
     elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
         _set_in_list(container, as_integer(index), value)
-    elif isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
+    elif isinstance(container, dict) and tables.needs_table(container, index):
         _set_in_dict(container, index, value)
     elif isinstance(container, np.ndarray) and (_depends(index) or is_staged(value)):
         refuse_change(container)

@@ -13,7 +13,8 @@ from autocf.objects.protocol import Items, maker_of, storage, write
 from autocf.overloads import prelude
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import Same
-from autocf.staging.balancer.solver import MOST_CONSTANT_STRINGS, Example, Solver
+from autocf.staging.balancer.grouping import MOST_CONSTANT_STRINGS, Example
+from autocf.staging.balancer.solver import Solver
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped

@@ -10,6 +10,7 @@ from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE
 from autocf.objects.classes import is_own
 from autocf.staging.heap.snapshot import owner_of
+from autocf.staging.speculation import CONDITIONAL_KEYS, generalize
 from autocf.staging.trace import refusal
 from autocf.staging.values.staged import Poison
 
@@ -20,6 +21,7 @@ def in_one_order(orders: list[list[Any]], location: Location | None) -> dict[Any
     while orders := [rest for keys in orders if (rest := [key for key in keys if key not in merged])]:
         heads = [keys[0] for keys in orders if not any(keys[0] in others[1:] for others in orders)]
         if not heads:
+            generalize(CONDITIONAL_KEYS)
             raise refusal(HIDDEN_STATE, "the order of a dict's keys depends on a tensor", location)
         merged[heads[0]] = None
     return merged

@@ -14,8 +14,9 @@ from autocf.objects.protocol import Contents, Missing, values_in
 from autocf.staging.balancer.abstract import CONSTANTS, AbstractTensor, AbstractValue, Leaf, Same
 from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.annotated import is_annotated
+from autocf.staging.balancer.grouping import Example
 from autocf.staging.balancer.identity import unknown_identities
-from autocf.staging.balancer.solver import Example, Solver, sample
+from autocf.staging.balancer.solver import Solver, sample
 from autocf.staging.heap.frozen import put_back
 from autocf.staging.heap.reach import Places, Reach
 from autocf.staging.heap.snapshot import Snapshot, View

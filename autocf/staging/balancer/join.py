@@ -16,9 +16,10 @@ from autocf.objects.protocol import Hidden, storage_of
 from autocf.staging.balancer.abstract import FLAG, AbstractFields, AbstractUnion, AbstractValue, Leaf, Same
 from autocf.staging.balancer.abstract_lists import AbstractList
 from autocf.staging.balancer.arms import Entered, inner_regions, note_regions, open_tapes
+from autocf.staging.balancer.grouping import Example
 from autocf.staging.balancer.identity import note_join
 from autocf.staging.balancer.outcomes import FALL, Outcome, Path
-from autocf.staging.balancer.solver import Example, Solver
+from autocf.staging.balancer.solver import Solver
 from autocf.staging.heap.reach import use_counts
 from autocf.staging.heap.snapshot import Snapshot, View, owner_of, root_snapshot
 from autocf.staging.registry import Predicate

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-import math
 import types
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -16,12 +15,10 @@ from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
 from autocf.lowering.hash_index import INDEX
 from autocf.lowering.regions import Region, is_visible
-from autocf.objects.instances import chained_errors
-from autocf.objects.protocol import Hidden, Maker, Missing, maker_of, storage, storage_of
+from autocf.objects.protocol import Hidden, Maker, maker_of, storage, storage_of
 from autocf.objects.records import function_maker
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import (
-    CONSTANTS,
     AbstractBacked,
     AbstractEntries,
     AbstractFields,
@@ -37,32 +34,21 @@ from autocf.staging.balancer.abstract import (
 from autocf.staging.balancer.abstract_lists import AbstractAppended
 from autocf.staging.balancer.annotated import AbstractAnnotated, annotations_of, is_annotated
 from autocf.staging.balancer.fields import in_one_order, inherited
+from autocf.staging.balancer.grouping import Example, Group, Grouping
 from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reordered_dicts
 from autocf.staging.heap.snapshot import View, owner_of
 from autocf.staging.speculation import can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import active, frames, is_users, refusal
-from autocf.staging.values.arrays import Array, Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
-from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged, is_reference
-from autocf.staging.values.string import String, is_string, string_kind
+from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged
 from autocf.staging.values.table import TABLE, Table
 from autocf.staging.values.union import GuardedUnion
-from autocf.staging.values.weak import Weak, bits_of, is_number, is_numpy, kind_of, least_of
-from autocf.types import Slot, fits, join_shapes
+from autocf.staging.values.weak import Weak, bits_of, is_numpy, kind_of, least_of
+from autocf.types import Slot, join_shapes
 
 _DEEPEST = 40
 _MOST_SLOTS = 256
-_DIGITS = {tf.float32: 24, tf.float64: 53}
-# A value with no more alternatives than this is not what keeps a loop from settling.
-_FEW = 4
-# A union of more strings than this becomes one staged string.
-MOST_CONSTANT_STRINGS = 16
-
-
-class Example(NamedTuple):
-    value: Any
-    view: View
 
 
 @dataclass(frozen=True)
@@ -92,7 +78,10 @@ class Solver:
         if all(value is first for value, _ in examples) and self.is_outside(first, view):
             return Same(first)
         options = [Example(x, view) for value, view in examples for x in _options(value)]
-        sort, groups = self._sorter(options), dict[Hashable, list[Example]]()
+        sort, groups = (
+            Grouping(options, bool(self.trips), self.packs, self.widens).group_of,
+            dict[Group, list[Example]](),
+        )
         for option in options:
             groups.setdefault(sort(*option), []).append(option)
         if len(groups) == 1 and len(options) == len(examples) and not any(type(x) is GuardedUnion for x, _ in examples):
@@ -181,89 +170,12 @@ class Solver:
             return is_visible(value, self.horizon)
         return view.is_old(value) and not (self.packs and type(value) in (GuardedUnion, DynamicList))
 
-    def _sorter(self, options: list[Example]) -> Any:
-        """Gives a function that names the group of a value. The values of a group share their tensors."""
-        shapes: dict[tf.DType, bool] = {}
-        tabled = {type(x) for x, view in options if isinstance(x, dict) and ENTRIES in view.contents(x)}
-        family_of = functools.partial(_object_family, tabled=tabled)
-        by_family: dict[Hashable, dict[int, bool]] = {}
-        for value, view in options:
-            if isinstance(value, tf.Tensor):
-                shapes[value.dtype] = shapes.get(value.dtype, True) and value.shape.rank == 0
-            elif (family := family_of(value, view)) is not None:
-                by_family.setdefault(family, {})[id(value)] = view.is_old(value)
-        scalars = [dtype for dtype, is_scalar in shapes.items() if is_scalar]
-        has_float = any(is_number(value) and kind_of(value) is float for value, _ in options)
-        by_identity = {
-            id(value)
-            for value, view in options
-            if (family := family_of(value, view)) and not self._goes_by_value(value, view, by_family[family])
-        }
-        strings = {x for x, _ in options if type(x) in (str, bytes)}
-        staged_kinds = {
-            x.kind if type(x) is String else x.tensor.dtype for x, _ in options if type(x) in (String, Scalar)
-        }
-        many_strings = self._has_many(strings) or len(strings) > MOST_CONSTANT_STRINGS
-        many_arrays = self._has_many(id(x) for x, _ in options if isinstance(x, (np.ndarray, np.generic)))
-        many_lengths = self._has_many(len(x) for x, _ in options if type(x) is tuple)
-
-        def sort(value: Any, view: View) -> Hashable:
-            key = classify(value, view)
-            kind: Any = type(value)
-            is_lost = kind in remade and key[0] == "same" and not view.is_old(value)
-            return ("same", id(_left_in_loop(kind, self.location))) if is_lost else key
-
-        def classify(value: Any, view: View) -> Any:
-            kind = type(value)
-            if isinstance(value, tf.Tensor):
-                return "tensor", value.dtype
-            if kind in (Weak, bool, int, float) and not (has_float and kind is int and float(value) != value):
-                takers = [dtype for dtype in scalars if fits(kind_of(value), dtype) and _holds(dtype, value)]
-                return ("tensor", takers[0]) if len(takers) == 1 else ("number", kind_of(value) is bool)
-            if is_string(value):
-                if kind is not String and tf.string in scalars:
-                    return "tensor", tf.string
-                if many_strings or string_kind(value) in staged_kinds:
-                    return "backed", (string_kind(value), tf.string)
-            if kind is Scalar or (isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc"):
-                dtype, is_scalar = tf.as_dtype(value.dtype), not isinstance(value, np.ndarray)
-                if kind is not Scalar and dtype in shapes:
-                    return "tensor", dtype
-                repeats = (self.trips or self.packs) and (many_arrays or not view.is_old(value))
-                if repeats or (is_scalar and dtype in staged_kinds):
-                    return "backed", (np.generic if is_scalar else np.ndarray, dtype, value.ndim)
-            if kind is Table:
-                return "table", None
-            if kind is tuple and (many_lengths or is_dynamic(value)):
-                return "tuple", None
-            if (maker := maker_of(value)) and (isinstance(value, tuple) or not view.is_old(value) or _is_data(value)):
-                return "record", maker
-            if id(value) not in by_identity and (family := family_of(value, view)):
-                return "object", family
-            return "same", (kind, repr(value)) if kind in CONSTANTS or kind is float else id(value)
-
-        remade = (
-            _remade([each for each in options if classify(*each) == ("same", id(each.value))]) if self.trips else ()
-        )
-        return sort
-
-    def _has_many(self, alternatives: Iterable[Hashable]) -> bool:
-        return self.widens and len(set(alternatives)) > _FEW
-
-    def _goes_by_value(self, value: Any, view: View, peers: dict[int, bool]) -> bool:
-        """`peers` says, for each object of its family, whether it is older than the region."""
-        if not view.is_old(value):
-            alone = len(peers) == 1 and type(value) is not types.FunctionType
-            return (
-                bool(self.trips or self.packs) or id(value) in frozen_objects() or not (alone or view.is_shared(value))
-            )
-        worthwhile = not all(peers.values()) or (self.packs and len(peers) > 1)
-        return worthwhile and type(value) is not types.FunctionType and not view.is_shared(value)
-
-    def _group(self, key: Any, group: list[Example]) -> AbstractValue:
+    def _group(self, key: Group, group: list[Example]) -> AbstractValue:
         (family, detail), (first, view) = key, group[0]
-        if family == "same" and isinstance(detail, int) and detail != id(first):
-            return Same(_left_in_loop(first.__class__, self.location))
+        if family == "lost":
+            if detail is set:
+                generalize(set)
+            return Same(_left_in_loop(detail, self.location))
         values = [value for value, _ in group]
         is_constant = not isinstance(first, (Staged, tf.Tensor)) and family in ("number", "tensor", "backed")
         if all(is_same(first, x) for x in values) and (is_constant or self.is_outside(first, view)):
@@ -364,60 +276,12 @@ def _options(value: Any) -> list[Any]:
     return [option for _, option in value.autocf_options] if type(value) is GuardedUnion else [value]
 
 
-def _remade(examples: list[Example]) -> set[type]:
-    """The classes of objects that each iteration makes anew, and that no abstract value can carry."""
-    first_views: dict[type, dict[int, View]] = {}
-    for value, view in examples:
-        if not view.is_old(value) and type(value) not in (Poison, Missing):
-            first_views.setdefault(type(value), {}).setdefault(id(value), view)
-    remade = {kind for kind, views in first_views.items() if len(set(views.values())) > 1}
-    return remade | ({tf.GradientTape} & first_views.keys())
-
-
 @functools.lru_cache(maxsize=256)
 def _left_in_loop(kind: Any, location: Location | None) -> Poison:
     cause = (
         f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
     )
     return Poison(location, (UNSETTLED_LOOP, cause))
-
-
-def _holds(dtype: tf.DType, number: Weak | float) -> bool:
-    """Whether a tensor of this dtype can stand for the number, with nothing lost."""
-    if isinstance(number, Weak):
-        if number.kind is float:
-            return dtype in (tf.float64, tf.complex128)
-        width = 8 * dtype.size - 1 if dtype.is_integer else _DIGITS.get(dtype, 1)
-        return (not dtype.is_unsigned or number.least is not None) and number.bits <= width
-    if dtype.is_floating and 0 < abs(number) < math.inf:
-        return abs(number) <= float(dtype.max) and float(dtype.as_numpy_dtype(float(number))) == number
-    return type(number) is not int or not dtype.is_integer or dtype.min <= number <= dtype.max
-
-
-def _is_data(value: Any) -> bool:
-    data = tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType, tf.TensorShape
-    return isinstance(value, data) or is_reference(value)
-
-
-def _object_family(value: Any, view: View, tabled: Collection[type]) -> Hashable | None:
-    """Mutable objects of one family can be joined field by field. Dicts of the `tabled` classes can all be."""
-    kind: Any = type(value)
-    if kind is types.FunctionType:
-        return value.__code__
-    if (container := storage_of(kind)) is None or container.blank is None:
-        return None
-    contents = view.contents(value)
-    if kind is Array:
-        return kind, value.tensor.dtype, value.tensor.shape.rank
-    if kind is tf.TensorArray:
-        return (kind, value.dtype) if contents else None
-    if type(contents) is not dict or kind is types.CellType:
-        return kind, getattr(value, "maxlen", None)
-    if isinstance(value, dict):
-        return kind, kind in tabled or tuple(contents), getattr(value, "default_factory", None)
-    if isinstance(value, BaseException):
-        return kind, frozenset(contents), vars(value).get("autocf_location"), chained_errors(value)
-    return kind, frozenset(contents)
 
 
 def sample(abstract: AbstractValue) -> Any:

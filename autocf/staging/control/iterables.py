@@ -17,6 +17,7 @@ from autocf.staging.control.sources import ListItems, source_of
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.access import use_key
 from autocf.staging.heap.frozen import reordered_dicts
+from autocf.staging.speculation import CONDITIONAL_KEYS, generalize
 from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import LiveShape
@@ -94,6 +95,7 @@ def _all_keys(in_order: bool, table: Any) -> Iterator[Any]:
 
 def _require_order(items: Any) -> None:
     if is_reordered(items):
+        generalize(CONDITIONAL_KEYS)
         raise refusal(NEEDS_VALUE, "Python needs the order of this dict's keys, which a tensor decides")
 
 

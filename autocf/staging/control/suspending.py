@@ -16,8 +16,8 @@ from autocf.lowering.regions import Region
 from autocf.lowering.state_machine import StateMachine
 from autocf.staging.balancer.abstract import AbstractValue, Leaf, Same
 from autocf.staging.balancer.arms import open_tapes
+from autocf.staging.balancer.grouping import Example
 from autocf.staging.balancer.invariants import State
-from autocf.staging.balancer.solver import Example
 from autocf.staging.heap.snapshot import Snapshot, View, frame_variables
 from autocf.staging.registry import Step
 from autocf.staging.trace import active, refusal
