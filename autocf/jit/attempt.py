@@ -19,6 +19,7 @@ from autocf.jit.guards import GuardWriter
 from autocf.jit.history import History, Plan
 from autocf.jit.origins import ARGS, KWARGS, Access
 from autocf.jit.printing import Printer
+from autocf.jit.promotion import ArrayInput
 from autocf.jit.replay import Replay
 from autocf.jit.specialization import Options, Specialization
 from autocf.jit.substitution import Site, Substitution
@@ -45,7 +46,9 @@ from autocf.staging.control.stack_chunk import call_in_large_chunk
 from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import Uses, use_counts
 from autocf.staging.heap.snapshot import Snapshot, owner_of
+from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import EarlierItems, TensorBacked
 from autocf.staging.values.table import has_table
@@ -88,7 +91,7 @@ class Attempt:
         # An exception that the call raises on all inputs.
         self.error: Exception | None = None
         self._single_use: str | None = None
-        self._makes_variables = False
+        self._makes_variables = self._writes_arrays = False
         self._stores: list[Store] = []
         self._references: list[object] = []
         self._printer = Printer()
@@ -139,7 +142,7 @@ class Attempt:
                 finally:
                     undo(heap)
             finally:
-                substitution.undo()
+                substitution.undo(sharing().changes)
             self._write_guard(replay)
         return outputs
 
@@ -196,6 +199,7 @@ class Attempt:
         self._template.next_path()
         stores = stores_for(heap, self._template, heap.name_of)
         self._stores += stores
+        self._writes_arrays |= any(isinstance(heap.seen.get(each.owner), (Array, np.ndarray)) for each in stores)
         runs, error = [store.run for store in stores], self.error
         if error is not None:
             fields = self._template.contents(read(error), self._template.of) if storage_of(type(error)) else None
@@ -267,6 +271,8 @@ class Attempt:
         substitution, mode = self._substitution, self.mode
         if True in unwatched_raises() or (unwatched_raises() and (self._stores or heap.changes())):
             mode = mode._replace(carries_raises=True)
+        if substitution.has_split_an_object():
+            raise refusal(SHARED_OBJECT, "an object is reached in two ways, and promoted in both")
         is_aliased = any(id(each) in heap.seen for each in substitution.copies())
         if (
             is_aliased
@@ -297,6 +303,8 @@ class Attempt:
         elif (owner := next(itertools.chain(used, hidden), None)) is not None:
             line = use_counts().get(id(owner), (None, 0, "one of its lines"))[2]
             self._single_use = f"it uses up or changes a {type(owner).__name__} at {line}"
+        elif sharing().changes:
+            self._single_use = f"another thread changes a {type(sharing().changes[0].container).__name__} that it reads"
         elif setup_calls():
             self._single_use = f"it does one-time setup at {setup_calls()[0]}"
         elif self._template.is_single_use:
@@ -314,6 +322,8 @@ class Attempt:
             writer.same_tensors()
         writer.distinct()
         replay.write(writer)
+        if self._writes_arrays and ArrayInput in map(type, self.guesses.values()) and not writer.separate_arrays():
+            raise refusal(SHARED_OBJECT, "an array is changed, and an input may share its memory")
         for missed in writer.missed_inputs():
             if any(tensor.consumers() for tensor in missed.placeholders) or id(missed.stand_in) in map(
                 id, self._references

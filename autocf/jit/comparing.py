@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.objects.protocol import held_by, read, same_contents, storage_of, walk
+
+# A container with more items than this is checked whole.
+LONG = 256
 
 
 def is_equal(value: Any, saved: Any) -> bool:
@@ -37,3 +41,7 @@ def comparer(container: object) -> Callable[[object], bool]:
         return holds_equal_items
     places = [(each, read(each)) for each in walk([container]) if storage_of(type(each))]
     return lambda value: value is container and all(same_contents(read(each), saved) for each, saved in places)
+
+
+def overlap(*arrays: np.ndarray) -> bool:
+    return any(np.may_share_memory(a, b) for a, b in itertools.combinations(arrays, 2))

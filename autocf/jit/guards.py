@@ -16,17 +16,17 @@ import types
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
 
-from autocf.jit.comparing import comparer, is_equal
+from autocf.jit.comparing import LONG, comparer, is_equal, overlap
 from autocf.jit.guard_code import Check, Guard, GuardCode
 from autocf.jit.library_options import LibraryOptions
 from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_literal, is_option, library_names
 from autocf.jit.origins import ARGS, KWARGS, Access, Origin, base_of, rooted_at
-from autocf.jit.promotion import AppendedList, TensorInput, is_tensor_like
+from autocf.jit.promotion import AppendedList, ArrayInput, DictInput, TensorInput, is_tensor_like
 from autocf.jit.substitution import Promoted, Site, can_store
 from autocf.loader import is_library
 from autocf.objects.classes import (
@@ -48,8 +48,6 @@ from autocf.tf_private import keras_calls, tracing
 from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import tensor_type
 
-_LONG = 256
-
 
 class GuardWriter(GuardCode):
     """Is given the heap as the call found it, in the trace's context."""
@@ -62,6 +60,7 @@ class GuardWriter(GuardCode):
         self._promoted, self._overwritten, self._usage = promoted, overwritten, usage()
         self._variables: dict[int, str] = {}
         self._distinct: dict[type, list[str]] = {}
+        self._arrays: list[tuple[str, np.ndarray]] = []
         self._fed: dict[Site, str] = {}
         self._library: LibraryOptions | None = None
 
@@ -112,6 +111,7 @@ class GuardWriter(GuardCode):
             self._container(value, self.bind(expression), origin, site)
         elif isinstance(value, (set, frozenset, bytearray, np.ndarray, array.array)):
             name = self._variables[id(value)] = self.bind(expression)
+            self._arrays += [(name, value)] if isinstance(value, np.ndarray) else []
             self.require(
                 f"{self.constant(is_equal)}({name}, {self.constant(copy.copy(value))})", origin, "holds the same"
             )
@@ -164,7 +164,7 @@ class GuardWriter(GuardCode):
     def _container(self, value: Any, name: str, origin: Origin, site: Site | None) -> None:
         base = base_of(kind := type(value))
         self._typed(value, name, origin)
-        if len(value) > _LONG and not any(each.origin[: len(origin)] == origin for each in self._promoted.values()):
+        if len(value) > LONG and not any(each.origin[: len(origin)] == origin for each in self._promoted.values()):
             self.require(f"{self.constant(comparer(value))}({name})", origin, "holds the same")
             return
         prefix = "" if kind is base else f"{self.constant(base)}."
@@ -325,7 +325,9 @@ class GuardWriter(GuardCode):
             )
         else:
             self.require(f"{self.constant(promotion.accepts)}({name})", origin, f"is {promotion}", False)
-        if isinstance(promotion, AppendedList):
+        if isinstance(promotion, ArrayInput):
+            self._arrays.append((name, cast(np.ndarray, value)))
+        elif isinstance(promotion, (AppendedList, DictInput)):
             self._distinct.setdefault(type(value), []).append(name)
 
     def missed_inputs(self) -> list[Promoted]:
@@ -341,6 +343,12 @@ class GuardWriter(GuardCode):
         ]
         found = f"{self.constant(_repeats)}([{', '.join(name for name, _ in pairs)}])"
         self.require(f"{found} == {_repeats([value for _, value in pairs])}", ARGS, "repeat the same tensors")
+
+    def separate_arrays(self) -> bool:
+        """A write to one array would miss an input that shares its memory. Says whether none does now."""
+        names, arrays = zip(*self._arrays, strict=True) if self._arrays else ((), ())
+        self.require(f"not {self.constant(overlap)}({', '.join(names)})", (), "no two arrays share memory")
+        return not overlap(*arrays)
 
     def distinct(self) -> None:
         """Objects that were two are still two, or a write to one would show in the other."""

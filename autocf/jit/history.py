@@ -10,22 +10,28 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autocf.jit.origins import Access, Origin, values_along
+from autocf.jit.comparing import LONG
+from autocf.jit.origins import KWARGS, Access, Origin, values_along
 from autocf.jit.promotion import (
     ARRAYS,
     NUMBER_KINDS,
     AppendedList,
+    ArrayInput,
     ConvertedInput,
+    DictInput,
     ListInput,
     NumberInput,
     Promotion,
     TensorInput,
+    TextInput,
     Unread,
     is_tensor_like,
+    item_like,
     spec_of,
 )
 from autocf.objects.classes import is_plain_class
-from autocf.objects.protocol import storage
+from autocf.objects.protocol import held_by, storage
+from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import Generalized
 from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import serial_number
@@ -70,6 +76,12 @@ class History:
                 continue
             self.note(origin, found)
             options = self._wider(origin, found, given[origin]) if origin in given else self._options(origin, found)
+            if sharing().has_others and isinstance(found, (dict, set, np.ndarray)):
+                # A stand-in takes its place for all threads, and they could not use it.
+                continue
+            if isinstance(found, dict) and any(each[: len(origin)] == origin for each in given):
+                # Its tensors are inputs already, each under its own key.
+                continue
             if guess := next((each for each in options if (origin, each) not in self._failed), None):
                 plan[origin] = guess
         return plan
@@ -115,9 +127,16 @@ class History:
             yield NumberInput(type(value))
         elif isinstance(value, (list, deque)) and storage(value).blank:
             yield AppendedList(type(value), maxlen := getattr(value, "maxlen", None))
-            if value and (type(value[0]) in (int, float) or type(value[0]) is EagerTensor):
-                item = TensorInput(spec_of(value[0])) if type(value[0]) is EagerTensor else NumberInput(type(value[0]))
+            if value and (item := item_like(value[0])):
                 yield from filter(lambda each: each.accepts(value), [ListInput(type(value), maxlen, item)])
+        elif issubclass(type(value), dict) and storage(value).blank and value and origin != KWARGS:
+            key, item = map(item_like, next(iter(value.items())))
+            if isinstance(key, (NumberInput, TextInput)) and key != NumberInput(float) and item:
+                table = DictInput(type(value), getattr(value, "default_factory", None), key, item)
+                yield from filter(lambda each: each.accepts(value), [table])
+        elif type(value) is np.ndarray and value.ndim and value.dtype.kind in "biuf":
+            specs = dict.fromkeys([self._relaxed(origin, value), spec_of(value)])
+            yield from filter(lambda each: each.accepts(value), map(ArrayInput, specs))
         if changes >= _CHANGES:
             yield Unread()
 
@@ -142,7 +161,10 @@ def _summary(value: Any) -> Hashable:
     if type(value) is EagerTensor:
         return "tensor", serial_number(value)
     if isinstance(value, (list, tuple, deque, dict, set)):
-        return "length", len(value)
+        # The items of a short one are watched one by one.
+        items = held_by(value) if len(value) > LONG else ()
+        simple = (each for each in (*(value if isinstance(value, dict) else ()), *items) if item_like(each))
+        return len(value), hash(tuple(map(_summary, simple)))
     if isinstance(value, (int, float, str, bytes, np.generic)):
         return type(value).__name__, repr(value)[:100]
     if isinstance(value, np.ndarray):

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
 
+from autocf.lowering import hash_index
 from autocf.lowering.regions import typed
 from autocf.objects.classes import is_variable
 from autocf.objects.protocol import blank_like, write
-from autocf.staging.balancer.abstract import AbstractNumber, AbstractTensor
+from autocf.staging.balancer.abstract import AbstractBacked, AbstractNumber, AbstractTensor, AbstractValue
 from autocf.staging.balancer.annotated import ANNOTATIONS
+from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import DynamicList, Extent
-from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.staged import ENTRIES, EarlierItems, Poison
+from autocf.staging.values.table import Table
 from autocf.staging.values.weak import Weak, as_numpy
 from autocf.tf_private import CompositeTensor, tracing
 from autocf.tf_private.execution import EagerTensor
@@ -57,7 +60,7 @@ class TensorInput(Promotion):
             spec, tuple((name, tf.TensorSpec(sized(x), x.dtype)) for name, x in found if tf.is_tensor(x))
         )
 
-    @functools.cached_property
+    @cached_property
     def _sizes(self) -> tuple[int, int | None, list[tuple[int, int]]]:
         shape = self.spec.shape
         known = [] if shape.rank is None else [(axis, size) for axis, size in enumerate(shape) if size is not None]
@@ -146,6 +149,18 @@ class NumberInput(Promotion):
 
 
 @dataclass(frozen=True)
+class TextInput(Promotion):
+    """Only for the items of a list or dict."""
+
+    def accepts(self, value: object) -> bool:
+        # UTF-8 has no code for a lone surrogate, which is not printable either.
+        return type(value) is str and value.isprintable()
+
+    def __str__(self) -> str:
+        return "any str"
+
+
+@dataclass(frozen=True)
 class Unread(Promotion):
     """For a value that the call names, but only replaces or passes on."""
 
@@ -182,32 +197,101 @@ class AppendedList(Promotion):
 class ListInput(AppendedList):
     """A list of any length, whose items are all numbers of one kind, or all tensors of one type."""
 
-    item: NumberInput | TensorInput
+    item: Item
 
     def accepts(self, value: Any) -> bool:
         return super().accepts(value) and all(map(self.item.accepts, value))
 
     def stand_in(self, value: Any, new_input: NewInput) -> object:
-        item = self.item
-        element = (
-            AbstractNumber(item.kind)
-            if isinstance(item, NumberInput)
-            else AbstractTensor(Slot(item.spec.dtype, dims_of(item.spec.shape)))
-        )
-        (slot,) = element.slots
-        rows = new_input(tf.TensorSpec([None, *slot.shape], slot.dtype))
-        buffer = typed(tracing.lists.tensor_list_from_tensor(rows, slot.shape), Slot(tf.variant, (), slot))
         made = blank_like(value)
-        write(made, [DynamicList(element, [buffer], 0, tf.shape(rows)[0], Extent(None, None))])
+        write(made, [_column(self.item, new_input)[0]])
         return made
 
     def feed(self, value: Sequence[object]) -> Sequence[tf.Tensor]:
-        if isinstance(self.item, NumberInput):
-            return [tf.constant(np.array(value, WEAK_DTYPES[self.item.kind].as_numpy_dtype))]
-        return [tf.stack(list(value)) if value else tf.zeros([0, *self.item.spec.shape], self.item.spec.dtype)]
+        return [_stacked(self.item, list(value))]
 
     def __str__(self) -> str:
         return f"any number of {self.item}"
+
+
+@dataclass(frozen=True)
+class DictInput(Promotion):
+    """A dict of any size, whose keys are all integers or all strings, and whose values are as those of a list input."""
+
+    kind: type
+    default_factory: object
+    key: NumberInput | TextInput
+    item: Item
+
+    def accepts(self, value: Any) -> bool:
+        is_alike = type(value) is self.kind and getattr(value, "default_factory", None) is self.default_factory
+        return is_alike and all(map(self.key.accepts, value)) and all(map(self.item.accepts, value.values()))
+
+    def stand_in(self, value: object, new_input: NewInput) -> object:
+        (keys, rows), (values, _) = _column(self.key, new_input), _column(self.item, new_input)
+        digest = (lambda key: hash_index.of_string(key, 0)) if type(self.key) is TextInput else hash_index.of_integer
+        digests = tf.map_fn(digest, rows, fn_output_signature=tf.TensorSpec([4], tf.int64))
+        index = hash_index.filled(hash_index.EMPTY_INDEX, digests, tf.ones_like(rows, tf.bool))
+        write(made := blank_like(value), {ENTRIES: Table((keys,), (values,), index)})
+        return made
+
+    def feed(self, value: dict[object, object]) -> Sequence[tf.Tensor]:
+        return [_stacked(self.key, list(value)), _stacked(self.item, list(value.values()))]
+
+    def __str__(self) -> str:
+        return f"a dict from {self.key} to {self.item}"
+
+
+@dataclass(frozen=True)
+class ArrayInput(Promotion):
+    """A NumPy array that stays one, with NumPy's dtypes and changes in place."""
+
+    spec: tf.TensorSpec
+
+    def accepts(self, value: object) -> bool:
+        if type(value) is not np.ndarray or value.dtype != self.spec.dtype.as_numpy_dtype:
+            return False
+        return value.flags.writeable and bool(self.spec.shape.is_compatible_with(value.shape))
+
+    def stand_in(self, value: object, new_input: NewInput) -> object:
+        return Array(new_input(self.spec))
+
+    def feed(self, value: np.ndarray) -> Sequence[tf.Tensor]:
+        # TensorFlow may share the memory of the array that it is given.
+        return [tf.constant(value.copy())]
+
+    def __str__(self) -> str:
+        return f"a NumPy array of {Slot(self.spec.dtype, dims_of(self.spec.shape))}"
+
+
+Item = NumberInput | TensorInput | TextInput
+
+
+def item_like(value: object) -> Item | None:
+    if type(value) is EagerTensor:
+        return TensorInput(spec_of(value))
+    return NumberInput(type(value)) if type(value) in (int, float) else TextInput() if type(value) is str else None
+
+
+def _column(item: Item, new_input: NewInput) -> tuple[DynamicList, tf.Tensor]:
+    """Any number of such items, and the input that has a row for each."""
+    element: AbstractValue
+    if isinstance(item, TensorInput):
+        element = AbstractTensor(Slot(item.spec.dtype, dims_of(item.spec.shape)))
+    else:
+        element = AbstractNumber(item.kind) if isinstance(item, NumberInput) else AbstractBacked(Slot(tf.string), str)
+    (slot,) = element.slots
+    rows = new_input(tf.TensorSpec([None, *slot.shape], slot.dtype))
+    buffer = typed(tracing.lists.tensor_list_from_tensor(rows, slot.shape), Slot(tf.variant, (), slot))
+    return DynamicList(element, [buffer], 0, tf.shape(rows)[0], Extent(None, None)), rows
+
+
+def _stacked(item: Item, values: list[object]) -> tf.Tensor:
+    if isinstance(item, TensorInput):
+        return tf.stack(values) if values else tf.zeros([0, *item.spec.shape], item.spec.dtype)
+    if isinstance(item, NumberInput):
+        return tf.constant(np.array(values, WEAK_DTYPES[item.kind].as_numpy_dtype))
+    return tf.constant(values, tf.string)
 
 
 ARRAYS = np.ndarray, np.generic

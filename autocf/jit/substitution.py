@@ -11,15 +11,20 @@ from functools import partial
 from types import CellType
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from autocf.jit.history import Plan
 from autocf.jit.origins import Access, Origin, base_of, child, describe, values_along
 from autocf.jit.promotion import Promotion
 from autocf.objects.instances import change_fields
-from autocf.objects.protocol import maker_of, storage
+from autocf.objects.protocol import maker_of, read, storage, write
+from autocf.staging.heap.threads import Change
+from autocf.staging.values.arrays import Array
 from autocf.tf_private import tracing
 from autocf.tf_private.execution import EagerTensor
+
+_MUTABLE = (list, dict, deque, np.ndarray)
 
 
 class Site(NamedTuple):
@@ -95,11 +100,21 @@ class Substitution:
 
     def copies(self) -> list[object]:
         """The caller's mutable objects for which the trace was given others."""
-        return [value for _, value in self.originals.values() if isinstance(value, (list, dict, deque))]
+        pairs = self.originals.values()
+        return [value for made, value in pairs if isinstance(value, _MUTABLE) and not isinstance(made, tf.Tensor)]
 
-    def undo(self) -> None:
+    def has_split_an_object(self) -> bool:
+        """Whether two stand-ins that can change are for one object."""
+        values = [id(x.value) for x in self.promoted.values() if isinstance(x.stand_in, (*_MUTABLE, Array))]
+        return len(set(values)) < len(values)
+
+    def undo(self, of_others: Sequence[Change]) -> None:
+        """What other threads have done to a stand-in was meant for the caller's list."""
         while self._undo:
             self._undo.pop()()
+        for change in of_others:
+            if (meant := self.original(change.container)) is not change.container:
+                write(meant, change.applied_to(read(meant)))
 
 
 def site_of(origin: Origin, values: Sequence[object]) -> Site:

@@ -7,6 +7,8 @@ from functools import partial
 from types import CellType
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from autocf.jit.origins import base_of
 from autocf.jit.templates import Constant, Fill, Filling, Template
 from autocf.objects.instances import change_fields, read_named
@@ -14,6 +16,7 @@ from autocf.objects.places import Global, Property
 from autocf.objects.protocol import NO_KEY, Contents, Fields, Hidden, Missing, read, same_contents, write
 from autocf.staging.heap.reach import Uses
 from autocf.staging.heap.snapshot import Snapshot, owner_of
+from autocf.staging.values.arrays import Array
 from autocf.staging.values.staged import ENTRIES
 from autocf.tf_private import keras_calls
 
@@ -66,7 +69,10 @@ def _stores(
     if type(place) is Property:
         value, attribute = template.of(cast(Hidden, now).state[1]), place.name
         yield attribute, lambda filling: setattr(target(filling), attribute, value(filling))
-    elif isinstance(now, dict) and isinstance(before, dict) and ENTRIES not in now and _keeps_order(place, before, now):
+    elif type(place) is Array:
+        hole = template.hole(place.tensor)
+        yield None, lambda filling: np.copyto(target(filling), hole(filling).numpy())
+    elif isinstance(now, dict) and isinstance(before, dict) and _goes_by_field(place, before, now):
         for name in before | now:
             if before.get(name, NO_KEY) is not (new := now.get(name, NO_KEY)):
                 key = place.name if type(place) is Global else name
@@ -79,8 +85,10 @@ def _stores(
         yield None, lambda filling: write(target(filling), contents(filling))
 
 
-def _keeps_order(place: object, before: Fields, now: Fields) -> bool:
+def _goes_by_field(place: object, before: Fields, now: Fields) -> bool:
     """Whether storing the changed fields one by one gives a dict's keys the order that they have."""
+    if ENTRIES in before or ENTRIES in now:
+        return False
     return not isinstance(place, dict) or list(now) == [key for key in before | now if key in now]
 
 

@@ -1,12 +1,12 @@
 """The staged counterpart of each operator of the runtime."""
 
 import autocf.tracer.extensions  # noqa: F401
-from autocf.overloads.callees import call, class_body, unconverted, with_
+from autocf.overloads.callees import class_body, unconverted, with_
 from autocf.overloads.libraries.mappings import dict_of, entries, set_of
 from autocf.overloads.libraries.methods import addend, united
 from autocf.overloads.strings.formatting import formatted
 from autocf.overloads.syntax.comparisons import eq, in_, is_, ne, ordered
-from autocf.overloads.syntax.items import delitem, getitem, setitem
+from autocf.overloads.syntax.items import getitem
 from autocf.overloads.syntax.names import attr, bound, delattr_, spread, unpack
 from autocf.overloads.syntax.text import shown, text
 from autocf.overloads.tail_calls import tail
@@ -18,6 +18,7 @@ from autocf.staging.control.loops import delegate, for_, while_
 from autocf.staging.control.raising import is_fatal
 from autocf.staging.heap.access import use_attribute
 from autocf.tracer.entry import enter_callable, run
+from autocf.tracer.own_writes import call, delitem, setitem
 
 
 class _Operators:

@@ -19,6 +19,7 @@ from autocf.staging import conversion
 from autocf.staging.control import raising
 from autocf.staging.heap.frozen import check_frozen, frozen_objects
 from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.heap.threads import sharing
 from autocf.staging.speculation import retract_rerolling
 from autocf.staging.trace import Generalized, Trace, active, local
 from autocf.staging.values.staged import is_staged
@@ -101,6 +102,7 @@ def checked(body: Callable[[], _Result]) -> _Result:
             raise trace.failure
         for record in frozen_objects().values():
             check_frozen(*record)
+        sharing().refuse_races()
     except Exception as error:
         retract_rerolling(error)
         if refused := raising.as_refusal(error):

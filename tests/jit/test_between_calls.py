@@ -7,10 +7,13 @@ import dataclasses
 import gc
 import io
 import itertools
+import logging
 import os
 import pickle
+import queue
 import random
 import sys
+import threading
 import types
 import weakref
 
@@ -24,6 +27,7 @@ from autocf.jit import library_options
 
 T = tf.constant
 LIMIT = 1.0
+LOGGER = logging.getLogger(__name__)
 
 
 def described(value):
@@ -178,6 +182,61 @@ def test_a_history_that_is_read(stage):
         return sum(losses) / len(losses)
 
     return [mean(T(float(step))) for step in range(12)], losses
+
+
+@as_in_eager(4)
+def test_arrays_that_keep_changing(stage):
+    state, generator = types.SimpleNamespace(weights=np.ones(3), counts=np.zeros(3, int)), np.random.default_rng(0)
+
+    @stage
+    def step(x):
+        state.counts[0] += 1
+        return x * state.weights + generator.random(3) + float(state.counts.sum())
+
+    seen, counts = [], state.counts
+    for number in range(8):
+        state.weights[number % 3] += 0.5
+        seen += [step(T([number, 1.0, 2.0])), counts.copy(), state.counts is counts]
+    return seen
+
+
+@pytest.mark.parametrize("second", [lambda first: first, lambda first: first[1:]], ids=["alias", "view"])
+def test_a_changing_array_that_another_shows(second):
+    def scenario(stage):
+        state = types.SimpleNamespace(first=np.zeros(3), second=np.zeros(3))
+
+        @stage
+        def step(x):
+            state.first += 1
+            return x + state.second.sum()
+
+        seen = []
+        for number in range(7):
+            state.second += 1
+            state.second = second(state.first) if number == 4 else state.second
+            seen += [step(T(1.0, tf.float64)), state.first.copy()]
+        return seen
+
+    assert described(scenario(autocf.function)) == described(scenario(lambda function: function))
+
+
+@as_in_eager(4)
+def test_dicts_that_keep_changing(stage):
+    state = types.SimpleNamespace(step=0, losses={}, rates={"base": 0.5})
+
+    @stage
+    def step(x):
+        state.losses[state.step] = x * state.rates["base"] + len(state.rates)
+        state.step += 1
+        if x == 6:
+            state.losses.clear()
+        return state.rates.get("layer 4", 0.0) + x
+
+    seen = []
+    for number in range(9):
+        state.rates[f"layer {number}"] = number * 0.25
+        seen += [step(T(float(number))), dict(state.losses)]
+    return seen
 
 
 @as_in_eager(3)
@@ -423,6 +482,58 @@ def test_threads_lose_no_write():
     finally:
         sys.setswitchinterval(interval)
     assert differences == {0} and (state.first, state.second) == (400, 400)
+
+
+@pytest.fixture
+def loader():
+    """A thread that adds a row and a key whenever the logger is used, which happens while tracing."""
+    state, asked, done = types.SimpleNamespace(rows=[1.0], table={"rate": 2.0}), queue.Queue(), queue.Queue()
+    counts = []
+
+    def load():
+        while asked.get():
+            counts.append(len(counts))
+            state.rows.append(5.0)
+            state.table[len(counts)] = 0
+            done.put(True)
+
+    (thread := threading.Thread(target=load)).start()
+    LOGGER.addFilter(wait := lambda record: asked.put(True) or not done.get(timeout=30))
+    yield state, counts
+    LOGGER.removeFilter(wait)
+    asked.put(False)
+    thread.join()
+
+
+def test_another_thread_changes_a_list_and_a_dict_that_are_read(loader):
+    state, counts = loader
+    notes = []
+
+    @autocf.function
+    def step(x):
+        LOGGER.warning("outside")
+        if x > 0:
+            LOGGER.warning("inside")
+            x = x * state.table["rate"] + state.rows[0]
+            notes.append("positive")
+        return x
+
+    assert [float(step(T(x))) for x in (1.0, -1.0, 2.0, 3.0, -2.0)] == [3.0, -1.0, 5.0, 7.0, -2.0]
+    assert state.rows == [1.0, *[5.0] * len(counts)] and len(state.table) == 1 + len(counts) > 5
+    assert notes == ["positive"] * 3
+
+
+def test_a_list_that_the_trace_and_another_thread_change_is_refused(loader):
+    state, counts = loader
+
+    def step(x):
+        state.rows.append(x)
+        LOGGER.warning("loading")
+        return x
+
+    with pytest.raises(autocf.AutocfError, match=r"another thread.*\n.*state.rows.append\(x\)"):
+        autocf.function(step)(T(1.0))
+    assert state.rows == [1.0, 5.0]
 
 
 def test_a_counter_keeps_no_objects():

@@ -15,6 +15,8 @@ __all__ = ["COMPOUND", "EXPRESSIONS", "PIECES", "READINGS", "RESIZING", "RESULT"
 HEADER = """\
 import random
 
+import numpy as np
+
 SCALE = 1
 SETTINGS = {'rate': 0.5}
 
@@ -26,6 +28,7 @@ class Model:
         self.steps, self.training, self.best, self.history = 0, True, None, []
         self.box, self.other, self.items = Box(tf.constant(1.0)), Box(tf.constant(-1.0)), [tf.constant(2.0)]
         self.table = {'p': tf.constant(0.5), 'q': 0}
+        self.log, self.scales = {}, np.ones(2, np.float32)
 
 
 def rescale(value):
@@ -67,8 +70,8 @@ VARIABLES = grammar.VARIABLES | {
     "table": "table = model.table",
 }
 _READS = {
-    "float": ["activation(x)", "(x * SETTINGS['rate'])"],
-    "number": ["SCALE", "model.steps", "model.offset", "tick()"],
+    "float": ["activation(x)", "(x * SETTINGS['rate'])", "(x * model.scales[0])"],
+    "number": ["SCALE", "model.steps", "model.offset", "tick()", "len(model.log)", "model.log.get(2, 1)"],
     "test": ["model.training", "model.steps % 2 == 0", "box is other"],
 }
 EXPRESSIONS = {
@@ -83,6 +86,7 @@ SIMPLE = grammar.SIMPLE + 3 * [
     "SETTINGS['rate'] += 0.5",
     "table.pop('r', None)",
     "box.value += <float>",
+    "model.log[len(model.log)] = model.steps",
 ]
 COMPOUND = grammar.COMPOUND
 
@@ -106,6 +110,8 @@ CHANGES = [
     "model.box, model.other = model.other, Box(tf.constant(1.0))",
     "model.table['r'] = tf.constant(1.0)",
     "model.table['q'] = number",
+    "model.log[number] = number",
+    "model.scales[0] = number * 0.5",
     "model = Model()",
     "tick = counter(number)",
     "activation = abs",
@@ -118,9 +124,14 @@ _ALIKE = [values for values in INPUTS if len(values[2]) == 3]
 def calls(draw, count=5):
     """For each call: the statements that precede it, and its arguments."""
     chance = random.Random(draw(st.integers(0, 2**32)))
+    # A value is promoted only if it keeps changing.
+    habits = chance.sample(CHANGES, chance.choice([0, 3]))
     return [
         (
-            [f"number = {chance.randrange(5)}; {each}" for each in chance.sample(CHANGES, chance.choice([0, 0, 2, 5]))],
+            [
+                f"number = {chance.randrange(5)}; {each}"
+                for each in habits + chance.sample(CHANGES, chance.choice([0, 0, 2, 5]))
+            ],
             chance.choice(_ALIKE * 3 + INPUTS),
         )
         for _ in range(count)

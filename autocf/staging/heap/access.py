@@ -15,6 +15,7 @@ from autocf.staging.conversion import is_prelude
 from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import inner_models
 from autocf.staging.heap.snapshot import open_snapshots
+from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import enclosing_traces
 
 
@@ -33,6 +34,7 @@ def enter(code: CodeType, namespace: dict[str, Any]) -> None:
             use.add_names(loaded, names.stored)
             use.lines = names.lines | use.lines
             _revisit(loaded)
+        sharing().ignore(map(namespace.get, names.globals_stored))
         places = use.globals_of(code, namespace)
         for snapshot in open_snapshots():
             snapshot.extend(places)
@@ -47,6 +49,8 @@ def use_attribute(name: object, is_stored: bool = False) -> None:
 
 def use_key(table: object, key: object) -> None:
     """Before the use of a dict's key. The dict may be the `vars` of an object, or the `globals` of a module."""
+    if hasattr(table, "__missing__"):
+        sharing().ignore([table])
     if id(table) in usage().exposed:
         use_attribute(key, is_stored=True)
     elif type(table) is dict and isinstance(key, str) and "__builtins__" in table:
@@ -73,7 +77,9 @@ def expose(values: Iterable[object], unconverted: bool = False) -> None:
         is_called = unconverted and is_model(type(value))
         return [*held_by(value), *own_bases(type(value)), *(inner_models(value) if is_called else ())]
 
-    found = [x for x in walk(values, links) if is_plain_class(type(x)) and not isinstance(x, type)]
+    reached = list(walk(values, links))
+    sharing().ignore(reached * unconverted)
+    found = [x for x in reached if is_plain_class(type(x)) and not isinstance(x, type)]
     found += [vars(each) for each in found if type(each).__dictoffset__]
     for _ in enclosing_traces():
         if new := {id(each): each for each in found if id(each) not in usage().exposed}:

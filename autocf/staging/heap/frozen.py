@@ -7,6 +7,7 @@ from typing import Any
 from autocf.errors import Location
 from autocf.errors.staging import SHARED_OBJECT
 from autocf.objects.protocol import Contents, read, same_contents, values_in, write
+from autocf.staging.heap.threads import sharing
 from autocf.staging.speculation import can_be_in_arena, generalize_object
 from autocf.staging.trace import TraceLocal, here
 
@@ -28,7 +29,8 @@ def put_back(container: object, contents: Contents) -> None:
     frozen = frozen_objects()
     if id(container) in frozen:
         check_frozen(*frozen[id(container)])
-    write(container, contents)
+    with sharing().writing(container):
+        write(container, contents)
     if id(container) in frozen:
         frozen[id(container)] = container, read(container), frozen[id(container)][2]
 

@@ -52,7 +52,8 @@ from autocf.objects.protocol import (
 from autocf.objects.records import function_parts
 from autocf.staging.conversion import convert_class, is_convertible, is_prelude
 from autocf.staging.heap.names import usage
-from autocf.staging.trace import TraceLocal
+from autocf.staging.heap.threads import CONTAINERS, sharing
+from autocf.staging.trace import TraceLocal, active
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import keras_calls, tracing
 
@@ -102,6 +103,7 @@ class Reach:
         self.overlay, self.known, self.usage = overlay or {}, known, usage()
         # The objects that lead further once more names are known.
         self._by_name: list[object] = []
+        self.watches_threads = self.seen is self.usage.lasting and not active().outer and sharing().has_others
         self.extend(roots)
 
     def extend(self, roots: Iterable[object]) -> None:
@@ -135,6 +137,8 @@ class Reach:
             return links
         _, contents = self.places[id(value)] = self.overlay.get(id(value)) or (value, entry.storage.read(value))
         held = values_in(contents)
+        if self.watches_threads:
+            _share(value, contents, links)
         if kind is Global:
             self.names[id(value)] = value.name
         elif issubclass(kind, type):
@@ -207,6 +211,14 @@ class Reach:
         if id(code) in self.usage.entered and not is_prelude(function.__globals__):
             links += self.usage.globals_of(code, function.__globals__)
         return links
+
+
+def _share(place: object, contents: Contents, links: list[object]) -> None:
+    """A library may change the containers in its objects unseen, and `+=` the one in an attribute that is stored."""
+    if type(place) in CONTAINERS:
+        sharing().watch(place, contents)
+    elif type(place) not in (Global, types.CellType):
+        sharing().ignore([*values_in(contents), *links])
 
 
 def is_behaviour(member: object) -> bool:

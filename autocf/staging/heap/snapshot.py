@@ -26,6 +26,7 @@ from autocf.staging.conversion import is_prelude
 from autocf.staging.heap.frozen import frozen_objects, put_back
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Places, Reach, Uses
+from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import TraceLocal, active, frames, is_users
 from autocf.staging.values.staged import Staged, is_staged
 from autocf.staging.values.union import narrowed
@@ -46,6 +47,7 @@ class Snapshot(Reach):
         """`dead` holds the ids of the places that nothing reads after the region. The root's objects are lasting."""
         trace = active()
         self.roots, self.dead = [*roots, *trace.roots], set(dead)
+        self._heard = len(sharing().changes)
         super().__init__(self.roots, seen=usage().lasting if is_root else None)
         self._variables_made = trace.variables_made
 
@@ -57,10 +59,24 @@ class Snapshot(Reach):
         open_snapshots().remove(self)
 
     def changes(self) -> Places:
-        now = ((key, container, read(container)) for key, (container, _) in self.places.items())
+        now = [(key, container, read(container)) for key, (container, _) in self.places.items()]
+        if sharing().has_others:
+            self._take_others_changes(now)
         return {
             key: (each, contents) for key, each, contents in now if not same_contents(contents, self.places[key][1])
         }
+
+    def _take_others_changes(self, now: list[tuple[int, object, Contents]]) -> None:
+        """What another thread has done counts as if the region had found it so."""
+        shared = sharing()
+        for _, container, contents in now:
+            shared.look(container, contents)
+        news, self._heard = shared.changes[self._heard :], len(shared.changes)
+        for change in news:
+            if (key := id(change.container)) in self.places:
+                contents = change.applied_to(self.places[key][1]) if key in shared.written else change.after
+                self.places[key] = change.container, contents
+                self.extend(values_in(contents))
 
     def restore(self) -> None:
         """Undoes all changes but one-time setup."""
