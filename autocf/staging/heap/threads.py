@@ -41,7 +41,8 @@ class Change(NamedTuple):
 
 class Sharing:
     def __init__(self) -> None:
-        others = (frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident())
+        started = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
+        others = (frame for thread, frame in sys._current_frames().items() if thread in started)
         self.has_others = any(is_users(each) for frame in others for each, _ in traceback.walk_stack(frame))
         # What other threads have done, in order.
         self.changes: list[Change] = []
