@@ -54,11 +54,8 @@ class GuardCode:
         return name
 
     def require(self, condition: str, origin: Origin, claim: str, is_of_note: bool = True) -> None:
-        self.lines += [f"n = {self.number(Check(origin, claim, is_of_note))}", f"if not ({condition}): return n"]
-
-    def number(self, check: Check) -> int:
-        self.checks.append(check)
-        return len(self.checks) - 1
+        self.lines += [f"n = {len(self.checks)}", f"if not ({condition}): return n"]
+        self.checks.append(Check(origin, claim, is_of_note))
 
     def require_first(self, condition: str, claim: str) -> None:
         """Ahead of the impure calls, which are made only for a trace whose state has been checked."""

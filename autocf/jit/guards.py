@@ -24,7 +24,7 @@ import tensorflow as tf
 from autocf.jit.comparing import LONG, comparer, is_equal, overlap
 from autocf.jit.guard_code import Check, Guard, GuardCode
 from autocf.jit.library_options import LibraryOptions
-from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_literal, is_option, library_names
+from autocf.jit.library_state import LITERALS, SINGLETONS, is_configured, is_option, library_names
 from autocf.jit.origins import ARGS, KWARGS, Access, Origin, base_of, rooted_at
 from autocf.jit.promotion import AppendedList, ArrayInput, DictInput, TensorInput, is_tensor_like
 from autocf.jit.substitution import Promoted, Site, can_store
@@ -201,10 +201,11 @@ class GuardWriter(GuardCode):
             unnamed = (fields.keys() & of_library) - named
             options = {each: held for each, held in fields.items() if each in unnamed and is_option(each, held)}
             # A list that the user's code reaches too is checked with its aliases.
-            apart = {each: held for each, held in options.items() if each not in slots and not self._is_named(held)}
-            self._leave_to_library(value, apart, absent)
-            kept, absent = options.keys() - apart.keys(), frozenset()
+            kept = {each for each, held in options.items() if isinstance(held, list) and id(held) in use.lasting}
+            kept |= options.keys() & slots
+            self._leave_to_library(value, {each: held for each, held in options.items() if each not in kept}, absent)
             fields = {each: held for each, held in fields.items() if each in kept or each not in unnamed}
+            absent = frozenset()
         is_plain = kind.__getattribute__ is object.__getattribute__ or isinstance(value, (type, ModuleType))
         table = f"{name}.__dict__" if is_plain else f"{self.constant(attributes_of)}({name})"
         table = "{}" if not kind.__dictoffset__ else self.bind(table) if fields else table
@@ -222,20 +223,13 @@ class GuardWriter(GuardCode):
         for each in unset_slots:
             self.require(f"not {self.constant(read_named)}({name}, [{each!r}])", origin, f"has no {each}")
 
-    def _is_named(self, value: object) -> bool:
-        return isinstance(value, list) and id(value) in self._usage.lasting
-
     def _leave_to_library(self, owner: object, options: Mapping[str, object], absent: frozenset[str]) -> None:
         """A model has thousands of options. One line checks them all, and no other line need fetch its layers."""
         if self._library is None:
-            self._library = LibraryOptions()
+            self._library = LibraryOptions(self.checks)
             self.lines.append(f"if n := {self.constant(self._library.failed_check)}(): return n")
-        origin = rooted_at(owner)
-        first = self.number(Check(origin, "has no new attribute", False))
-        for name, held in options.items():
-            claim = f"is {reprlib.repr(held)}" if is_literal(held) else "is the same"
-            self.number(Check((*origin, Access("field", name)), claim))
-        for each in self._library.add(owner, options, absent, first):
+        self.checks.append(Check(rooted_at(owner), "has the same options", not is_variable(owner)))
+        for each in self._library.add(owner, options, absent):
             if id(each) not in self._variables:
                 self._inside(each, self.weakly(each))
 

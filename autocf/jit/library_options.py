@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import gc
 import operator
+import reprlib
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from autocf.jit.guard_code import Check
 from autocf.jit.library_state import is_literal
-from autocf.jit.origins import Weakly
+from autocf.jit.origins import Access, Weakly, rooted_at
 from autocf.jit.versions import HAS_VERSIONS, DictWatch, PointerWatch, differing
-from autocf.objects.classes import attributes_of
+from autocf.objects.classes import SCALARS, attributes_of
 from autocf.objects.protocol import NO_ATTRIBUTE
 from autocf.tf_private import tracing
 
@@ -25,29 +27,31 @@ class _Objects(NamedTuple):
 
 
 class _Record:
-    """The options of one object. They are checks `first + 1` and on; check `first` is that no attribute is new."""
+    """The options of one object, and the names that it has no attribute for."""
 
-    def __init__(self, owner: object, options: Mapping[str, object], absent: frozenset[str], first: int) -> None:
-        self.owner, self._absent, self._first = Weakly(owner).get, absent, first
-        self._saved = {name: _saved(held) for name, held in options.items()}
-        literals = [name for name, held in options.items() if is_literal(held)]
+    def __init__(self, owner: object, options: Mapping[str, object], absent: frozenset[str]) -> None:
+        self.owner, self._absent, self._origin = Weakly(owner).get, absent, rooted_at(owner)
+        composite = {name: held for name, held in options.items() if type(held) not in SCALARS}
+        self._saved = {**options, **{name: _saved(held) for name, held in composite.items()}}
+        self._others: Collection[str] = [name for name, held in composite.items() if not is_literal(held)]
+        literals = [name for name in options if name not in self._others]
         self._literals_in = operator.itemgetter(*literals) if literals else lambda table: ()
         self._literals = self._literals_in(self._saved)
-        self._others: Iterable[str] = [name for name in options if name not in literals]
-        self._with_lists = [name for name, held in options.items() if any(True for _ in _lists_in(held))]
+        self._with_lists = [name for name, held in composite.items() if isinstance(held, (list, tuple))]
 
-    def failed_check(self) -> int:
+    def failure(self) -> Check | None:
         table = attributes_of(owner := self.owner())
         if owner is None or (self._absent and not table.keys().isdisjoint(self._absent)):
-            return self._first
+            return Check(self._origin, "is alive, and has no new attribute", False)
         try:
             suspects = self._others if self._literals_in(table) == self._literals else self._saved
         except (KeyError, TypeError, ValueError):
             suspects = self._saved
         for name in suspects:
-            if not _is_as(table.get(name, NO_ATTRIBUTE), self._saved[name]):
-                return self._first + 1 + list(self._saved).index(name)
-        return 0
+            if not _is_as(table.get(name, NO_ATTRIBUTE), saved := self._saved[name]):
+                claim = "is the same" if name in self._others else f"is {reprlib.repr(saved)}"
+                return Check((*self._origin, Access("field", name)), claim, False)
+        return None
 
     def lists(self) -> list[list[object]]:
         table = attributes_of(self.owner())
@@ -68,53 +72,60 @@ class _Witness:
         self.list_ids = frozenset(map(id, lists))
         self._pointers = PointerWatch([each for each in owners if id(each) in inner], lists)
 
-    def failed_check(self) -> int | None:
-        """None if it cannot tell."""
+    def holds(self) -> bool | Check:
+        """False if it cannot tell, or else True or the check that fails."""
         for owner, table in self._roots:
             if attributes_of(owner()) is not table:
-                return None
+                return False
         if not self._pointers.is_unchanged():
-            return None
+            return False
         if (versions := self._dicts.versions()) == (passed := self._passed):
-            return 0
+            return True
         for position in differing(versions, passed):
-            if failed := (record := self._records[position]).failed_check():
-                return failed
+            if failure := (record := self._records[position]).failure():
+                return failure
             if list(map(id, record.lists())) != list(map(id, self._lists[position])):
-                return None
+                return False
         self._passed = versions
-        return 0
+        return True
 
 
 class LibraryOptions:
-    def __init__(self) -> None:
+    def __init__(self, checks: list[Check]) -> None:
+        """`checks` are those of the guard. An option gets one there only when it has changed."""
+        self._checks = checks
         self._records: list[_Record] = []
         self._inner: set[int] = set()
         self._deaths: list[object] = []
 
-    def add(self, owner: object, options: Mapping[str, object], absent: frozenset[str], first: int) -> list[object]:
+    def add(self, owner: object, options: Mapping[str, object], absent: frozenset[str]) -> list[object]:
         """Gives the objects in the options, which are checked by identity."""
-        self._records.append(_Record(owner, options, absent, first))
+        self._records.append(_Record(owner, options, absent))
         if id(owner) not in self._inner and type(owner).__weakrefoffset__:
             self._deaths.append(weakref.ref(owner, lambda dead: _witnesses.clear()))
-        held = [each for option in options.values() for each in _objects_in(option)]
+        held = [each for option in options.values() if type(option) not in SCALARS for each in _objects_in(option)]
         self._inner.update(map(id, held))
         return held
 
     def failed_check(self) -> int:
         """The number of a check that fails, or 0."""
-        if (witness := _witnesses.get(self)) and (failed := witness.failed_check()) is not None:
-            return failed
-        if (failed := self._check_all()) or not HAS_VERSIONS:
-            return failed
+        found = (witness := _witnesses.get(self)) is not None and witness.holds()
+        if found is True or not (failure := found or self._check_afresh()):
+            return 0
+        self._checks += [failure] * (failure not in self._checks)
+        return self._checks.index(failure)
+
+    def _check_afresh(self) -> Check | None:
+        if (failure := self._first_failure()) or not HAS_VERSIONS:
+            return failure
         witness = _Witness(self._records, self._inner)
         # Again, since another thread may have changed an option before the witness saw it.
-        if not (failed := self._check_all()):
+        if not (failure := self._first_failure()):
             _witnesses[self] = witness
-        return failed
+        return failure
 
-    def _check_all(self) -> int:
-        return next(filter(None, map(_Record.failed_check, self._records)), 0)
+    def _first_failure(self) -> Check | None:
+        return next(filter(None, map(_Record.failure, self._records)), None)
 
     def holds_any(self, *lists: list[object]) -> bool:
         witness = _witnesses.get(self)
@@ -125,7 +136,7 @@ class LibraryOptions:
 def _saved(value: object) -> object:
     if not isinstance(value, (list, tuple)):
         return value if is_literal(value) else Weakly(value)
-    items = list(map(_saved, value))
+    items = [each if type(each) in SCALARS else _saved(each) for each in value]
     return _Objects(type(value), items) if not is_literal(value) else items if isinstance(value, list) else (*items,)
 
 
@@ -151,7 +162,7 @@ def _storage(items: list[object]) -> list[object]:
 
 def _objects_in(value: object) -> list[object]:
     if isinstance(value, (list, tuple)):
-        return [each for item in value for each in _objects_in(item)]
+        return [each for item in value if type(item) not in SCALARS for each in _objects_in(item)]
     return [] if is_literal(value) else [value]
 
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import PurePath
 from types import FunctionType
 
-from autocf.objects.classes import functions_in, is_model, is_own, is_variable
+from autocf.objects.classes import SCALARS, functions_in, is_model, is_own, is_variable
 from autocf.objects.protocol import per_class, walk
 from autocf.tf_private import keras_calls
 
@@ -19,13 +19,17 @@ SINGLETONS = (bool, type(None), enum.Enum)
 
 
 def is_literal(value: object) -> bool:
+    if type(value) in SCALARS:
+        return True
     if isinstance(value, (list, tuple)):
-        return all(map(is_literal, value))
+        return SCALARS.issuperset(map(type, value)) or all(map(is_literal, value))
     return isinstance(value, (*SINGLETONS, float, *LITERALS)) and value == value
 
 
 def is_option(name: str, value: object) -> bool:
     """Whether a field of a library's object configures it, and is no record of its past calls."""
+    if type(value) in SCALARS:
+        return True
     if isinstance(value, (list, tuple)):
         return (bool(value) or name in keras_calls.LAYER_LISTS) and all(is_option(name, each) for each in value)
     return is_literal(value) or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType

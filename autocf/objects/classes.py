@@ -24,6 +24,8 @@ _CLOSED_MODULES = ("logging", "threading", "_thread", "typing", "abc", "unittest
 _INTERFACES = ("abc", "typing", "collections.abc")
 # The last is that of an `ExitStack`.
 _OF_A_CONTAINER = ("__len__", "pop_all")
+# Most fields of a library's objects are of these, and the test of a class is quick.
+SCALARS = frozenset({bool, int, str, type(None)})
 RANDOM_SOURCES = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
 

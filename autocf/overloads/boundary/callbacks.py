@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType
 
 from autocf.loader import is_library, is_opted_out
-from autocf.objects.classes import functions_in, is_model, is_own
+from autocf.objects.classes import SCALARS, functions_in, is_model, is_own
 from autocf.objects.protocol import Links, held_by, no_links, per_class, walk
 from autocf.staging.conversion import convert_class, convert_function
 from autocf.staging.trace import TraceLocal, active
@@ -65,12 +65,14 @@ def _holder(holder: object) -> Iterable[object]:
     convert_class(type(holder))
     # A layer's nodes lead to every model that it was ever part of.
     fields = (value for name, value in vars(holder).items() if not name.endswith(("_nodes", "_nodes_value")))
-    return [value for value in fields if not _holds_data(value)]
+    return [value for value in fields if _search_for(type(value)) is not no_links and not _holds_data(value)]
 
 
 def _holds_data(value: object) -> bool:
-    """Whether it is a long container whose first item is no function or layer."""
-    if not isinstance(value, (list, tuple, dict)) or len(value) < _LONG:
+    """Whether it is a container of only constants, or a long one whose first item is no function or layer."""
+    if not isinstance(value, (list, tuple, dict)):
         return False
-    first = next(iter(value.values() if isinstance(value, dict) else value))
-    return not callable(first) and not is_model(type(first))
+    items = value.values() if isinstance(value, dict) else value
+    if len(value) < _LONG:
+        return SCALARS.issuperset(map(type, items))
+    return not callable(first := next(iter(items))) and not is_model(type(first))
