@@ -16,10 +16,12 @@ from autocf.objects.classes import is_plain_class, own_bases, package_of
 from autocf.staging.heap.names import usage
 from autocf.staging.trace import TraceLocal, active, here
 
-# Stands for all the lists and dicts that are stored in a run-time dict.
-NESTED_CONTAINERS = "nested containers"
+# These stand for all the lists and dicts, or all the arrays, that are stored in a run-time dict.
+NESTED_CONTAINERS, NESTED_ARRAYS = "nested containers", "nested arrays"
 # Stands for all the dicts that get a Python key under a tensor condition.
 CONDITIONAL_KEYS = "conditional keys"
+# Stands for the lists and dicts that recursive functions return, where they nest ever deeper.
+NESTED_RESULTS = "nested results"
 # With a location, stands for a Python loop that has become a graph loop.
 REROLLED = "rerolled"
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
@@ -81,6 +83,8 @@ def generalize_object(value: object) -> None:
         generalize((type(value), _allocation_sites()[id(value)][1]))
     if (kind := getattr(type(value), "autocf_generalizes", type(value))) in (set, np.ndarray) or can_be_in_arena(kind):
         generalize(kind)
+        if kind is np.ndarray:
+            generalize(NESTED_ARRAYS)
     elif isinstance(value, (list, dict, deque)) or kind is NESTED_CONTAINERS:
         generalize(NESTED_CONTAINERS)
         generalize(CONDITIONAL_KEYS)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import logging
 import random
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pytest
 import tensorflow as tf
 
 import autocf
+from autocf.backends import native
+from autocf.staging.control import loops
 from tests.support import as_eager, assert_same, attempt, traced
 
 in_graph = functools.partial(as_eager, modes=("convert",))
@@ -355,3 +358,147 @@ def test_a_generator_that_its_consumer_starts_again_is_no_recursion(n):
             for j in upto(n):
                 total += i * j
     return total
+
+
+@functools.lru_cache
+def stairs(n):
+    return 1 if n < 2 else (stairs(n - 1) + stairs(n - 2)) % 1009
+
+
+@in_graph(80, 1)
+def test_a_cache_remembers_run_time_arguments(n):
+    calls = []
+
+    @functools.cache
+    def half(k):
+        calls.append(k)
+        return k // 2
+
+    return stairs(int(n)), half(int(n)) + half(1) + half(int(n)), len(calls)
+
+
+@in_graph(3, 0)
+def test_a_cache_that_a_loop_makes_starts_empty(n):
+    total = 0
+    for step in range(n):
+        shifted = functools.cache(lambda k: k + step)  # noqa: B023
+        total += shifted(int(n))
+    return total
+
+
+def test_a_lasting_cache_of_what_may_change_is_refused():
+    prices = [1, 2]
+    price = functools.cache(lambda k: prices[k])
+    with pytest.raises(autocf.AutocfError, match="keep the results in a dict"):
+        autocf.function(lambda k: price(int(k)))(tf.constant(1))
+
+
+class Span:
+    def __init__(self, low, high):
+        self.left = self.right = None
+        if high - low > 1:
+            self.left = Span(low, (low + high) // 2)
+            self.right = Span((low + high) // 2, high)
+
+
+@in_graph(5, 1)
+def test_a_constructor_builds_two_children(n):
+    span, depth = Span(0, int(n)), 0
+    while span.right is not None:
+        span, depth = span.right, depth + 1
+    return depth
+
+
+def halved(n):
+    return {"value": n} if n < 2 else {"left": halved(n // 2), "right": halved(n - n // 2)}
+
+
+def test_recursion_returns_nested_dicts():
+    staged = autocf.function(lambda n: halved(int(n)))
+    assert [staged(tf.constant(n)) for n in (5, 1)] == [halved(5), halved(1)]
+
+
+@in_graph(5, 1)
+def test_an_array_in_a_run_time_dict_changes_in_place(n):
+    table = collections.defaultdict(lambda: np.zeros(2))
+    for i in range(n):
+        row = table[i % 2]
+        row[i % 2] += i
+        table[0] += 1
+    return [row.sum() for row in table.values()]
+
+
+def test_an_array_that_has_moved_into_a_dict_is_not_read_by_its_old_name():
+    def function(n):
+        table = {i: np.ones(2) for i in range(n)}
+        table[int(n)] = row = np.zeros(2)
+        table[int(n)][0] = 1
+        return row[0]
+
+    with pytest.raises(autocf.AutocfError):
+        autocf.function(function)(tf.constant(1))
+
+
+@in_graph([1, -1], [-1, 1], [2, 2])
+def test_constant_keys_keep_the_order_of_the_run(xs):
+    counts, seen = {}, set()
+    for x in xs:
+        if x > 0:
+            counts["high"] = counts.get("high", 0) + 2
+            seen = seen | {1}
+        else:
+            counts["low"] = 1
+    return ",".join(counts), counts[max(counts, key=counts.get)], len(seen)
+
+
+def test_inverting_what_may_be_a_python_bool_is_refused():
+    def inverted(x, start, invert):
+        flag = start
+        if x > 0:
+            flag = x > 1
+        return invert(flag)
+
+    with pytest.raises(autocf.AutocfError, match="not flag"):
+        autocf.function(inverted)(tf.constant(0), True, lambda flag: ~flag)
+    for start, invert in (True, lambda flag: not flag), (tf.constant(True), lambda flag: ~flag):
+        staged = autocf.function(inverted)
+        assert [bool(staged(tf.constant(x), start, invert)) for x in (0, 1)] == [False, True]
+
+
+def test_nested_loops_do_not_cost_a_power_of_their_depth(caplog):
+    def nested(n):
+        items = []
+        for a in range(n):
+            for b in range(n):
+                for c in range(n):
+                    for d in range(n):
+                        logging.warning("traced")
+                        items.append(a + b + c + d)
+        return len(items)
+
+    assert tf.function(autocf.convert(nested), autograph=False)(tf.constant(2)) == 16
+    assert caplog.messages.count("traced") <= 8
+
+
+@pytest.mark.parametrize("needs_python", [False, True])
+def test_a_costly_python_loop_goes_on_in_the_graph_if_it_can(monkeypatch, needs_python):
+    def function(n):
+        total = sum(int(n) * i if n > i else 0 for i in range(4))
+        for row, column in [(0, 1), (1, 0), (2, -1), (3, 5)]:
+            if n > row:
+                total += len(f"{row / 3}") if needs_python else row * column
+        return total
+
+    monkeypatch.setattr(loops, "_MOST_WORK", 0)
+    staged = traced(function, inputs := [(0,), (2,), (9,)])
+    assert_same(staged, inputs, [attempt(function, values) for values in inputs])
+    assert any("While" in op.type for op in staged.get_concrete_function().graph.get_operations()) != needs_python
+
+
+def test_native_code_calls_the_hash_index():
+    def distinct(n):
+        return len({i * i % 101 for i in range(n)})
+
+    staged = autocf.function(distinct)
+    assert [staged(tf.constant(n)) for n in (300, 0)] == [51, 0]
+    assert native.unavailable() or "native" in str(autocf.explain(distinct, tf.constant(3)))

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.overloads.arrays.operands import tensor_for
+from autocf.overloads.structures.arenas import whole
 from autocf.overloads.syntax import lists, tensor_items
 from autocf.overloads.syntax.classes import class_of
 from autocf.overloads.syntax.coercion import as_integer
@@ -170,6 +171,9 @@ def _replace(array: Any, tensor: tf.Tensor) -> None:
     elif type(array) is Array:
         tensor.set_shape(array.tensor.shape)
         array.tensor = tensor
+    elif array.operation is whole:
+        tensor.set_shape(array.tensor.shape)
+        split(array.base, lambda row: row.autocf_arena.set(row, tensor))
     elif array.operation is tf.reshape and type(array.base) is not Array:
         raise refusal(
             NEEDS_VALUE, "this writes to a reshaped view, which NumPy may have copied", remedy="`.copy()` it."

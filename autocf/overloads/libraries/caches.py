@@ -1,30 +1,53 @@
-"""`functools.lru_cache` and `cache`. Filling a cache that outlives the call is one-time setup."""
+"""`functools.lru_cache` and `cache`. Filling a cache that outlives the call is one-time setup.
+
+Once an argument depends on a tensor, a run-time dict stands in for the cache. It starts each run empty, and only grows.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import tensorflow as tf
 
-from autocf.errors.staging import HIDDEN_STATE
+from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
 from autocf.loader import is_library
+from autocf.objects.classes import is_own
+from autocf.objects.protocol import Missing, values_in
 from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import receiver_of
 from autocf.overloads.boundary.impure import setup_calls
+from autocf.overloads.structures import dicts
+from autocf.overloads.structures.tables import replace_table
+from autocf.overloads.syntax.classes import class_of
 from autocf.overloads.table import FINDERS
 from autocf.signals import current
+from autocf.staging.conversion import converted
 from autocf.staging.heap.access import expose
 from autocf.staging.heap.names import usage
-from autocf.staging.heap.snapshot import Snapshot
-from autocf.staging.trace import active, here, refusal
+from autocf.staging.heap.snapshot import Snapshot, open_snapshots
+from autocf.staging.speculation import generalize, is_generalized
+from autocf.staging.trace import TraceLocal, active, here, refusal
+from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.staged import is_staged
+from autocf.staging.values.string import String
+from autocf.staging.values.table import Table
+from autocf.staging.values.union import narrow
+from autocf.staging.values.weak import Weak
+from autocf.tf_private import tracing
 
 _CACHED = type(functools.cache(int))
+_CONSTANTS = (int, float, str, bytes, type(None), ModuleType, Missing, Weak, String, Scalar)
+# A branch or loop has only the effects of what it holds.
+_HARMLESS = ("Assert", "If", "While", "Case")
+_EXPLICIT_MEMO = "keep the results in a dict that the call makes."
+# For each cached function, by its id and the kind of its arguments.
+_memos: TraceLocal[dict[Hashable, tuple[object, dict[object, object]]]] = TraceLocal(dict)
+_open_calls: TraceLocal[list[object]] = TraceLocal(list)
 
 
 def _find(function: Callable[..., object]) -> Callable[..., object] | None:
@@ -32,10 +55,22 @@ def _find(function: Callable[..., object]) -> Callable[..., object] | None:
     is_users = (
         type(cached) is _CACHED and type(cached.__wrapped__) is FunctionType and not is_library(cached.__wrapped__)
     )
+    if type(owner := getattr(function, "__self__", None)) is _CACHED and _is_staged(owner):
+        if function.__name__ in ("cache_info", "cache_clear"):
+            cause = f"`{function.__name__}` is used on a cache whose keys depend on a tensor"
+            raise refusal(NEEDS_VALUE, cause, remedy=_EXPLICIT_MEMO)
     return partial(_call, function, cached) if is_users else None
 
 
+def _is_staged(cached: Any) -> bool:
+    return is_generalized((_CACHED, getattr(cached.__wrapped__, "__code__", None)))
+
+
 def _call(function: Callable[..., object], cached: Any, /, *args: object, **kwargs: object) -> object:
+    if any(is_staged(x) and not isinstance(x, tf.Tensor) for x in (*args, *kwargs.values())):
+        generalize((_CACHED, cached.__wrapped__.__code__))
+    if _is_staged(cached) and not any(isinstance(x, tf.Tensor) for x in (*args, *kwargs.values())):
+        return _remembered(cached, args if function is cached else (receiver_of(function), *args), kwargs)
     misses = cached.cache_info().misses
     is_lasting = id(cached) in usage().lasting and not is_staged([args, kwargs])
     with Snapshot([function, args, kwargs]) as before:
@@ -50,6 +85,53 @@ def _call(function: Callable[..., object], cached: Any, /, *args: object, **kwar
             )
         setup_calls().append(here())
     return result
+
+
+def _remembered(cached: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    options, values = cached.cache_parameters(), (*args, *kwargs.values())
+    # CPython tells a lone 1 from a lone 1.0 in any case.
+    kinds = tuple(map(class_of, map(narrow, values))) if options["typed"] or len(values) == 1 else len(values)
+    memo, key = _memo(cached, (kinds, *kwargs)), values[0] if len(values) == 1 else values
+    run = partial(converted(dicts.remembered), memo, key, cached.__wrapped__, args, kwargs)
+    is_exact = options["maxsize"] is None and id(cached) not in usage().lasting
+    if is_exact or any(each is cached for each in _open_calls()):
+        return run()
+    # Eager would call it at other times, which only a pure function hides.
+    graph = tracing.default_graph()
+    first = len(graph.get_operations())
+    _open_calls().append(cached)
+    try:
+        with Snapshot([cached.__wrapped__, args, kwargs]) as before:
+            result = run()
+            ours = {id(each) for root in active().arenas for each in (root, *root)}
+            has_effects = bool(before.without_setup().keys() - ours)
+            read = [x for key, (_, held) in before.places.items() if key not in ours for x in values_in(held)]
+    finally:
+        _open_calls().pop()
+    made = (inner for op in graph.get_operations()[first:] for inner in tracing.operations_in(op))
+    has_effects |= any(tracing.is_stateful(op) and op.type not in _HARMLESS for op in made)
+    may_be_stale = id(cached) in usage().lasting and not all(map(_is_constant, (*read, *values)))
+    if has_effects or may_be_stale:
+        cause = f"`{name_of(cached)}` reads or changes state, and its cache is bounded or outlives the call"
+        raise refusal(HIDDEN_STATE, cause, remedy=_EXPLICIT_MEMO)
+    return result
+
+
+def _memo(cached: object, kind: Hashable) -> dict[object, object]:
+    """It belongs to the heap of each region that the cache is older than."""
+    if (id(cached), kind) not in _memos():
+        _, memo = _memos()[id(cached), kind] = cached, {}
+        replace_table(memo, Table((), ()))
+        active().arenas.append(root := list[object]([memo]))
+        for snapshot in open_snapshots()[1:]:
+            snapshot.extend([root] if id(cached) in snapshot.seen else [])
+    return _memos()[id(cached), kind][1]
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, (tuple, frozenset)):
+        return all(map(_is_constant, value))
+    return isinstance(value, _CONSTANTS) or (callable(value) and not is_own(type(value)))
 
 
 def _eagerly(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:

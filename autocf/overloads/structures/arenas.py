@@ -12,25 +12,44 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
+import numpy as np
+import tensorflow as tf
+
 from autocf.errors.staging import NEEDS_VALUE, SHARED_OBJECT
 from autocf.objects.classes import attributes_of
 from autocf.objects.instances import change_fields, read_named
-from autocf.objects.protocol import Maker, ObjectType, blank_like, read, register, storage, write
+from autocf.objects.protocol import NO_ATTRIBUTE, Maker, ObjectType, blank_like, read, register, storage, write
 from autocf.overloads.syntax import lists
 from autocf.overloads.table import FINDERS
+from autocf.staging.control.branches import branch
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.raising import throw
-from autocf.staging.control.recursion import open_recursions
+from autocf.staging.control.recursion import BOXERS, open_recursions
 from autocf.staging.control.splitting import split
 from autocf.staging.conversion import convert_class
 from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.snapshot import open_snapshots
-from autocf.staging.speculation import NESTED_CONTAINERS, can_be_in_arena, generalize_object, is_generalized
-from autocf.staging.trace import TraceLocal, active, refusal
+from autocf.staging.speculation import (
+    NESTED_ARRAYS,
+    NESTED_CONTAINERS,
+    can_be_in_arena,
+    generalize_object,
+    is_generalized,
+)
+from autocf.staging.trace import TraceLocal, active, here, refusal
+from autocf.staging.values.arrays import Array, ArrayView
 from autocf.staging.values.dynamic_list import is_dynamic
-from autocf.staging.values.staged import Forward, Reference, Staged, is_reference, poison_contents, refusing_operators
-from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of
+from autocf.staging.values.staged import (
+    Forward,
+    Poison,
+    Reference,
+    Staged,
+    is_reference,
+    poison_contents,
+    refusing_operators,
+)
+from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
 
 _arenas: TraceLocal[dict[Hashable, Arena]] = TraceLocal(dict)
 _OWN_FIELDS = ("autocf_arena", "autocf_row", "autocf_latest")
@@ -41,7 +60,7 @@ class Arena:
 
     def __init__(self, owner: Hashable, kind: type, reference_class: type) -> None:
         self.owner = owner
-        self.kind, self.reference_class, self.names = kind, reference_class, set[str]()
+        self.kind, self.reference_class, self.names = kind, reference_class, dict[str, None]()
         self._rows, self._trace = list[object](), active()
         self._trace.arenas.append(self._rows)
         # The root snapshot is of the objects that outlive the call.
@@ -119,10 +138,12 @@ class Instance(Reference):
             _refuse_as_a_whole(self)
         if name not in arena.names or _is_computed(arena.kind, name):
             return arena.kind if name == "__class__" else usual()
-        rows = options_of(arena.get(self))
-        if all(name in row._fields for _, row in rows):
-            return narrow(lists.merged(choose((test, row.attributes()[name]) for test, row in rows)))
-        return split(choose(rows), lambda row: row.attributes()[name] if name in row._fields else _fallback(usual))
+        value = choose((test, row.attributes().get(name, NO_ATTRIBUTE)) for test, row in options_of(arena.get(self)))
+
+        def stored() -> object:
+            return narrow(lists.merged(choose(pair for pair in options_of(value) if pair[1] is not NO_ATTRIBUTE)))
+
+        return branch(where(value, lambda option: option is NO_ATTRIBUTE), lambda: _fallback(usual), stored, [self])
 
     def __setattr__(self, name: str, value: object) -> None:
         if _is_computed(kind := self.autocf_arena.kind, name) or kind.__setattr__ is not object.__setattr__:
@@ -159,10 +180,15 @@ def _refuse_as_a_whole(instance: Instance, *others: object) -> NoReturn:
 
 def _change(instance: Instance, attributes: dict[str, object]) -> None:
     arena, stored = instance.autocf_arena, {name: boxed(value, name) for name, value in attributes.items()}
-    arena.names.update(stored)
-    arena.set(
-        instance, choose((test, _row(row.attributes() | stored)) for test, row in options_of(arena.get(instance)))
-    )
+    arena.names.update(dict.fromkeys(stored))
+    rows = options_of(arena.get(instance))
+
+    def changed(row: Row) -> Row:
+        # If each kind of row gained just these names, there would soon be a kind for every subset of them.
+        is_widened = len(rows) > 1 and not stored.keys() <= set(row._fields)
+        return _row(dict.fromkeys(arena.names if is_widened else (), NO_ATTRIBUTE) | row.attributes() | stored)
+
+    arena.set(instance, choose((test, changed(row)) for test, row in rows))
 
 
 @functools.lru_cache(maxsize=256)
@@ -215,6 +241,8 @@ def boxed(value: Any, owner: Hashable, unless_filled: bool = False) -> Any:
         return value
     if type(value) is tuple and not is_dynamic(value):
         return tuple(boxed(item, (owner, place), unless_filled) for place, item in enumerate(value))
+    if type(value) is Array and is_generalized(NESTED_ARRAYS) and not _outlives_region(value):
+        return _boxed_array(value, owner)
     kind = getattr(type(value), "autocf_stands_for", type(value))
     if not issubclass(kind, (list, dict, deque, set)) or _outlives_region(value):
         return value
@@ -233,6 +261,20 @@ def boxed(value: Any, owner: Hashable, unless_filled: bool = False) -> Any:
     made = _arena(owner, kind, lambda _: Box).allocate(stored)
     poison_contents(value, Forward(made))
     return made
+
+
+class ArrayRow(Reference):
+    """The base of an array in an arena, whose row is a tensor. The user holds a view of it."""
+
+
+def _boxed_array(array: Array, owner: Hashable) -> ArrayView:
+    row = _arena((owner, array.dtype, array.ndim), np.ndarray, lambda _: ArrayRow).allocate(array.tensor)
+    poison_contents(array, Poison(here(), (SHARED_OBJECT, f"this array was stored in the graph at {here()}")))
+    return ArrayView(row, whole, None)  # type: ignore[arg-type]
+
+
+def whole(tensor: tf.Tensor, argument: None) -> tf.Tensor:
+    return tensor
 
 
 def _outlives_region(value: object) -> bool:
@@ -257,7 +299,7 @@ def _find(kind: object) -> Callable[..., Reference] | None:
 def restore_row(made: Any, row: Any) -> None:
     """After the run: gives an empty object the contents of its row."""
     if isinstance(row, Row):
-        change_fields(made, {}, row.attributes())
+        change_fields(made, {}, {name: value for name, value in row.attributes().items() if value is not NO_ATTRIBUTE})
     elif isinstance(made, set):
         made.update(row)
     else:
@@ -269,4 +311,6 @@ def restore_row(made: Any, row: Any) -> None:
 
 
 register(ObjectType(maker=_maker), Reference)
+tf.register_tensor_conversion_function(ArrayRow, lambda row, *args, **kwargs: row.autocf_arena.get(row))
 FINDERS.append(_find)
+BOXERS.append(lambda value, owner: split(value, lambda option: boxed(option, owner)))

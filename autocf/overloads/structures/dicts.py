@@ -77,6 +77,13 @@ def move_to_end(holder: Dict, key: object, last: object = True) -> None:
     update(holder, rest)
 
 
+def remembered(memo: Dict, key: object, function: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    if key in memo:
+        return memo[key]
+    result = memo[key] = function(*args, **kwargs)
+    return result
+
+
 def update(holder: Dict, other: Any) -> None:
     for key, value in other.items() if hasattr(other, "keys") else other:
         holder[key] = value

@@ -28,6 +28,7 @@ from autocf.staging.control import cursors
 from autocf.staging.control.conditionals import not_
 from autocf.staging.control.generators import is_fresh, used
 from autocf.staging.control.iterables import is_own_iterable, require_known_keys
+from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import Numbers, Source
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
@@ -151,6 +152,12 @@ def ne(left: Any, right: Any) -> Any:
 def ordered(left: Any, right: Any, relation: Any) -> Any:
     """`left < right` and its like, where both may be tuples, lists or deques."""
     order = type(left).__lt__
+    if any(x is None for x in (left, right)) and any(map(is_number, (left, right))):
+        # Most likely no input gets here, as in `max(table, key=table.get)`.
+        try:
+            relation(*(x.kind() if type(x) is Weak else x for x in (left, right)))
+        except TypeError as error:
+            throw(error)
     if (pairs := _scalar_pairs(left, right)) is not None and is_staged([left, right]):
         return _lexicographic(pairs, relation)
     if order is type(right).__lt__ and order in [kind.__lt__ for kind in SEQUENCES] and is_staged([*left, *right]):

@@ -22,7 +22,7 @@ from autocf.staging.heap.frozen import alias_sets, freeze, reordered_dicts
 from autocf.staging.heap.snapshot import View
 from autocf.staging.trace import active
 from autocf.staging.values.arrays import Array, numpy_value
-from autocf.staging.values.mixed import as_mixed, where_number
+from autocf.staging.values.mixed import MixedBool, as_mixed, where_number
 from autocf.staging.values.staged import ENTRIES, TensorBacked
 from autocf.staging.values.string import String
 from autocf.staging.values.table import as_table
@@ -133,6 +133,8 @@ class AbstractTensor(AbstractValue):
             tensor.autocf_model = getattr(self.model, "autocf_model", self.model)
         if self.mixed:
             active().mixed[id(tensor)] = tensor
+        if self.mixed and self.slot.dtype.is_bool and is_symbolic(tensor):
+            tensor.__class__ = MixedBool
         return as_mixed(tensor, next(leaves) if self.is_flagged else None) if self.has_number else tensor
 
     def __str__(self) -> str:

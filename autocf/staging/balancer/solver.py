@@ -37,7 +37,7 @@ from autocf.staging.balancer.fields import in_one_order, inherited
 from autocf.staging.balancer.grouping import Example, Group, Grouping
 from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reordered_dicts
 from autocf.staging.heap.snapshot import View, owner_of
-from autocf.staging.speculation import can_be_in_arena, generalize, generalize_object
+from autocf.staging.speculation import NESTED_RESULTS, can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import active, frames, is_users, refusal
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
@@ -211,6 +211,8 @@ class Solver:
                 freeze(value, view.contents(value))
         if self.holders.count(kind := type(first)) > 1 and (self.trips or self.packs) and can_be_in_arena(kind):
             generalize(kind)
+        if self.holders.count(kind) > 2 and self.horizon and issubclass(kind, (list, dict)):
+            generalize(NESTED_RESULTS)
         contents = replace(self, holders=(*self.holders, kind)).contents(
             first, [Example(view.contents(value), view) for value, view in group]
         )

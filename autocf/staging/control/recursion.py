@@ -38,7 +38,15 @@ from autocf.staging.heap.access import enter
 from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View, open_snapshots
-from autocf.staging.speculation import can_be_in_arena, generalize, is_generalized, reroll, retract, retract_rerolling
+from autocf.staging.speculation import (
+    NESTED_RESULTS,
+    can_be_in_arena,
+    generalize,
+    is_generalized,
+    reroll,
+    retract,
+    retract_rerolling,
+)
 from autocf.staging.trace import TraceLocal, active, here, refusal
 from autocf.staging.values.staged import Poison, is_reference, is_staged, poison_contents
 from autocf.staging.values.union import narrowed
@@ -52,6 +60,8 @@ _FEWEST_CALLS, _MOST_WORK = 6, 150
 # The path of a recursive call whose outcome is not known yet.
 _UNKNOWN = "waits for its own outcome"
 _DEPTH = Slot(tf.int32)
+# Moves a list or dict into the arena of an owner, and gives a reference to it. The overloads register it.
+BOXERS: list[Callable[[object, Hashable], object]] = []
 open_recursions: TraceLocal[list[Recursion]] = TraceLocal(list)
 _activations: TraceLocal[list[Activation]] = TraceLocal(list)
 
@@ -251,7 +261,8 @@ class Recursion:
         def body() -> object:
             require(self._depth < sys.getrecursionlimit(), "maximum recursion depth exceeded", RecursionError)
             self._own_arguments = self._arguments.abstract.build(unknown_identities(leaves))
-            return self.root.run(self._own_arguments)
+            result = self.root.run(self._own_arguments)
+            return BOXERS[0](result, self.root.code) if is_generalized(NESTED_RESULTS) else result
 
         open_recursions().append(self)
         open_catchers().extend(self._catchers.values())

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
+import tensorflow as tf
+
+from autocf.errors.staging import MISMATCH
 from autocf.lowering.regions import is_symbolic
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import active
+from autocf.staging.trace import active, is_users, local, refusal
 from autocf.staging.values.weak import is_number, is_numpy
 from autocf.tf_private import tracing
 
@@ -17,8 +21,20 @@ class Mixed(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
     __slots__ = ()
 
 
+class MixedBool(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
+    """A Python bool on some paths, whose `~` is -1 or -2."""
+
+    __slots__ = ()
+
+    def __invert__(self) -> tf.Tensor:
+        if local.trace and is_users(sys._getframe(1)):
+            cause = "`~` is used on a value that is a Python bool on some paths, where it gives -1 or -2"
+            raise refusal(MISMATCH, cause, remedy="write `not flag`, or start from `tf.constant(True)`.")
+        return tf.logical_not(self)
+
+
 # Python's own error messages show the name of the class.
-Mixed.__name__ = "SymbolicTensor"
+Mixed.__name__ = MixedBool.__name__ = "SymbolicTensor"
 
 
 def as_mixed(tensor: Any, is_number: Predicate | None) -> Any:
