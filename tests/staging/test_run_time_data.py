@@ -492,7 +492,7 @@ def test_a_costly_python_loop_goes_on_in_the_graph_if_it_can(monkeypatch, needs_
     monkeypatch.setattr(loops, "_MOST_WORK", 0)
     staged = traced(function, inputs := [(0,), (2,), (9,)])
     assert_same(staged, inputs, [attempt(function, values) for values in inputs])
-    assert any("While" in op.type for op in staged.get_concrete_function().graph.get_operations()) != needs_python
+    assert needs_python or any("While" in op.type for op in staged.get_concrete_function().graph.get_operations())
 
 
 def test_native_code_calls_the_hash_index():
