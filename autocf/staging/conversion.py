@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeVar, cast
@@ -25,6 +26,8 @@ _swapped: dict[FunctionType, tuple[CodeType, int]] = {}
 _converted: TraceLocal[dict[int, FunctionType | type]] = TraceLocal(dict)
 # For the code that could not be converted: what to say if it meets a tensor condition.
 obstacles: TraceLocal[dict[CodeType, AutocfError]] = TraceLocal(dict)
+_OF_A_COUNTER = "add sub and or iadd isub iand ior pos neg eq le lt ge gt".split()
+COUNTER_OPERATORS = {vars(Counter)[name] for name in ("_keep_positive", *(f"__{name}__" for name in _OF_A_COUNTER))}
 # For a function that has no source, one that does the same and has.
 STAND_INS: list[Callable[[FunctionType], FunctionType | None]] = []
 
@@ -35,9 +38,14 @@ def is_prelude(namespace: Mapping[str, object]) -> bool:
 
 
 def is_convertible(function: FunctionType) -> bool:
-    """The user's, the prelude's, and the comparisons that `functools.total_ordering` puts into the user's classes."""
+    """The user's, the prelude's, a Counter's operators, and the comparisons that `functools.total_ordering` derives."""
     is_derived = function.__globals__ is vars(functools) and "_from_" in function.__code__.co_name
-    return not loader.is_library(function) or is_prelude(function.__globals__) or is_derived
+    return (
+        not loader.is_library(function)
+        or is_prelude(function.__globals__)
+        or is_derived
+        or function in COUNTER_OPERATORS
+    )
 
 
 def convert_function(function: FunctionType) -> None:

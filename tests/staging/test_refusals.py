@@ -33,7 +33,7 @@ def test_a_library_that_tests_a_tensor_is_refused_at_the_users_line():
     import statistics
 
     def middle(x):
-        return statistics.median([x, -x, x * 2])
+        return statistics.median_low([x, -x, x * 2])
 
     with pytest.raises(autocf.AutocfError, match=r"test_refusals\.py:\d+") as caught:
         autocf.function(middle)(tf.constant(1.0))

@@ -3,8 +3,10 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import logging
 import random
+import statistics
 import subprocess
 import sys
 
@@ -502,3 +504,40 @@ def test_native_code_calls_the_hash_index():
     staged = autocf.function(distinct)
     assert [staged(tf.constant(n)) for n in (300, 0)] == [51, 0]
     assert native.unavailable() or "native" in str(autocf.explain(distinct, tf.constant(3)))
+
+
+@in_graph([1, 2, 3], [4])
+def test_backtracking_passes_its_path_and_keeps_copies(xs):
+    found = []
+
+    def extend(start, path):
+        found.append(path[:])
+        for i in range(start, len(xs)):
+            path.append(int(xs[i]))
+            extend(i + 1, path)
+            path.pop()
+
+    extend(0, [])
+    return [sum(path) for path in found]
+
+
+@in_graph([1, 2, 2, 5], [3, 3])
+def test_counters_are_subtracted_and_compared(xs):
+    whole, rest = collections.Counter(xs.numpy().tolist()), collections.Counter(xs[1:].numpy().tolist())
+    padded = rest.copy()
+    padded[9] = 0
+    return list(whole - rest), padded == rest
+
+
+@in_graph([1, 2, 2, 6], [3, 3, 3], [7])
+def test_groups_permutations_and_statistics(xs):
+    items = xs.numpy().tolist()
+    runs = [key * len(list(group)) for key, group in itertools.groupby(items)]
+    pairs = [10 * a + b for a, b in itertools.permutations(items, 2)]
+    return runs, pairs, statistics.mean(items), statistics.median(items), statistics.stdev(items)
+
+
+@in_graph([1.0, 2.0], [-1.0])
+def test_a_result_is_one_of_several_shared_lists(xs):
+    both = [x for x in xs if x > 0], [xs[0]]
+    return both[0] if both[0] else both[1]

@@ -196,7 +196,8 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
         if isinstance(value, Source):
             raise refusal(NEEDS_VALUE, f"`{name}` is given a range or an iterator that only the run will know")
         if type(value) is DynamicList:
-            raise refusal(RUN_TIME_LENGTH, f"`{name}` is given a list whose length depends on a tensor")
+            remedy = None if arguments.takes_tensors(function) else f"write out `{name}` as a loop over the list."
+            raise refusal(RUN_TIME_LENGTH, f"`{name}` is given a list whose length depends on a tensor", remedy=remedy)
         if type(value) is GuardedUnion and (absent := where(value, lambda option: option is NO_KEY)) is not False:
             drop, keep = (functools.partial(again, {id(value): each}) for each in (NO_KEY, _without_gap(value)))
             return branch(absent, drop, keep, roots)

@@ -123,6 +123,10 @@ class _Settler:
             insist(~is_none, f"{cause}. Instead: start from a tensor.", location=origin)
             return self.settle(choose(others, origin), place, frozenset())
         present = [option for _, option in options_of(union) if type(option) is not Missing]
+        if not self.keeps_unions and all(type(x) is list for x in present):
+            # Only their identities keep the lists apart, and no graph returns those.
+            if type(joined := narrow(split(union, list))) is list:
+                return self.settle(joined, place, frozenset())
         is_tensor_like = all(is_number(x) or isinstance(x, _TENSOR_LIKE) or is_variable(x) for x in present)
         dtypes = {x.dtype for x in present if isinstance(x, tf.Tensor)}
         dtype = dtypes.pop() if len(dtypes) == 1 else None

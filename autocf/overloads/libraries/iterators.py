@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_consumable
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
@@ -27,6 +28,7 @@ from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.names import usage
+from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import options_of
@@ -174,14 +176,24 @@ def islice(items: Any, *bounds: Any) -> Any:
 
 def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
     """These only move items about, which Python can do if it can walk the arguments."""
-    iterables = args[:1] if name == "combinations" else args
+    iterables = args[:1] if name in ("combinations", "permutations") else args
     if all(map(is_plain, iterables)):
         original = getattr(itertools, name)
-        if name in ("product", "combinations"):
+        if name in ("product", "combinations", "permutations"):
             # These read their arguments at once.
             iterables = tuple(map(generators.used, iterables))
         return _lazily(lambda *walked: original(*walked, *args[len(walked) :], **options), *iterables)
+    if name == "permutations" and not isinstance(options.get("r", args[-1]), int):
+        cause = "`permutations` would give tuples whose length only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="pass the length as a Python int, as in `permutations(items, 3)`.")
     return converted(getattr(prelude.itertools, name))(*args, **options)
+
+
+@overload(itertools.groupby)
+def groupby(iterable: Any, key: Any = None) -> Any:
+    if is_consumable(type(iterable)) or (is_plain(iterable) and not is_staged(iterable)):
+        return call_foreign(itertools.groupby, iterable, key)
+    return converted(prelude.itertools.groupby)(iterable, key)
 
 
 def _find_step(method: Any) -> Callable[[], object] | None:
@@ -193,5 +205,5 @@ overload(reversed, splits=False)(reversed_of)
 overload_with_prelude(builtins, prelude.iterators, "filter")
 overload_with_prelude(itertools, prelude.itertools, "accumulate chain takewhile dropwhile filterfalse compress")
 overload_with_prelude(itertools, prelude.itertools, "starmap cycle repeat")
-for _name in ("pairwise", "product", "combinations", "zip_longest"):
+for _name in ("pairwise", "product", "combinations", "permutations", "zip_longest"):
     overload(getattr(itertools, _name))(functools.partial(_unless_plain, _name))

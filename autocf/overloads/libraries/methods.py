@@ -178,6 +178,8 @@ def united(left: Any, right: Any, operation: Any) -> Any:
     in_doubt = any(iterables.has_doubtful_keys(x) or iterables.is_reordered(x) for x in tables)
     if not in_doubt or not all(isinstance(x, dict) and is_library(type(x)) for x in tables):
         return operation(used(left), used(right))
+    if all(type(x) is Counter for x in tables):
+        return converted(Counter.__ior__ if operation is operator.ior else Counter.__or__)(left, right)
     if any(isinstance(x, Counter) for x in tables):
         raise refusal(NEEDS_VALUE, "`|` is used on a Counter whose keys a tensor decides")
     made = iterables.note_copy(left, operation(left, type(right)()))

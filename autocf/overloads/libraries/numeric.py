@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,8 @@ from autocf.overloads.strings.formatting import parsed
 from autocf.overloads.syntax import floats
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import eq
+from autocf.overloads.syntax.iteration import list_of
+from autocf.overloads.syntax.tensors import leaves_of
 from autocf.overloads.table import FINDERS, overload
 from autocf.staging.checks import insist
 from autocf.staging.control.branches import raise_if, require
@@ -29,7 +33,7 @@ from autocf.staging.values.arrays import NumpyValue, Scalar
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.union import choose
-from autocf.staging.values.weak import Weak, is_numpy, kind_of, tensor_of, weaken
+from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of, tensor_of, weaken
 from autocf.types.static import static_scalar
 
 
@@ -199,6 +203,17 @@ def _find_member(kind: Any) -> Callable[..., object] | None:
     return member if isinstance(kind, enum.EnumMeta) and len(kind) else None
 
 
+def _statistic(original: Callable[..., object], data: Any, *others: object, **options: object) -> object:
+    if others or options:
+        return call_foreign(original, data, *others, **options)
+    items = list_of(data)
+    if is_staged(items) and all(map(is_number, leaves_of(items))):
+        return converted(getattr(prelude.statistics, original.__name__))(items)
+    return call_foreign(original, items)
+
+
+for _name in "fmean mean median mode pstdev stdev".split():
+    overload(getattr(statistics, _name))(functools.partial(_statistic, getattr(statistics, _name)))
 FINDERS.append(_find_member)
 for _original, _staged in _STAGED.items():
     _register(_original, _staged)

@@ -12,6 +12,7 @@ from autocf.overloads.prelude import (
     iterators,
     itertools,
     reductions,
+    statistics,
     tensor_array,
 )
 
@@ -24,5 +25,6 @@ __all__ = [
     "iterators",
     "itertools",
     "reductions",
+    "statistics",
     "tensor_array",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from autocf.overloads.prelude.comparisons import is_same_item
 from autocf.overloads.prelude.iterators import NOTHING
 
 CONVERTED_AS_USER_CODE = True
@@ -68,6 +69,31 @@ def pairwise(items: Iterable[Any]) -> Iterator[Any]:
         if previous is not NOTHING:
             yield previous, item
         previous = item
+
+
+def groupby(iterable: Iterable[Any], key: Any = None) -> Iterator[Any]:
+    """For a sequence, so that reading ahead cannot be seen."""
+    group: list[Any] = []
+    current = None
+    for item in iterable:
+        label = item if key is None else key(item)
+        if group and not (is_same_item(current, label) or current == label):
+            yield current, chain(group)
+            # As in CPython, a group that is walked too late is empty.
+            group.clear()
+        if not group:
+            current = label
+        group.append(item)
+    if group:
+        yield current, chain(group)
+        group.clear()
+
+
+def permutations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+    pool = list(iterable)
+    for places in product(range(len(pool)), repeat=r):
+        if all([a != b for number, a in enumerate(places) for b in places[:number]]):
+            yield tuple([pool[place] for place in places])
 
 
 def repeat(object: Any, times: Any = None) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
@@ -22,6 +23,7 @@ from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
+from autocf.staging.conversion import COUNTER_OPERATORS, converted
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.snapshot import open_snapshots
 from autocf.staging.speculation import CONDITIONAL_KEYS, generalize, is_generalized
@@ -114,6 +116,8 @@ def table_of(holder: dict[Any, Any]) -> Table:
 
 
 def replace_table(holder: dict[Any, Any], table: Table) -> None:
+    for method in COUNTER_OPERATORS if isinstance(holder, Counter) else ():
+        converted(method)
     write(holder, {ENTRIES: table})
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+from collections import Counter
 from collections.abc import Callable, Mapping, Set
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -112,6 +113,9 @@ def eq(left: Any, right: Any) -> Any:
             return eq(value.sizes(), other.sizes() if type(other) is LiveShape else list(other))
     if (kinds := {type(left), type(right)}) == {SimpleNamespace}:
         return eq(vars(left), vars(right))
+    if kinds == {Counter} and is_staged([left, right]):
+        # A count of zero equals a missing one.
+        return converted(Counter.__eq__)(left, right)
     if Numbers in kinds and kinds <= {Numbers, range}:
         return converted(prelude.comparisons.equal_sequences)(left, right)
     if (pairs := _scalar_pairs(left, right)) is not None and is_staged([left, right]):

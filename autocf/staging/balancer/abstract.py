@@ -71,7 +71,7 @@ class Same(AbstractValue):
     value: Any
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Same and is_same(self.value, other.value)
+        return type(other) is type(self) and is_same(self.value, other.value)
 
     def flatten(self, value: Any, view: View) -> list[Leaf]:
         return []
@@ -86,6 +86,13 @@ class Same(AbstractValue):
         if type(self.value) is Missing:
             return "unbound"
         return repr(self.value) if isinstance(self.value, (str, int, float, type(None))) else type(self.value).__name__
+
+
+class Unreadable(Same):
+    """The contents of a container that hold poison. Which poison does not keep a loop from settling."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Unreadable
 
 
 CONSTANTS: tuple[type, ...] = (int, bool, str, bytes, complex, range, Location, tf.DType, tf.TensorShape, type(len))

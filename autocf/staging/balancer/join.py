@@ -194,7 +194,7 @@ def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
 def changed_fields(snapshot: Snapshot, container: Any, abstract: AbstractValue) -> Iterator[tuple[Any, AbstractValue]]:
     before = snapshot.places.get(id(container), (None, {}))[1]
     for key, field in abstract.fields.items() if type(abstract) is AbstractFields else [(None, abstract)]:
-        if type(field) is not Same or not isinstance(before, dict) or before.get(key, before) is not field.value:
+        if not isinstance(field, Same) or not isinstance(before, dict) or before.get(key, before) is not field.value:
             yield key, field
 
 
@@ -210,5 +210,5 @@ def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, AbstractValue]],
             raise hidden_change(snapshot.owners[id(container)], location)
         if id(container) in root_snapshot().places and id(container) not in root_snapshot().dead:
             for key, field in changed_fields(snapshot, container, abstract):
-                if type(field) is not Same:
+                if not isinstance(field, Same):
                     joined_fields().setdefault(id(container), {}).setdefault(key, location)

@@ -29,6 +29,7 @@ from autocf.staging.balancer.abstract import (
     AbstractUnion,
     AbstractValue,
     Same,
+    Unreadable,
     is_same,
 )
 from autocf.staging.balancer.abstract_lists import AbstractAppended
@@ -116,7 +117,7 @@ class Solver:
         ]
         for table, _ in tables:
             if isinstance(table, Poison):
-                return Same({ENTRIES: Poison(table.written, table.reason)})
+                return Unreadable({ENTRIES: Poison(table.written, table.reason)})
         return AbstractEntries(self._table(tables))
 
     def _table(self, examples: Sequence[Example]) -> AbstractValue:
@@ -142,7 +143,7 @@ class Solver:
         if (poison := next((item for items in lists for item in items if isinstance(item, Poison)), None)) is not None:
             if type(poison) is EarlierItems:
                 poison._refuse()
-            return Same((Poison(poison.written, poison.reason) if type(poison) is Forward else poison,))
+            return Unreadable((Poison(poison.written, poison.reason) if type(poison) is Forward else poison,))
         if len(set(map(len, lists))) == 1 and not any(map(is_dynamic, lists)):
             return self._record(maker_of(lists[0]), examples)  # type: ignore[arg-type]
         first = lists[0]

@@ -59,6 +59,7 @@ _FEW_CALLS, _MOST_CALLS = 24, 500
 _FEWEST_CALLS, _MOST_WORK = 6, 150
 # The path of a recursive call whose outcome is not known yet.
 _UNKNOWN = "waits for its own outcome"
+_DELEGATE = "hand on the inner call's items with `yield from`, or return a list in place of yielding."
 _DEPTH = Slot(tf.int32)
 # Moves a list or dict into the arena of an owner, and gives a reference to it. The overloads register it.
 BOXERS: list[Callable[[object, Hashable], object]] = []
@@ -145,7 +146,7 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
         generalize(call.code)
     if len({each.mark for each in earlier}) > _FEW_CALLS or (is_users and earlier[0].calls > _MOST_CALLS):
         cause = f"`{call.code.co_name}` calls itself to a depth that a tensor decides"
-        raise active().generalized.get(call.code) or refusal(RECURSION, cause)
+        raise active().generalized.get(call.code) or refusal(RECURSION, cause, remedy=call.start and _DELEGATE)
 
 
 def _static_part(value: Any) -> object:

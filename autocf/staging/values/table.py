@@ -7,7 +7,7 @@ import enum
 import functools
 from collections.abc import Hashable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
@@ -40,6 +40,10 @@ class Table(Staged):
 
     def describe(self) -> str:
         return "a dict or set whose keys depend on a tensor"
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        cause = "Python needs all of a dict or set whose keys only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="walk it with `for`, or look up its keys one by one.")
 
     @property
     def size(self) -> Any:
