@@ -51,5 +51,5 @@ def restore(error: Exception) -> BaseException | None:
     for name, value in _FIELDS.get(key, KnownFields()).items():
         if value is not None or not hasattr(restored, name):
             object.__setattr__(restored, name, value)
-    restored.__notes__ = [f"Raised in the graph at {where}"]  # type: ignore[attr-defined]
+    vars(restored)["__notes__"] = [f"Raised in the graph at {where}"]
     return restored

@@ -25,7 +25,7 @@ def unparse(node: gast.AST, lines: Sequence[str]) -> str:
     return str(_SourceUnparser(lines).visit(node))
 
 
-class _SourceUnparser(_Unparser):  # type: ignore[misc]  # `gast` has no type hints.
+class _SourceUnparser(_Unparser):
     def __init__(self, lines: Sequence[str] = ()) -> None:
         super().__init__()
         # Empty inside an f-string, where quotes are scarce and older parsers give no true positions.

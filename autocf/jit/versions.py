@@ -30,7 +30,7 @@ class DictWatch:
         self._positions = _positions([id(table) + _VERSION for table in tables])
 
     def versions(self) -> bytes:
-        return _read(self._positions).tobytes()
+        return bytes(_read(self._positions))
 
 
 def differing(now: bytes, before: bytes) -> list[int]:

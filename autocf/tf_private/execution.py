@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.ops import gen_xla_ops as xla_ops  # noqa: F401
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.core.framework import function_pb2, op_def_pb2
 from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python import pywrap_tfe
@@ -18,6 +18,7 @@ from tensorflow.python.framework import error_interpolation, op_def_registry, op
 from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
 from tensorflow.python.saved_model import function_deserialization
 
+xla_ops = gen_xla_ops
 FuncGraph = tf.__internal__.FuncGraph
 FunctionDef: TypeAlias = function_pb2.FunctionDef
 ArgDef: TypeAlias = op_def_pb2.OpDef.ArgDef
@@ -175,7 +176,7 @@ def evaluate(
     flat = tuple(getattr(part, "as_datatype_enum", part) for pair in attributes.items() for part in pair)
     with tf.init_scope(), context.eager_mode(), tf.device("CPU"):
         tensors = [tf.constant(content, dtype) for content, dtype in inputs]
-        return execute.quick_execute(kind, outputs, tensors, flat, context.context())
+        return list(execute.quick_execute(kind, outputs, tensors, flat, context.context()))
 
 
 @contextlib.contextmanager

@@ -34,7 +34,7 @@ _TRACED_STATE = (
 )
 
 
-class Polymorphic(GraphFunction):  # type: ignore[misc, valid-type]
+class Polymorphic(GraphFunction):
     """The class of `tf.function`, with a hook for what is traced in place of `python_function`."""
 
     _instance: weakref.ref[object] | None = None
