@@ -56,6 +56,7 @@ class Trace:
     # In a trace that is thrown away, where nothing is to be printed.
     is_probe: bool = False
     variables_made: int = 0
+    staged_values_made: int = 0
     # In a loop: the errors that a later trace of its body may do away with.
     doubts: list[BaseException] | None = None
     # An error that cut a region short. The trace cannot stand after it, whoever catches it.

@@ -541,3 +541,21 @@ def test_groups_permutations_and_statistics(xs):
 def test_a_result_is_one_of_several_shared_lists(xs):
     both = [x for x in xs if x > 0], [xs[0]]
     return both[0] if both[0] else both[1]
+
+
+def common_length(a, b):
+    a, b = a.numpy(), b.numpy()
+    table = np.zeros((len(a) + 1, len(b) + 1), np.int32)
+    i = 0
+    while i < len(a):
+        for j in range(len(b)):
+            table[i + 1, j + 1] = table[i, j] + 1 if a[i] == b[j] else max(table[i, j + 1], table[i + 1, j])
+        i += 1
+    return table[-1, -1]
+
+
+def test_long_python_loops_over_run_time_values_are_not_unrolled():
+    inputs = [tuple(np.random.default_rng(seed).integers(0, 4, (2, 90), np.int32)) for seed in range(3)]
+    staged = traced(common_length, inputs, "function")
+    assert_same(staged, inputs, [attempt(common_length, values) for values in inputs])
+    assert staged.get_concrete_function().graph.as_graph_def().ByteSize() < 1_000_000

@@ -156,7 +156,13 @@ def _filling(value: tf.Tensor, known: tf.TensorShape, shape: tf.Tensor) -> tf.Te
 
 
 def _scattered(tensor: tf.Tensor, pick: Callable[[tf.Tensor], tf.Tensor], value: tf.Tensor) -> tf.Tensor:
-    """Whatever `pick` does, it picks the same places from a tensor of their numbers."""
+    """Whatever `pick` does, it picks the same places from a tensor of their numbers. A plain slice needs none."""
+    window = pick(tensor := tf.identity(tensor))
+    if window.op.type == "StridedSlice" and window.op.inputs[0] is tensor:
+        value = _filling(value, window.shape, tf.shape(window))
+        bounds = dict(zip(("input", "begin", "end", "strides"), window.op.inputs, strict=True))
+        masks = {name: window.op.get_attr(name) for name in window.op.node_def.attr if name.endswith("_mask")}
+        return tf.raw_ops.TensorStridedSliceUpdate(**bounds, value=value, **masks, name=ACCOUNTED)
     numbers = tf.reshape(tf.range(tf.size(tensor)), tf.shape(tensor))
     numbers.set_shape(tensor.shape)
     places = pick(numbers)

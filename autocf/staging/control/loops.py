@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, Sized
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import tensorflow as tf
 
@@ -39,6 +40,23 @@ _MOST_CONTINUATIONS = 500
 _RANGE_ITERATOR: type = type(iter(range(0)))
 # An iteration that costs more than this to trace is not unrolled again, where the graph can take the items.
 _MOST_WORK = 150
+# Nor is one if all that are left would cost more than this. Plain TensorFlow code costs nothing, and so stays as it is.
+_MOST_WORK_LEFT = 400
+
+
+class _Progress(NamedTuple):
+    joins: int
+    staged_values: int
+    variables: int
+
+    @classmethod
+    def now(cls) -> _Progress:
+        return cls(work_done(), active().staged_values_made, active().variables_made)
+
+    def is_costly(self, repeats: int) -> bool:
+        """Whether what has been traced since is too costly to trace so many more times."""
+        joins, staged_values, variables = map(operator.sub, self.now(), self)
+        return not variables and (joins > _MOST_WORK or (joins + staged_values) * repeats > _MOST_WORK_LEFT)
 
 
 class Loop:
@@ -162,11 +180,11 @@ class Loop:
     def _unroll(self, items: Any) -> None:
         before = tuple(items) if is_dynamic(items) else None
         iterator: Iterator[Any] = iter(before) if before else generators.pulled(items)
-        site, trace = self.site, active()
+        site, may_reroll = self.site, type(items) in (range, list, tuple, _RANGE_ITERATOR)
         if is_generalized((REROLLED, site)) and (whole := self._rerolled(items, 0)):
             return self._finish_in_graph(items, whole)
         for position, item in enumerate(iterator, start=1):
-            work, variables_made = work_done(), trace.variables_made
+            before_step = _Progress.now()
             if type(item) is DynamicList:
                 self.over_source(sources.ListItems(item), last=False)
             else:
@@ -177,9 +195,10 @@ class Loop:
                 return self.over(converted(cursors.items_from)(items, position))
             if type(items) is range and len(rest := items[position:]) > _most_unrolled() and self.is_data_dependent():
                 return self.over_source(sources.Numbers(rest.start, rest.stop, rest.step))
-            is_costly = work_done() - work > _MOST_WORK and variables_made == trace.variables_made
-            if is_costly and (others := self._rerolled(items, position)) and reroll(site):
-                return self._finish_in_graph(items, others)
+            if may_reroll and before_step.is_costly(operator.length_hint(iterator)):
+                if (others := self._rerolled(items, position)) and reroll(site):
+                    return self._finish_in_graph(items, others)
+                may_reroll = False
             if len(self.block.continuations) > _MOST_CONTINUATIONS and not isinstance(items, Sized):
                 raise refusal(UNSETTLED_LOOP, "a tensor ends this loop over a Python iterator, which may be endless")
 
@@ -188,9 +207,12 @@ class Loop:
             generators.spend(items)
         self.over_source(rest)
 
+    def may_reroll(self) -> bool:
+        return not (self.hint.unroll or active().compiles_whole or open_tapes())
+
     def _rerolled(self, items: Any, start: int) -> sources.Source | None:
         """The items from `start` on for a graph loop, if there are several and it can take them."""
-        if self.hint.unroll or active().compiles_whole or open_tapes():
+        if not self.may_reroll():
             return None
         if type(items) is _RANGE_ITERATOR:
             # As a generator expression walks.
@@ -218,11 +240,16 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
         return weak_bool(truth(run_through(test)))
 
     def iterate() -> None:
+        before_step = _Progress.now()
         while (going := truth(value := run_through(test))) is not False:
             is_traced = going is not True or (tf.is_tensor(value) and not tf.executing_eagerly())
-            if is_traced or loop.is_data_dependent() or loop.hint.unroll is False:
+            # A loop is taken to run as long again as it has so far.
+            is_costly = is_generalized((REROLLED, loop.site)) or before_step.is_costly(loop.unrolled)
+            is_rerolled = is_costly and not is_traced and loop.may_reroll() and reroll(loop.site)
+            if is_traced or loop.is_data_dependent() or loop.hint.unroll is False or is_rerolled:
                 loop.in_graph(iteration, None, going)
                 return
+            before_step = _Progress.now()
             loop.step()
 
     return loop.run(iterate)

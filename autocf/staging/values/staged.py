@@ -12,7 +12,7 @@ from autocf.errors import Location, Refusal
 from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL, SHARED_OBJECT
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import LEAF, read, register, write
-from autocf.staging.trace import here, refusal
+from autocf.staging.trace import here, local, refusal
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
 COMPARISONS = "eq ne lt le gt ge".split()
@@ -21,6 +21,7 @@ UNARY = "neg pos abs invert".split()
 ENTRIES = object()
 _SIZES = (list.__len__, deque.__len__, dict.__len__)
 _Class = TypeVar("_Class", bound="type[Staged]")
+_Staged = TypeVar("_Staged", bound="Staged")
 
 
 class Staged:
@@ -28,6 +29,11 @@ class Staged:
 
     __slots__ = ()
     __array_ufunc__ = None
+
+    def __new__(cls: type[_Staged], *args: object, **kwargs: object) -> _Staged:
+        if trace := local.trace:
+            trace.staged_values_made += 1
+        return object.__new__(cls)
 
     def describe(self) -> str:
         raise NotImplementedError
