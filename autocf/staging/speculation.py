@@ -24,6 +24,8 @@ CONDITIONAL_KEYS = "conditional keys"
 NESTED_RESULTS = "nested results"
 # With a location, stands for a Python loop that has become a graph loop.
 REROLLED = "rerolled"
+# Stands for all the loops over long ranges.
+ALL_REROLLED = REROLLED, None
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
 _CUSTOM_STORAGE = ("__new__", "__getattribute__", "__setattr__", "__init_subclass__")
 

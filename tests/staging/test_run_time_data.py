@@ -554,8 +554,24 @@ def common_length(a, b):
     return table[-1, -1]
 
 
-def test_long_python_loops_over_run_time_values_are_not_unrolled():
+def pair_counts(a, b):
+    table = [[0] * 40 for _ in range(40)]
+    for x, y in zip(a, b, strict=True):
+        table[x * 10][y] += 1 + table[y][x]
+    return [table[10][1], table[0][3], sum(table[30])]
+
+
+def shifted_rows(a, b):
+    grid = np.outer(a.numpy(), b.numpy())[:9, :9].copy()
+    for row in a:
+        grid[row, row:] -= grid[row + 1, row:] * 2
+        grid[::2, row] = 7
+    return grid
+
+
+@pytest.mark.parametrize("function", [common_length, pair_counts, shifted_rows])
+def test_tables_of_a_known_size_are_not_unrolled(function):
     inputs = [tuple(np.random.default_rng(seed).integers(0, 4, (2, 90), np.int32)) for seed in range(3)]
-    staged = traced(common_length, inputs, "function")
-    assert_same(staged, inputs, [attempt(common_length, values) for values in inputs])
+    staged = traced(function, inputs, "function")
+    assert_same(staged, inputs, [attempt(function, values) for values in inputs])
     assert staged.get_concrete_function().graph.as_graph_def().ByteSize() < 1_000_000

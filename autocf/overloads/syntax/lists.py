@@ -23,8 +23,10 @@ from autocf.staging.control.sources import as_index, as_number
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects
+from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View
+from autocf.staging.speculation import ALL_REROLLED, generalize
 from autocf.staging.trace import TraceLocal, active, here
 from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic
 from autocf.staging.values.staged import EarlierItems, Poison
@@ -131,10 +133,21 @@ def get(items: Sequence[Any], index: Any) -> Any:
         return items[index]
     if is_dynamic(items) and isinstance(index, int) and index < 0 and type(items[-1]) is not DynamicList:
         return get(tuple(items)[:-1], index + 1)
+    if not isinstance(index, int) and _is_long_table(items):
+        # A graph loop would make it as one list of run-time length.
+        generalize(ALL_REROLLED)
     item = pick(items, index := position(index, length(items)))
     if id(item) in alias_sets() and is_dynamic(items):
         homes()[id(item)] = items, index, tuple(items)
     return item
+
+
+def _is_long_table(items: Sequence[object]) -> bool:
+    """Whether it is a list of rows that this call has made, too many to give each a branch."""
+    if type(items) is not list or len(items) <= _FEW or any(type(row) is not list for row in items):
+        return False
+    identities = {id(items), *map(id, items)}
+    return len(identities) > len(items) and identities.isdisjoint(usage().lasting) and not active().compiles_whole
 
 
 def pick(items: Sequence[Any], index: Any) -> Any:

@@ -26,13 +26,15 @@ from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.heap.reach import links_of_generator
-from autocf.staging.speculation import REROLLED, is_generalized, reroll
+from autocf.staging.speculation import ALL_REROLLED, REROLLED, is_generalized, reroll
 from autocf.staging.trace import active, here, observe, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import weak_bool
 from autocf.tf_private import tracing
 
+# So few items are never worth a graph loop.
+_FEW = 8
 # A Python loop that a tensor may leave is unrolled this far, so that it can index and format as Python does.
 _SHORT = 20
 _SHORT_UNDER_XLA = 64
@@ -181,7 +183,9 @@ class Loop:
         before = tuple(items) if is_dynamic(items) else None
         iterator: Iterator[Any] = iter(before) if before else generators.pulled(items)
         site, may_reroll = self.site, type(items) in (range, list, tuple, _RANGE_ITERATOR)
-        if is_generalized((REROLLED, site)) and (whole := self._rerolled(items, 0)):
+        is_long = type(items) in (range, _RANGE_ITERATOR) and operator.length_hint(iterator) > _FEW
+        is_rerolled = is_generalized((REROLLED, site)) or (is_long and is_generalized(ALL_REROLLED))
+        if is_rerolled and (whole := self._rerolled(items, 0)):
             return self._finish_in_graph(items, whole)
         for position, item in enumerate(iterator, start=1):
             before_step = _Progress.now()
