@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from autocf.backends.native import rules
@@ -47,6 +47,7 @@ class Generator(Context):
         self._liveness = Liveness(body, lambda a, b: layout_of(self.type_of(a)) is layout_of(self.type_of(b)))
         self._held: dict[Value, Held] = {}
         self._references: dict[Value, Variable] = {}
+        self._last_used: dict[Operation, list[Value]] = {}
         self._point = Point(body, 0, None)
         self._declined: str | None = None
         self._callees: dict[Region, Generator] = caller._callees if caller else {}
@@ -148,28 +149,38 @@ class Generator(Context):
         if (owner := owner_of(held)) is not None:
             self._references[value] = self.code.variable(owner)
 
-    def _release(self, values: Sequence[Value]) -> None:
+    def _release(self, values: Sequence[Value], inherited: Collection[Value] = ()) -> None:
+        """The outer region releases an inherited value again, for the sake of the other arms."""
         for value in values:
-            if reference := self._references.pop(value, None):
+            if reference := self._references.get(value):
                 memory.release(self.call, reference.get())
+                if value in inherited:
+                    reference.set(0)
+                else:
+                    del self._references[value]
 
     def _operations(self, region: Region, outer: Point | None, skips_last: bool = False) -> None:
         fused = fused_operations(region)
-        last_uses = dict.fromkeys(region.inputs, -1)
+        # What a branch is the last to use belongs to the arm that runs: a second reference would force a copy.
+        given = self._last_used[outer.operation] if outer and outer.operation.kind != "While" else []
+        inherited = dict.fromkeys(value for value in given if value in self._references)
+        last_uses = dict.fromkeys([*region.inputs, *inherited], -1)
         for position, operation in enumerate(region.operations):
             for value in (*operation.uses, *operation.outputs):
                 last_uses[value] = max(last_uses.get(value, -1), fused.get(operation, position))
         dying = collections.defaultdict(list)
         for value, position in last_uses.items():
-            if (value in region.producers or value in region.inputs) and value not in region.outputs:
+            is_own = value in region.producers or value in region.inputs or value in inherited
+            if is_own and value not in region.outputs:
                 dying[position].append(value)
-        self._release(dying[-1])
+        self._release(dying[-1], inherited)
         for position, operation in enumerate(region.operations):
             self._point, self.operation = Point(region, position, outer), operation
+            self._last_used[operation] = dying[position]
             if skips_last and operation is region.operations[-1]:
                 return
             self._operation(operation, operation in fused)
-            self._release(dying[position])
+            self._release(dying[position], inherited)
         self._point = Point(region, len(region.operations), outer)
         self.operation = outer.operation if outer else None
 
