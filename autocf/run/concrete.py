@@ -81,7 +81,8 @@ class NativeCalls:
         self.compile = functools.cache(functools.partial(_compiled, program, passes))
         self.candidate: plugin.Candidate | None = None
         self.source: Concrete | None = None
-        self._found: list[recomputing.Gradient | None] = []
+        self.gradient: recomputing.Gradient | None = None
+        self._is_differentiated = False
 
     def run(self, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor] | None:
         if not tf.executing_eagerly():
@@ -99,13 +100,13 @@ class NativeCalls:
 
     def backward(self, concrete: Concrete, inputs: Tensors) -> Backward | None:
         is_eager = tf.executing_eagerly()
-        if not self._may_recompute or not (self._gradient(concrete) if is_eager else _stays_a_call()):
+        if not self._may_recompute or not (self._gradient_of(concrete) if is_eager else _stays_a_call()):
             return None
         # The gradient is that of the values which the variables had during the call.
         values = recomputing.values_of(inputs, self._program.body)
 
         def backward(given: Tensors, incoming: Tensors) -> interception.Gradients | None:
-            gradient = self._gradient(concrete)
+            gradient = self._gradient_of(concrete)
             return gradient([values.get(i, x) for i, x in enumerate(given)], incoming) if gradient else None
 
         return backward
@@ -115,15 +116,15 @@ class NativeCalls:
     def _may_recompute(self) -> bool:
         return self.source is not None or recomputing.pays(self._program.body)
 
-    def _gradient(self, concrete: Concrete) -> recomputing.Gradient | None:
-        if not self._found:
+    def _gradient_of(self, concrete: Concrete) -> recomputing.Gradient | None:
+        if not self._is_differentiated:
             with progress(f"differentiating {self._program.name}"):
                 gradient = recomputing.gradient_of(self.source or concrete)
             calls = gradient and accelerate(gradient.function, self._passes, embeds=True)
             if gradient and calls and gradient.source is not gradient.function:
                 calls.source = gradient.source
-            self._found.append(gradient if calls and calls.compile() else None)
-        return self._found[0]
+            self.gradient, self._is_differentiated = gradient if calls and calls.compile() else None, True
+        return self.gradient
 
 
 def _stays_a_call() -> bool:

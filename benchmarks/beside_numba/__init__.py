@@ -16,10 +16,10 @@ import numpy as np
 import tensorflow as tf
 
 import autocf
-from benchmarks.beside_numba import first, second
+from benchmarks.beside_numba import first, second, third
 
-GROUPS = {"built on": first.WORKLOADS, "written later": second.WORKLOADS}
-WORKLOADS = first.WORKLOADS | second.WORKLOADS
+GROUPS = {"built on": first.WORKLOADS, "written later": second.WORKLOADS, "same source": third.WORKLOADS}
+WORKLOADS = first.WORKLOADS | second.WORKLOADS | third.WORKLOADS
 
 
 def measure(name: str) -> list[float] | None:

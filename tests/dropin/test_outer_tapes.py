@@ -88,7 +88,7 @@ def test_both_parts_are_compiled():
     first_order(staged := autocf.function(decay), POINTS[0])
     calls = interceptor_of(staged.specialization((POINTS[0],), {})[0].concrete)
     assert calls.compile()
-    assert interceptor_of(calls._found[0].function).compile()
+    assert interceptor_of(calls.gradient.function).compile()
 
 
 def test_a_tape_outside_an_outer_graph():
