@@ -239,6 +239,7 @@ TEXT = [
     lambda s: ("+".join(s.split()), s.split("b"), s.strip(), s.replace("b", "xy"), s.startswith(("a", " "))),
     lambda s: ([ord(each) for each in s], chr(ord(s[0]) + 1), f"<{s}:{len(s):03d}:{len(s) / 3:.2f}>", s.rjust(5, ".")),
     lambda s: (int(s) + 1, float(s), str(int(s)), s.isdigit(), s.upper()),
+    lambda s: (s.partition("b"), s.rpartition(" "), s.removeprefix("ab"), s.removesuffix("b"), f"-{s}".zfill(4)),
 ]
 
 
@@ -266,6 +267,22 @@ NUMPY = [
     lambda a: (a @ a.T, np.dot(a[0], a[0]), np.outer(a[0], a[0]), np.linalg.norm(a), np.clip(a, 0, 2), np.diff(a)),
     lambda a: (np.vstack([a, a[0]]), np.append(a, 1), a.reshape(-1, 1), a[:, [0, 0]], a[::-1, None], np.zeros(len(a))),
     lambda a: (a[2, 0], np.array([x * 2 for x in a[0]]), np.allclose(a, a), np.array_equal(a, a[:1]), 3 in a),
+    lambda a: (
+        np.tile(a[0], (2, 2)),
+        np.tile(a, 2),
+        np.pad(a, 1),
+        np.triu(a),
+        np.tril(a, -1),
+        np.column_stack([a, a[:, 0]]),
+    ),
+    lambda a: (
+        np.ptp(a),
+        np.average(a[0], weights=a[-1]),
+        np.percentile(a, 30),
+        np.take(a, [0, 2]),
+        np.convolve(a[0], [1, 2]),
+    ),
+    lambda a: [np.convolve(a[0], [1, 2, 4, 8][:size], mode) for size in (2, 4) for mode in ("same", "valid")],
 ]
 
 
@@ -575,3 +592,20 @@ def test_tables_of_a_known_size_are_not_unrolled(function):
     staged = traced(function, inputs, "function")
     assert_same(staged, inputs, [attempt(function, values) for values in inputs])
     assert staged.get_concrete_function().graph.as_graph_def().ByteSize() < 1_000_000
+
+
+@in_graph([1.0, 2.0, 4.0, 8.0], [3.0])
+def test_recursion_takes_slices_of_slices(xs):
+    def halves(part):
+        middle = len(part) // 2
+        return part[0] if not middle else halves(part[:middle]) - 2 * halves(part[middle:])
+
+    return halves(xs.numpy())
+
+
+@in_graph([1.0, 2.0, 4.0], [3.0, -1.0])
+def test_a_branch_picks_one_of_two_slices(xs):
+    array = xs.numpy().copy()
+    part = array[: len(array) - 1] if xs[-1] > 0 else array[1:]
+    part += 1
+    return array, len(part)

@@ -18,7 +18,7 @@ from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.tensors import concatenated, leaves_of, with_first_axis_at
-from autocf.staging.checks import ACCOUNTED
+from autocf.staging.checks import ACCOUNTED, insist
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index
@@ -215,6 +215,70 @@ def _solve(matrix: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return tf.linalg.solve(matrix, right[:, None])[..., 0] if right.shape.rank == 1 else tf.linalg.solve(matrix, right)
 
 
+def _as_column(a: Any) -> Any:
+    return a[:, None] if a.ndim == 1 else a
+
+
+def _tile(a: object, reps: object) -> Any:
+    tensor, counts = tensor_for(a), sizes(reps)
+    extra = counts.shape[0] - tensor.shape.rank
+    tensor = tensor[(None,) * max(extra, 0) + (...,)]
+    return numpy_value(tf.tile(tensor, tf.pad(counts, [[max(-extra, 0), 0]], constant_values=1)))
+
+
+def _pad(array: object, pad_width: object, *, constant_values: float = 0) -> Any:
+    tensor = tensor_for(array)
+    widths = tf.broadcast_to(tensor_for(pad_width, tf.int32), [tensor.shape.rank, 2])
+    raise_if(truth(tf.reduce_any(widths < 0)), lambda: ValueError("index can't contain negative values"))
+    return numpy_value(tf.pad(tensor, widths, constant_values=tensor_for(constant_values, tensor.dtype)))
+
+
+def _triangle(m: object, k: object, keeps: Function) -> Any:
+    tensor = tensor_for(m)
+    rows, columns = tf.shape(tensor)[-min(2, tensor.shape.rank)], tf.shape(tensor)[-1]
+    is_kept = keeps(tf.range(columns) - tf.range(rows)[:, None], tensor_for(k, tf.int32))
+    return numpy_value(tf.where(is_kept, tensor, tf.zeros([], tensor.dtype)))
+
+
+def _vectors(name: str, dtype: tf.DType, *operands: object) -> list[tf.Tensor]:
+    vectors = [tensor_for(each, dtype) for each in operands]
+    if any(vector.shape.rank != 1 for vector in vectors):
+        raise refusal(NEEDS_VALUE, f"`np.{name}` is staged for vectors only", remedy="call it on each row.")
+    return vectors
+
+
+def _average(a: object, *, weights: object = None) -> Any:
+    if weights is None:
+        return _as_array(a).mean()
+    values, shares = _vectors("average", result_dtype(np.average, a, weights=example(weights)), a, weights)
+    raise_if(truth(tf.size(values) != tf.size(shares)), lambda: TypeError("Axis must be specified when shapes differ."))
+    raise_if(truth((total := tf.reduce_sum(shares)) == 0), lambda: ZeroDivisionError("Weights sum to zero"))
+    return numpy_value(tf.reduce_sum(values * shares) / total)
+
+
+def _convolve(a: object, v: object, mode: str = "full") -> Any:
+    signal, kernel = _vectors("convolve", result_dtype(np.convolve, a, v, mode=mode), a, v)
+    short, long = tf.minimum(tf.size(signal), tf.size(kernel)), tf.maximum(tf.size(signal), tf.size(kernel))
+    raise_if(truth(short == 0), lambda: ValueError("an operand of `convolve` cannot be empty"))
+    places = tf.range(tf.size(signal))[:, None] + tf.range(tf.size(kernel))
+    full = tf.math.unsorted_segment_sum(signal[:, None] * kernel, places, short + long - 1)
+    start, stop = {"same": ((short - 1) // 2, (short - 1) // 2 + long), "valid": (short - 1, long)}.get(mode, (0, None))
+    return numpy_value(full[start:stop])
+
+
+def _quantile(a: object, q: Any) -> Any:
+    if not is_number(q):
+        raise refusal(NEEDS_VALUE, "a quantile is staged for one number at a time", remedy="call it for each.")
+    raise_if(truth((q < 0) | (q > 1)), lambda: ValueError("Quantiles must be in the range [0, 1]"))
+    ranked = tf.sort(tf.reshape(tensor_for(a, result_dtype(np.quantile, a, 0.5)), [-1]))
+    raise_if(truth(tf.size(ranked) == 0), lambda: IndexError("index -1 is out of bounds for axis 0 with size 0"))
+    place = tensor_for(q, tf.float64) * tf.cast(tf.size(ranked) - 1, tf.float64)
+    low, high = (ranked[tf.cast(rounded(place), tf.int32)] for rounded in (tf.floor, tf.math.ceil))
+    between = low + (high - low) * tf.cast(place - tf.floor(place), ranked.dtype)
+    insist(tf.reduce_all(tf.math.is_finite(ranked)), "a quantile is staged for finite numbers only")
+    return numpy_value(between)
+
+
 FUNCTIONS: dict[Any, Function] = {
     np.array: lambda object, dtype=None: numpy_value(tensor_for(object, dtype)),
     np.copy: lambda a: numpy_value(tensor_for(a)),
@@ -254,6 +318,17 @@ FUNCTIONS: dict[Any, Function] = {
             tf.unstack(tf.unravel_index(tensor_for(indices, tf.int64), tf.cast(sizes(shape), tf.int64)), len(shape)),
         )
     ),
+    np.take: lambda a, indices: _view(a, tf.reshape, (-1,))[indices],
+    np.column_stack: lambda tup: _concatenate([_as_column(_as_array(each)) for each in tup], 1),
+    np.tile: _tile,
+    np.pad: _pad,
+    np.triu: lambda m, k=0: _triangle(m, k, tf.greater_equal),
+    np.tril: lambda m, k=0: _triangle(m, k, tf.less_equal),
+    np.ptp: lambda a, axis=None: _as_array(a).max(axis) - _as_array(a).min(axis),
+    np.average: _average,
+    np.convolve: _convolve,
+    np.quantile: _quantile,
+    np.percentile: lambda a, q: _quantile(a, q / 100),
     np.clip: _clip,
     **dict.fromkeys((np.round, np.around), _round),
     np.dot: _dot,

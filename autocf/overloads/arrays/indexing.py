@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
+from autocf.objects.protocol import walk
 from autocf.overloads.arrays.operands import tensor_for
 from autocf.overloads.structures.arenas import whole
 from autocf.overloads.syntax import lists, tensor_items
@@ -20,9 +21,11 @@ from autocf.staging.control.branches import raise_if, require
 from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import Mapped, Numbers, Source, as_index
 from autocf.staging.control.splitting import split, splitting
+from autocf.staging.heap.frozen import freeze
+from autocf.staging.speculation import NESTED_VIEWS, is_generalized
 from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, Scalar, numpy_value, refuse_change
-from autocf.staging.values.staged import install, is_staged, loaded
+from autocf.staging.values.staged import install, is_reference, is_staged, loaded
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import is_number
 
@@ -98,7 +101,14 @@ def _picked(tensor: tf.Tensor, key: Key) -> tf.Tensor:
 def _item(array: NumpyValue, key: Key) -> object:
     if type(array) is Scalar or all(map(is_number, key)) or any(isinstance(part, tf.Tensor) for part in key):
         return numpy_value(_picked(array.tensor, key))
-    return ArrayView(array, _basic, key)  # type: ignore[arg-type]
+    view = ArrayView(array, _basic, key)  # type: ignore[arg-type]
+    if not is_generalized(NESTED_VIEWS) or view.ndim < array.ndim:
+        return view
+    # A copy stands in for the view, so neither it nor what it shows may change.
+    for each in walk([copy := Array(view.tensor), view]):
+        if type(each) is Array or is_reference(each):
+            freeze(each.autocf_arena.rows if is_reference(each) else each)
+    return copy
 
 
 def _with_parts(index: object, use: Callable[[object], object], roots: list[object]) -> object:

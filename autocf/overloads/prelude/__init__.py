@@ -13,6 +13,7 @@ from autocf.overloads.prelude import (
     itertools,
     reductions,
     statistics,
+    strings,
     tensor_array,
 )
 
@@ -26,5 +27,6 @@ __all__ = [
     "itertools",
     "reductions",
     "statistics",
+    "strings",
     "tensor_array",
 ]

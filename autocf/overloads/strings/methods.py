@@ -11,6 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
+from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.callees import call
 from autocf.overloads.strings.formatting import formatted
@@ -35,6 +36,7 @@ from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import as_number
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
+from autocf.staging.conversion import converted
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.staged import install, is_staged
 from autocf.staging.values.string import String
@@ -167,6 +169,12 @@ def _padded(name: str, text: String, width: object, fill: str | bytes | None = N
     return String(padding.tensor + text.tensor if name == "rjust" else text.tensor + padding.tensor, text.kind)
 
 
+def _in_prelude(name: str, text: String, *args: object) -> object:
+    if text.kind is bytes and name in ("zfill", "title"):
+        raise refusal(NEEDS_VALUE, f"`{name}` is staged for `str` only", remedy="`.decode()` the bytes first.")
+    return converted(getattr(prelude.strings, name))(text, *args)
+
+
 def _family(function: Callable[..., object], names: str) -> dict[str, Callable[..., object]]:
     return {name: functools.partial(function, name) for name in names.split()}
 
@@ -178,6 +186,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     **_family(_find, "find rfind index rindex"),
     **_family(_has_end, "startswith endswith"),
     **_family(_padded, "ljust rjust"),
+    **_family(_in_prelude, "partition rpartition removeprefix removesuffix zfill title"),
     "isspace": lambda text: weak_bool(_matches(text, _any_of(_SPACES[text.kind]) + "+")),
     "isascii": lambda text: weak_bool(_matches(text, "[[:ascii:]]*")),
     "split": _split,

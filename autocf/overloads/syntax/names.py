@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.errors.staging import RUN_TIME_LENGTH
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import is_variable
 from autocf.objects.instances import chained_errors, read_named
@@ -23,8 +24,9 @@ from autocf.staging.control.raising import stood_for, throw
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import expose, use_attribute
+from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import numpy_value
-from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
+from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import live_shape
 from autocf.staging.values.staged import TensorBacked, loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
@@ -125,6 +127,14 @@ def spread(items: Any, callee: Any = None) -> Any:
         return [iteration.Transposed(items)]
     if type(callee) is tuple and (is_dynamic(items) or _has_unknown_count(items)):
         return iteration.list_of(items)
+    if (
+        type(callee) is not tuple
+        and is_dynamic(items)
+        and any(type(x) is DynamicList and not isinstance(x.count, int) for x in items)
+    ):
+        cause = "a call takes a fixed number of arguments, and `*` spreads a list whose length depends on a tensor"
+        remedy = "loop over the list, or use a function that takes it whole, such as `itertools.chain.from_iterable`."
+        raise refusal(RUN_TIME_LENGTH, cause, remedy=remedy)
     items = iterables.unrolled(items)
     return items if isinstance(items, (list, tuple, Mapping)) or hasattr(items, "keys") else pulled(items)
 

@@ -38,8 +38,9 @@ from autocf.staging.balancer.fields import in_one_order, inherited
 from autocf.staging.balancer.grouping import Example, Group, Grouping
 from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reordered_dicts
 from autocf.staging.heap.snapshot import View, owner_of
-from autocf.staging.speculation import NESTED_RESULTS, can_be_in_arena, generalize, generalize_object
+from autocf.staging.speculation import NESTED_RESULTS, NESTED_VIEWS, can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import active, frames, is_users, refusal
+from autocf.staging.values.arrays import ArrayView
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
 from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged
@@ -194,6 +195,10 @@ class Solver:
             return self._number(values)
         if family == "tuple":
             return self._sequence(group)
+        if family == "record" and type(first) is ArrayView:
+            if self.trips and self.holders.count(ArrayView) > 1:
+                generalize(NESTED_VIEWS)
+            return replace(self, holders=(*self.holders, ArrayView))._record(detail, group)
         if family == "record":
             return self._record(detail, group)
         if family == "same":

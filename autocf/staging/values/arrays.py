@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -124,9 +124,21 @@ def _write(array: Array, fields: dict[str, tf.Tensor]) -> None:
     array.tensor = fields["tensor"]
 
 
+def _layout(argument: object) -> Hashable:
+    """Views are joined only where they differ in nothing but numbers, so that no subscript holds a union."""
+    if isinstance(argument, slice):
+        return slice, *map(_layout, (argument.start, argument.stop, argument.step))
+    return tuple(map(_layout, argument)) if isinstance(argument, (tuple, list)) else argument is None
+
+
 def _view_maker(model: ArrayView) -> Maker:
     parts = operator.attrgetter("base", "argument")
-    return Maker("view", model.operation, parts, lambda given: ArrayView(given[0], model.operation, given[1]))
+    return Maker(
+        "view",
+        (model.operation, _layout(model.argument)),
+        parts,
+        lambda given: ArrayView(given[0], model.operation, given[1]),
+    )
 
 
 _SCALAR = Maker("scalar", Scalar, lambda scalar: [scalar.tensor], lambda parts: Scalar(*parts))
