@@ -13,6 +13,7 @@ from tests.support import agrees, attempt
 __all__ = ["COMPOUND", "EXPRESSIONS", "PIECES", "READINGS", "RESIZING", "RESULT", "SIMPLE", "VARIABLES"]
 
 HEADER = """\
+import copy
 import random
 
 import numpy as np
@@ -117,6 +118,8 @@ CHANGES = [
     "activation = abs",
     "generator.seed(number)",
 ]
+# Two equal objects become one, so that only a check of aliases can tell.
+_SPLIT_OR_MERGE = "model.other = copy.copy(model.box) if model.other is model.box else model.box"
 _ALIKE = [values for values in INPUTS if len(values[2]) == 3]
 
 
@@ -125,7 +128,7 @@ def calls(draw, count=5):
     """For each call: the statements that precede it, and its arguments."""
     chance = random.Random(draw(st.integers(0, 2**32)))
     # A value is promoted only if it keeps changing.
-    habits = chance.sample(CHANGES, chance.choice([0, 3]))
+    habits = chance.sample(CHANGES, chance.choice([0, 3])) + chance.choice([[], [_SPLIT_OR_MERGE]])
     return [
         (
             [
