@@ -101,6 +101,28 @@ def test_once_only_work_stands_in_an_init_scope():
     assert [staged(T(x)) for x in (1.0, -1.0)] == [1, -1] and jobs.qsize() == 1
 
 
+def test_a_handler_takes_what_an_init_scope_cannot_do():
+    def doubled(x):
+        try:
+            with tf.init_scope():
+                return tf.multiply(x, 2.0)
+        except TypeError:
+            return x * 2
+
+    assert_agrees(doubled, 1.0, -1.0)
+
+
+def test_a_shape_that_a_callback_returns_stays_a_shape():
+    def scaled(x):
+        shape = tf.nest.map_structure(lambda each: each.shape, x)
+        with tf.init_scope():
+            width = tf.TensorShape(shape)[-1]
+        return x * width + shape[0]
+
+    staged = autocf.function(scaled, input_signature=[tf.TensorSpec([None, 4])])
+    assert all(tf.reduce_all(staged(x) == scaled(x)) for x in (tf.ones([1, 4]), tf.ones([3, 4])))
+
+
 def test_a_clock_in_a_graph_loop_is_refused():
     def wait(x):
         while x > 0 and time.monotonic() > 0:

@@ -36,12 +36,13 @@ gradient_locations: TraceLocal[set[Location | None]] = TraceLocal(set)
 kept_resources: TraceLocal[list[tf.Tensor]] = TraceLocal(list)
 
 
-def settled(value: object, keeps_unions: bool = False) -> Any:
+def settled(value: object, keeps_unions: bool = False, keeps_shapes: bool = False) -> Any:
     """What is returned. A structure that holds nothing staged is given back itself.
 
-    With `keeps_unions`, the caller builds the result after each run, so its structure may differ by path.
+    With `keeps_unions`, the caller builds the result after each run, so its structure may differ by path. With
+    `keeps_shapes`, the result stays in this graph, where a library can take a shape of run-time sizes.
     """
-    settler = _Settler(keeps_unions)
+    settler = _Settler(keeps_unions, keeps_shapes)
     result = settler.settle(value, "the result", frozenset())
     if settler.mismatches and not keeps_unions:
         raise refusal(MISMATCH, ";\n".join(cause for cause, _ in settler.mismatches), settler.mismatches[0][1])
@@ -55,11 +56,11 @@ def is_optional_gradient(value: object) -> bool:
 class _Settler:
     """Goes on after a mismatch, so that one message has them all."""
 
-    def __init__(self, keeps_unions: bool) -> None:
-        self.keeps_unions = keeps_unions
+    def __init__(self, keeps_unions: bool, keeps_shapes: bool) -> None:
+        self.keeps_unions, self.keeps_shapes = keeps_unions, keeps_shapes
         self.mismatches: list[tuple[str, Location | None]] = []
 
-    def settle(self, value: Any, place: str, seen: frozenset[int]) -> Any:
+    def settle(self, value: object, place: str, seen: frozenset[int]) -> object:
         kind = type(value := narrow(value))
         if kind is Weak:
             return value.settled()
@@ -80,7 +81,7 @@ class _Settler:
             value._refuse()
         if self.keeps_unions and (is_dynamic(value) or has_mark(value)):
             return value
-        if is_live(value) or is_dynamic(value):
+        if (is_live(value) and not self.keeps_shapes) or is_dynamic(value):
             return as_tensor(value)
         if isinstance(value, Source) or has_mark(value):
             raise refusal(NEEDS_VALUE, "this result needs values that only the run will know")
@@ -99,7 +100,7 @@ class _Settler:
             write(value, contents)
         return value
 
-    def _contents(self, contents: Any, place: str, seen: frozenset[int]) -> Any:
+    def _contents(self, contents: object, place: str, seen: frozenset[int]) -> Any:
         if type(contents) is tuple:
             return tuple(self.settle(part, f"{place}[{number}]", seen) for number, part in enumerate(contents))
         if type(contents) is not dict:
@@ -110,7 +111,7 @@ class _Settler:
             name: x if name in absent else self.settle(x, f"{place}[{name!r}]", seen) for name, x in contents.items()
         }
 
-    def _choice(self, union: GuardedUnion, place: str) -> Any:
+    def _choice(self, union: GuardedUnion, place: str) -> object:
         """A result has one structure and dtype. What is unbound on some paths raises there."""
         origin, is_none = union.autocf_origin, where(union, lambda option: option is None)
         others = [pair for pair in options_of(union) if pair[1] is not None]
@@ -137,7 +138,7 @@ class _Settler:
         return result
 
 
-def _described(value: Any, origin: Location | None) -> str:
+def _described(value: object, origin: Location | None) -> str:
     if isinstance(value, tf.Tensor):
         name = f"a tensor of {value.dtype.name}"
     elif isinstance(value, tuple):

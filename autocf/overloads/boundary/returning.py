@@ -21,7 +21,7 @@ def behind_library(body: Callable[[], object], is_root: bool = False) -> Any:
     was_in_library, trace.in_library = trace.in_library, False
     open_catchers().append(None)
     try:
-        outcome = Block([body]).run(lambda: _adapted(settled(body())), gives_value=True)
+        outcome = Block([body]).run(lambda: _adapted(settled(body(), keeps_shapes=not is_root)), gives_value=True)
     finally:
         trace.in_library = was_in_library
         open_catchers().pop()
@@ -33,7 +33,7 @@ def behind_library(body: Callable[[], object], is_root: bool = False) -> Any:
     if FALL not in outcome:
         return None
     outcome[FALL].apply()
-    return settled(outcome[FALL].payload)
+    return settled(outcome[FALL].payload, keeps_shapes=not is_root)
 
 
 def _adapted(result: object) -> object:

@@ -200,7 +200,13 @@ def _as_setup(body: Branch, value: object) -> Outcome:
     """What stands in `tf.init_scope()` happens once, while tracing, and is never undone."""
     expose([body], unconverted=True)
     with Snapshot([body]) as before:
-        signal = run_through(body, value)
+        try:
+            signal = run_through(body, value)
+        except TypeError as error:
+            # TensorFlow's way to say that a graph's tensor cannot be used here. Code that asks may have a way round.
+            if raising.is_caught(error):
+                throw(error)
+            raise
         before.commit_all()
     return outcome_of(signal)
 
