@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class Place(NamedTuple):
     name: str
     abstract: AbstractValue
     values: dict[str, Any]
-    before: Any = UNBOUND
+    before: object = UNBOUND
     is_list: bool = False
 
     def carried(self, is_loop: bool) -> Carried:
@@ -49,7 +49,7 @@ class Place(NamedTuple):
         actions = (f"{side}: {words}" for side, words in by_side.items() if words)
         return Carried(self.name, _type(self.abstract, self.is_list), tuple(actions))
 
-    def _actions(self, value: Any, is_loop: bool) -> Iterator[str]:
+    def _actions(self, value: object, is_loop: bool) -> Iterator[str]:
         if type(value) is Missing:
             yield "unbound"
             return
@@ -67,7 +67,7 @@ class Place(NamedTuple):
             yield f"cast from {_python(value)}"
 
 
-def _python(value: Any) -> str:
+def _python(value: object) -> str:
     if type(value) is Weak:
         return f"a Python {value.kind.__name__}"
     return f"Python's {value!r}" if is_number(value) else "a NumPy value"
@@ -112,7 +112,7 @@ def raised(plan: list[Item]) -> list[str]:
     return sorted({type(error).__name__ for error in options})
 
 
-def _by_arm(item: Item) -> dict[str, Any]:
+def _by_arm(item: Item) -> dict[str, object]:
     return {arm: example.value for arm, example in zip(_ARMS, item.examples, strict=True) if example}
 
 
@@ -138,7 +138,9 @@ def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place])
     return {id(tensor): by_form[id(abstract)] for tensor, abstract in pairs if id(abstract) in by_form}
 
 
-def _fields(snapshot: Snapshot, container: Any, abstract: AbstractValue, contents: dict[str, Any]) -> Iterator[Place]:
+def _fields(
+    snapshot: Snapshot, container: object, abstract: AbstractValue, contents: Mapping[str, object]
+) -> Iterator[Place]:
     before = snapshot.places.get(id(container), (None, {}))[1]
     for key, field in changed_fields(snapshot, container, abstract):
         if type(field) is not Same and field.slots:
@@ -148,11 +150,11 @@ def _fields(snapshot: Snapshot, container: Any, abstract: AbstractValue, content
             )
 
 
-def _field(contents: Any, key: Any) -> Any:
+def _field(contents: object, key: object) -> Any:
     return contents.get(key, UNBOUND) if type(contents) is dict else contents
 
 
-def _name(snapshot: Snapshot, container: Any, key: Any, seen: Sequence[int] = ()) -> str:
+def _name(snapshot: Snapshot, container: object, key: object, seen: Sequence[int] = ()) -> str:
     if type(container) in (types.CellType, Global):
         return snapshot.name_of(container)
     holders = (

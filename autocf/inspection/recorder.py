@@ -54,7 +54,7 @@ class Recorder:
         self.events: list[Event] = []
         self.trace_time: dict[Location, str] = {}
         # For each run of a loop statement, in how many graph loops its body was traced last.
-        self._depths: dict[Any, int] = {}
+        self._depths: dict[object, int] = {}
         self._last: tuple[str, Location | None] = "", None
         self._settled: dict[int, Step] = {}
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 class Variables:
     def __init__(self) -> None:
-        self._first: dict[int, tuple[tf.Variable, Any]] = {}
+        self._first: dict[int, tuple[tf.Variable, tf.Tensor]] = {}
         self._restorers: list[Callable[[], object]] = []
 
     def keep_python_state(self, restorers: Iterable[Callable[[], None]]) -> None:

@@ -34,7 +34,7 @@ _NESTS = (tuple, list, dict)
 _STEPS = ("train_step", "test_step", "predict_step")
 
 
-def for_keras(result: Any) -> Any:
+def for_keras(result: object) -> object:
     """What converted code gives back to a library."""
     if joined_fields() and (model := _trained_model()) is not None:
         for losses in keras_calls.loss_lists(model):
@@ -57,15 +57,15 @@ def _is_ours(frame: FrameType) -> bool:
     return bool(frame.f_globals.get("__name__", "").startswith("autocf."))
 
 
-def _has_undecided_mask(value: Any) -> bool:
+def _has_undecided_mask(value: object) -> bool:
     return isinstance(value, tf.Tensor) and type(annotations_of(value)[0]) is GuardedUnion
 
 
-def _with_masks(outputs: list[Any]) -> list[Any]:
+def _with_masks(outputs: list[object]) -> list[object]:
     """A layer that supports masking fills in a missing mask, but cannot see that one is missing on some paths."""
     coming = keras_calls.coming_masks(_callers())
 
-    def filled(position: int, output: Any) -> Any:
+    def filled(position: int, output: object) -> object:
         mask, logits = annotations_of(output)
         if coming is None:
             return with_annotations(output, (unreadable(mask, "_keras_mask"), logits))
@@ -76,7 +76,7 @@ def _with_masks(outputs: list[Any]) -> list[Any]:
     return [filled(position, each) if _has_undecided_mask(each) else each for position, each in enumerate(outputs)]
 
 
-def _trained_model() -> Any:
+def _trained_model() -> tf.Module | None:
     """The model whose step is running, if the rest of the step does nothing with the losses but add them up."""
     outside = dropwhile(is_users, dropwhile(_is_ours, frames()))
     for frame in takewhile(lambda frame: not (is_users(frame) and "losses" in frame.f_code.co_names), outside):
@@ -95,15 +95,15 @@ def adds_losses(method: Any) -> bool:
     )
 
 
-def _totals(losses: list[Any]) -> tuple[Any, ...]:
-    def total(loss: Any) -> Any:
+def _totals(losses: list[object]) -> tuple[object, ...]:
+    def total(loss: object) -> object:
         return tf.reduce_sum(as_tensor([loss])) if type(loss) in (DynamicList, GuardedUnion) else loss
 
     return tuple(map(total, losses))
 
 
 @contextlib.contextmanager
-def totalled(model: Any) -> Iterator[None]:
+def totalled(model: tf.Module) -> Iterator[None]:
     """For the length of the block, each run of the model's losses is its sum."""
     before = [(losses, tuple(losses)) for losses in keras_calls.loss_lists(model)]
     try:
@@ -129,14 +129,14 @@ def seal_losses(places: Places) -> None:
                 write(losses, (Poison(location, (KERAS_LOSS, cause, location)),))
 
 
-def _keras_overload(function: Any) -> Callable[..., Any] | None:
+def _keras_overload(function: object) -> Callable[..., object] | None:
     """By name, since importing Keras is slow. Its functions that take a list of tensors do as TensorFlow's do."""
     if type(function) is not FunctionType or function.__module__ != "keras.src.ops.numpy":
         return None
     if (own := {"stack": overload_of(tf.stack), "concatenate": overload_of(tf.concat)}.get(function.__name__)) is None:
         return None
 
-    def joined(*args: Any, **kwargs: Any) -> Any:
+    def joined(*args: object, **kwargs: object) -> object:
         if args and is_dynamic(args[0]):
             return own(args[0], args[1] if args[1:] else kwargs.get("axis", 0))
         return call_foreign(function, *args, **kwargs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -22,7 +21,9 @@ def argument_inputs(arguments: object, specs: object) -> Plan:
     return dict(_inputs(arguments, ARGS[:1], specs, ()))
 
 
-def _inputs(value: Any, origin: Origin, spec: Any, holders: tuple[int, ...]) -> Iterator[tuple[Origin, Promotion]]:
+def _inputs(
+    value: object, origin: Origin, spec: object, holders: tuple[int, ...]
+) -> Iterator[tuple[Origin, Promotion]]:
     if is_tensor_like(value) or (isinstance(value, ARRAYS) and _converts(value)):
         yield origin, tensor_input(value, spec if isinstance(spec, tf.TypeSpec) else spec_of(value))
     elif id(value) in holders or type(value) in tracing.TRACKING_PROXIES:

@@ -225,7 +225,7 @@ class Attempt:
 
         return finish if runs or raises or link else value
 
-    def _result(self, value: Any) -> Fill:
+    def _result(self, value: object) -> Fill:
         """As under `tf.function`, the numbers, texts, arrays and variables in a result become tensors."""
         template, value = self._template, narrowed(value)
         if type(value) is GuardedUnion:

@@ -88,7 +88,7 @@ class GuardWriter(GuardCode):
                 else:
                     self.require(f"{place.name!r} not in {table}", origin, "is not set")
 
-    def visit(self, value: Any, expression: str, origin: Origin, site: Site | None) -> None:
+    def visit(self, value: object, expression: str, origin: Origin, site: Site | None) -> None:
         """`site` is None for a value that cannot be promoted."""
         kind = type(value)
         if site is not None and site in self._promoted:

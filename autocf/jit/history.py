@@ -156,7 +156,7 @@ def tensor_input(value: object, spec: tf.TypeSpec) -> Promotion:
     return TensorInput.like(value, spec) if type(value) is EagerTensor else ConvertedInput(spec, type(value))
 
 
-def _summary(value: Any) -> Hashable:
+def _summary(value: object) -> Hashable:
     """Tells a value from the others that one place has held, and keeps none of them alive."""
     if type(value) is EagerTensor:
         return "tensor", serial_number(value)

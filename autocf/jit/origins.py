@@ -49,7 +49,7 @@ def rooted_at(value: object) -> Origin:
     return (Access("object", Weakly(value)),)
 
 
-def child(value: Any, step: Access) -> object:
+def child(value: object, step: Access) -> object:
     """Raises `LookupError` or `TypeError` if the value has no such part. No code of the user's runs."""
     if step.kind == "field":
         return (read_fields(value) if type(value) is CellType else read_named(value, [step.key]))[step.key]

@@ -35,10 +35,10 @@ _INT64 = range(-(2**63), 2**63)
 class Promotion:
     """What stands for a value while tracing, and which values of later calls it stands for too."""
 
-    def accepts(self, value: Any) -> bool:
+    def accepts(self, value: object) -> bool:
         raise NotImplementedError
 
-    def stand_in(self, value: Any, new_input: NewInput) -> object:
+    def stand_in(self, value: object, new_input: NewInput) -> object:
         raise NotImplementedError
 
     def feed(self, value: Any) -> Sequence[tf.Tensor]:
@@ -202,7 +202,7 @@ class ListInput(AppendedList):
     def accepts(self, value: Any) -> bool:
         return super().accepts(value) and all(map(self.item.accepts, value))
 
-    def stand_in(self, value: Any, new_input: NewInput) -> object:
+    def stand_in(self, value: object, new_input: NewInput) -> object:
         made = blank_like(value)
         write(made, [_column(self.item, new_input)[0]])
         return made
@@ -298,7 +298,7 @@ ARRAYS = np.ndarray, np.generic
 NUMBER_KINDS: dict[type, type] = {int: int, float: float, np.int64: int, np.float64: float}
 
 
-def spec_of(value: Any) -> tf.TypeSpec:
+def spec_of(value: object) -> tf.TypeSpec:
     if isinstance(value, ARRAYS):
         return tf.TensorSpec(value.shape, tf.string if value.dtype.kind in "OSU" else value.dtype)
     return tf.TensorSpec(value.shape, value.dtype) if isinstance(value, tf.Tensor) else tf.type_spec_from_value(value)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import CellType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -130,7 +130,7 @@ def can_store(parent: object, step: Access) -> bool:
     return not isinstance(parent, tuple) or maker_of(parent) is not None
 
 
-def _put(parent: Any, step: Access, value: object) -> None:
+def _put(parent: object, step: Access, value: object) -> None:
     if step.kind == "item":
         base_of(type(parent)).__setitem__(parent, step.key, value)
     elif type(parent) is CellType:

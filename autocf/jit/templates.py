@@ -93,7 +93,7 @@ class Template:
         self.references.append(value)
         return lambda filling: filling.references[position]
 
-    def of(self, value: Any) -> Fill:
+    def of(self, value: object) -> Fill:
         kind = type(value := narrowed(value))
         if self._is_reference(value):
             return self.reference(value)

@@ -64,7 +64,7 @@ def stores_for(heap: Snapshot, template: Template, name_of: Callable[[object], s
 
 
 def _stores(
-    place: Any, target: Fill, before: Contents, now: Contents, template: Template, is_guarded: bool
+    place: object, target: Fill, before: Contents, now: Contents, template: Template, is_guarded: bool
 ) -> Iterator[tuple[object, Callable[[Filling], None]]]:
     if type(place) is Property:
         value, attribute = template.of(cast(Hidden, now).state[1]), place.name

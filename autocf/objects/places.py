@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import CellType
-from typing import Any
 
 from autocf.objects.instances import change_fields, read_named
 from autocf.objects.protocol import NO_ATTRIBUTE, UNBOUND, Contents, Fields, Hidden, ObjectType, Storage, register
@@ -13,7 +12,7 @@ from autocf.objects.protocol import NO_ATTRIBUTE, UNBOUND, Contents, Fields, Hid
 class Global:
     """One name of a module. The whole namespace would be too much to watch."""
 
-    def __init__(self, namespace: dict[str, Any], name: str) -> None:
+    def __init__(self, namespace: dict[str, object], name: str) -> None:
         self.namespace, self.name = namespace, name
 
 

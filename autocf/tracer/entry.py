@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Collection
 from itertools import dropwhile
 from types import FrameType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -46,14 +46,14 @@ def run(body: FunctionType, captured: Collection[str] = ()) -> Any:
     return call_function(body, caller, captured)
 
 
-def enter_callable(target: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+def enter_callable(target: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     """Begins a trace at a callable that has no control flow of its own."""
     return _as_the_runtime_does(lambda: call(target)(*args, **kwargs))
 
 
-def _as_the_runtime_does(body: Any) -> Any:
+def _as_the_runtime_does(body: Callable[[], object]) -> object:
     """`run` takes the frame two above it for that of the converted function."""
-    return run(body)
+    return run(cast(FunctionType, body))
 
 
 def _run_until_settled(body: FunctionType, caller: FrameType, captured: Collection[str]) -> object:
@@ -109,7 +109,7 @@ def _may_be_handled(error: BaseException) -> bool:
     return isinstance(error, Exception) and not isinstance(error, AutocfError) and sum(map(is_users, callers)) > 1
 
 
-def _lent_containers(body: Any, own_cells: Collection[int]) -> list[Any]:
+def _lent_containers(body: FunctionType, own_cells: Collection[int]) -> list[object]:
     """The arguments that are lists and dicts of this trace's tensors, as `tf.data` and Keras pass. No call shares them.
 
     Those that `tf.function` passes stand for its caller's own, which eager code would change.
@@ -125,7 +125,7 @@ def _lent_containers(body: Any, own_cells: Collection[int]) -> list[Any]:
     return [each for each in nests if type(each) in (list, dict) and each and all(map(_is_traced, held_by(each)))]
 
 
-def _is_traced(value: Any) -> bool:
+def _is_traced(value: object) -> bool:
     return isinstance(value, (tf.RaggedTensor, tf.SparseTensor)) or is_staged(value)
 
 
@@ -133,6 +133,6 @@ def _passes_on(frame: FrameType) -> bool:
     return bool(frame.f_globals.get("__name__", "").startswith(("autocf.", "tensorflow.python.autograph.")))
 
 
-def _fetchable(value: Any) -> Any:
+def _fetchable(value: tf.Tensor) -> object:
     """A session cannot fetch the result of a branch itself."""
     return tf.identity(value) if is_symbolic(value) and not value.graph.is_fetchable(value) else value

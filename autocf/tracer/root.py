@@ -7,7 +7,7 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import FrameType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import tensorflow as tf
 
@@ -74,7 +74,7 @@ def _is_harmless(graph: tf.Graph, start: int) -> bool:
     return not impure_calls() and not any(map(tracing.has_lasting_effect, added))
 
 
-def _create_variable(trace: Trace | None, create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
+def _create_variable(trace: Trace | None, create: Callable[..., tf.Variable], **arguments: object) -> tf.Variable:
     """Makes it at once if its first value needs no graph, so that it outlives a region or a trace that fails."""
     while trace is not None:
         trace.variables_made, trace = trace.variables_made + 1, trace.outer

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import types
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -45,14 +44,14 @@ _OPERANDS_AGREE = {
 }
 
 # For the id of each staged value in a call, what to pass in its place.
-Replacements = dict[int, Any]
+Replacements = dict[int, object]
 
 
-def name_of(function: Any) -> str:
+def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def takes_tensors(function: Any) -> bool:
+def takes_tensors(function: object) -> bool:
     owner, inner = getattr(function, "__self__", function), getattr(function, "__func__", function)
     kinds = (function, *(owner if isinstance(owner, type) else type(owner)).__mro__)
     return (
@@ -62,12 +61,12 @@ def takes_tensors(function: Any) -> bool:
     )
 
 
-def is_operand(function: Any) -> bool:
+def is_operand(function: object) -> bool:
     """Whether a bool is a value to compute with here. Elsewhere it is an option, which Python reads."""
     return name_of(function) in _OPERANDS_AGREE
 
 
-def tensors_for_lists(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Replacements:
+def tensors_for_lists(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> Replacements:
     """For the staged lists and ranges that the operation would make one tensor of."""
     name = name_of(function)
     if type(function) is not types.FunctionType or not function.__module__.startswith(_OPERATIONS):
@@ -83,7 +82,7 @@ def tensors_for_lists(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
 
 
 def tensors_for_numbers(
-    numbers: list[Weak | TensorBacked], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    numbers: list[Weak | TensorBacked], function: object, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Replacements:
     name, agree = name_of(function), name_of(function) in _OPERANDS_AGREE
     operands = filter(_has_dtype, tf.nest.flatten([getattr(function, "__self__", None), args, kwargs]))
@@ -105,7 +104,7 @@ def tensors_for_numbers(
     return {id(number): tensor_for(number) for number in numbers}
 
 
-def _is_staged_list(value: Any) -> bool:
+def _is_staged_list(value: object) -> bool:
     if isinstance(value, Source) or is_dynamic(value):
         return True
     is_staged_sequence = isinstance(value, SEQUENCES) and any(isinstance(x, Staged) for x in walk([value]))
@@ -114,5 +113,5 @@ def _is_staged_list(value: Any) -> bool:
     )
 
 
-def _has_dtype(value: Any) -> bool:
+def _has_dtype(value: object) -> bool:
     return isinstance(value, (tf.Tensor, tf.TensorArray, tf.RaggedTensor, np.ndarray)) or is_variable(value)

@@ -143,7 +143,7 @@ def _is_staged(value: object) -> bool:
     return isinstance(value, Staged) or is_undecided(value) or is_unknown_range
 
 
-def _reached(given: Iterable[object]) -> list[Any]:
+def _reached(given: Iterable[object]) -> list[object]:
     """All that the callee can look into. The callbacks on the way are converted."""
     as_written: set[int] = set()
 
@@ -168,11 +168,13 @@ def _reached(given: Iterable[object]) -> list[Any]:
     return list(walk(given, links))
 
 
-def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call_without(
+    staged: list[Any], function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     """Calls the function again, with one staged value fewer. An overload may then take the call."""
     name = arguments.name_of(function)
 
-    def again(replacements: dict[int, Any]) -> Any:
+    def again(replacements: dict[int, object]) -> object:
         new_args, new_kwargs = _replaced((args, kwargs), replacements)
         if any(
             id(each) in replacements and replacements[id(each)] is not each
@@ -215,11 +217,11 @@ def _call_without(staged: list[Any], function: Any, args: tuple[Any, ...], kwarg
     return again(arguments.tensors_for_numbers(staged, function, args, kwargs))
 
 
-def _without_gap(value: GuardedUnion) -> Any:
+def _without_gap(value: GuardedUnion) -> object:
     return choose((pair for pair in options_of(value) if pair[1] is not NO_KEY), value.autocf_origin)
 
 
-def _replaced(value: Any, replacements: dict[int, Any]) -> Any:
+def _replaced(value: object, replacements: dict[int, object]) -> Any:
     if id(value) in replacements:
         return replacements[id(value)]
     if type(value) is slice:

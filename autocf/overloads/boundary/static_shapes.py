@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeGuard
 
 import tensorflow as tf
 
@@ -16,17 +17,19 @@ _DESCRIBING = {*"TensorShape TensorSpec RaggedTensorSpec SparseTensorSpec Tensor
 _DESCRIBING |= {"build", "compute_output_shape"}
 
 
-def takes_static_shape(function: Any) -> bool:
+def takes_static_shape(function: object) -> bool:
     name = getattr(function, "__name__", None)
     kinds = function, *type(getattr(function, "__self__", None)).__mro__
     return (name in _CHECKING or name in _DESCRIBING) and any(map(is_framework, kinds))
 
 
-def has_weak_size(value: Any) -> bool:
-    return type(value) in (list, tuple) and Weak in map(type, value)
+def has_weak_size(value: object) -> TypeGuard[Sequence[object]]:
+    return (type(value) is list or type(value) is tuple) and Weak in map(type, value)
 
 
-def call_with_shapes(call: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_with_shapes(
+    call: Callable[..., tf.Tensor], function: Any, args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     args = tuple(shape_of(each) if has_weak_size(each) else each for each in args)
     kwargs = {name: shape_of(each) if has_weak_size(each) else each for name, each in kwargs.items()}
     given = [*args, *kwargs.values()]

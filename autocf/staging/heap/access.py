@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from types import CodeType, FunctionType
-from typing import Any
 
 from autocf.loader import is_library
 from autocf.objects.classes import functions_in, is_model, is_own, is_plain_class, own_bases
@@ -19,7 +18,7 @@ from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import enclosing_traces
 
 
-def enter(code: CodeType, namespace: dict[str, Any]) -> None:
+def enter(code: CodeType, namespace: dict[str, object]) -> None:
     """Called as a function begins."""
     names = names_in(code)
     for _ in enclosing_traces():
@@ -65,7 +64,7 @@ def expose(values: Iterable[object], unconverted: bool = False) -> None:
     """Called before code that no trace can see into gets these. With `unconverted`, so do the functions they hold."""
     use, entered = usage(), []
 
-    def links(value: Any) -> Iterable[object]:
+    def links(value: object) -> Iterable[object]:
         if type(value) is FunctionType:
             if not unconverted or is_library(value):
                 return [vars(value).get("__wrapped__")] * unconverted

@@ -267,7 +267,7 @@ def inner_models(model: object) -> list[object]:
     ]
 
 
-def links_of_generator(generator: Any) -> list[Any]:
+def links_of_generator(generator: Any) -> list[object]:
     """What it used, or will use, from its start. Only the collector shows a frame's cells; the free ones come last."""
     known = _generator_links()
     if id(generator) not in known and inspect.getgeneratorstate(generator) == inspect.GEN_CREATED:

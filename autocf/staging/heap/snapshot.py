@@ -83,7 +83,7 @@ class Snapshot(Reach):
         for key in self.without_setup():
             put_back(*self.places[key])
 
-    def write_set(self, payload: Any, overlay: Places | None = None, only_payload: bool = False) -> Places:
+    def write_set(self, payload: object, overlay: Places | None = None, only_payload: bool = False) -> Places:
         """All that it takes to be on the current path: the places that changed, and the objects born on the way.
 
         `overlay` holds the further writes of a path that leads on from here.
@@ -132,7 +132,7 @@ class Snapshot(Reach):
             setup |= {name: new[name] for name in unset if not is_staged(new[name])}
         return before | setup if setup else before
 
-    def _is_new_model(self, value: Any) -> bool:
+    def _is_new_model(self, value: object) -> bool:
         if id(value) in self.seen or isinstance(value, (Staged, tf.Tensor, tracing.Assigned, int, float, str)):
             return False
         if isinstance(value, (list, tuple, dict)):
@@ -150,7 +150,7 @@ class Snapshot(Reach):
         self.places[key] = container, kept
         self.extend(values_in(kept))
 
-    def name_of(self, container: Any) -> str:
+    def name_of(self, container: object) -> str:
         """What the user calls it."""
         if id(container) in self.names:
             return self.names[id(container)]
@@ -200,18 +200,18 @@ def _becomes_built(owner: object, before: Contents, now: Fields) -> bool:
 class View:
     """The objects of one path, as that path left them."""
 
-    def __init__(self, snapshot: Snapshot, writes: Places, payload: Any = None, held: object = None) -> None:
+    def __init__(self, snapshot: Snapshot, writes: Places, payload: object = None, held: object = None) -> None:
         """`held` is whatever else holds objects of the path."""
         self.snapshot, self.writes, self.payload, self.held = snapshot, writes, payload, held
 
-    def contents(self, container: Any) -> Contents:
+    def contents(self, container: object) -> Contents:
         known = self.writes.get(id(container)) or self.snapshot.places.get(id(container))
         return known[1] if known else read(container)
 
-    def is_old(self, value: Any) -> bool:
+    def is_old(self, value: object) -> bool:
         return id(value) in self.snapshot.seen
 
-    def is_shared(self, value: Any) -> bool:
+    def is_shared(self, value: object) -> bool:
         """Whether a copy of the object could be told from the object."""
         if id(value) in frozen_objects():
             return True
@@ -234,7 +234,7 @@ class View:
         return collections.Counter(id(held) for value in values for held in mutables_in(value))
 
 
-def mutables_in(value: Any) -> Iterator[Any]:
+def mutables_in(value: object) -> Iterator[Any]:
     """The value if it is mutable, else the mutable objects that it holds directly."""
     if type(value) is types.FunctionType:
         yield value
