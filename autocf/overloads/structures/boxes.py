@@ -12,7 +12,7 @@ from typing import Any
 
 from autocf.objects.protocol import read, same_contents
 from autocf.overloads.callees import call
-from autocf.overloads.structures import dicts
+from autocf.overloads.structures import dicts, tables
 from autocf.overloads.structures.arenas import Box, boxed, copy_of
 from autocf.overloads.syntax import in_place
 from autocf.overloads.table import FINDERS
@@ -38,6 +38,9 @@ def _apply(box: Any, name: str, function: Callable[..., object], /, *args: objec
 
     def on_copy(stored: object) -> object:
         before = read(container := copy_of(stored))
+        if name == "setitem" and isinstance(container, dict) and type(args[0]) is int and args[0] not in before:
+            # Else the arena would have a kind of row for each set and order of keys.
+            tables.replace_table(container, tables.table_of(container))
         result = function(container, *(args if name in _STORING else map(loaded, args)), **kwargs)
         if not same_contents(read(container), before):
             box.autocf_arena.set(box, container)

@@ -26,6 +26,7 @@ from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.table import overload
 from autocf.staging.balancer.identity import are_identical, compared_tensors, unknown_identity
 from autocf.staging.control import cursors
+from autocf.staging.control.branches import branch
 from autocf.staging.control.conditionals import not_
 from autocf.staging.control.generators import is_fresh, used
 from autocf.staging.control.iterables import is_own_iterable, require_known_keys
@@ -164,6 +165,13 @@ def ordered(left: Any, right: Any, relation: Any) -> Any:
             throw(error)
     if (pairs := _scalar_pairs(left, right)) is not None and is_staged([left, right]):
         return _lexicographic(pairs, relation)
+    if type(left) is type(right) is tuple and left and right and type(left[-1]) is type(right[-1]) is list:
+        # As in `(cost, path)`: the lists need not be tested for equality first.
+        if (pairs := _scalar_pairs(left[:-1], right[:-1])) and is_staged([left, right]):
+            by_lists = functools.partial(ordered, left[-1], right[-1], relation)
+            return branch(
+                truth(eq(left[:-1], right[:-1])), by_lists, lambda: _lexicographic(pairs, relation), [left, right]
+            )
     if order is type(right).__lt__ and order in [kind.__lt__ for kind in SEQUENCES] and is_staged([*left, *right]):
         return converted(prelude.comparisons.ordered)(left, right, relation)
     return relation(left, right)
