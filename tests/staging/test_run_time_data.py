@@ -609,3 +609,9 @@ def test_a_branch_picks_one_of_two_slices(xs):
     part = array[: len(array) - 1] if xs[-1] > 0 else array[1:]
     part += 1
     return array, len(part)
+
+
+@in_graph(([1, 2], [1, 3]), ([1, 2, 0], [1, 2]), ([2], [1, 5]), ([1], [1]))
+def test_a_cost_and_a_path_are_ordered(xs, ys):
+    left, right = ((int(each[0]), each[1:].numpy().tolist()) for each in (xs, ys))
+    return left < right, left >= right
