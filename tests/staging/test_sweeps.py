@@ -112,6 +112,7 @@ wide = some[:, None]|out = tf.reshape(wide, [np.prod(wide.shape[:1])] + wide.sha
 out = bool(some); out = round(tf.cast(n, tf.float32) / 2); out = max(tf.cast(n, tf.uint32), i) > 0
 """
 ON_CHOICES = """
+table['c'] = 1|table['b'] = 3|out = len(list(table))
 out = fixed[:limit]; out = v[limit:]; fixed[:limit] = [5]; out = [0, *row]; out = limit.__class__ is int
 out = len((abs if i > 0 else round).__name__); out = isinstance(1, int if i > 0 else float); out = tf.is_tensor(i)
 out = Pair(i, j) == (1, 2); out = Point(i, 2) in [Point(1, 2)]; out = [Point(0, 2), Point(1, 2)].index(Point(i, 2))
@@ -135,7 +136,7 @@ out = isinstance(number + 1, int)
 out = hasattr(either, 'shape'); out = range(i) in [range(0)]
 out = next(reversed(table)) == 'b'; out = int(tf.as_string(n))
 for place, k in enumerate(fixed):|    if k == i:|        fixed.append(7)
-walk = reversed(fixed)|if i > 0:|    fixed.pop()|out = list(walk); table['c'] = 1|table['b'] = 3|out = len(list(table))
+walk = reversed(fixed)|if i > 0:|    fixed.pop()|out = list(walk)
 known = {}|keys = known.keys()|if i > 0:|    known['a'] = 1|out = len(keys)
 Kind = KeyError if i > 0 else IndexError|raise Kind('no')
 out = i == fractions.Fraction(2); out = Shelf(table).get('b', 0)
