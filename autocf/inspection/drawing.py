@@ -108,7 +108,7 @@ class _Chart:
 
     def _branch(self, graph: pygraphviz.AGraph, step: list[Operation], region: Region, ends: Ends, depth: int) -> Ends:
         branch = step[-1]
-        role = re.sub(r"_\d+$", "", branch.name.rpartition("/")[2])
+        role = re.sub(r"[._]\d+", "", branch.name.rpartition("/")[2])
         names: Sequence[str] = [f"case {number}" for number in range(len(branch.regions))]
         location, test = branch.location, region.producers.get(branch.inputs[0]) if branch.inputs else None
         if branch.kind == "If":

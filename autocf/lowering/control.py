@@ -51,11 +51,15 @@ def lower_branch(
 
 
 def _unique(name: str) -> str:
-    """Among all regions: Grappler names a node that it moves out of one after it, and fails on equal names."""
+    """Among all regions: Grappler names a node that it moves out of one after it, and fails on equal names.
+
+    A suffix `_1` would be one that a function's definition also gives,
+    and a SavedModel would mix up the two nodes' shapes.
+    """
     root = root_of(tracing.default_graph())
     root.autocf_names = counts = getattr(root, "autocf_names", None) or collections.Counter()
     counts[name] += 1
-    return name if counts[name] == 1 else f"{name}_{counts[name] - 1}"
+    return name if counts[name] == 1 else f"{name}.{counts[name] - 1}"
 
 
 def _has_gradient(slot: Slot) -> bool:

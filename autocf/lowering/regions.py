@@ -73,7 +73,9 @@ class Region:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
                 # Its gradient must be behind a barrier before it is added to those of its other uses.
                 is_summed = not passes_through and has_unknown_size(tensor) and tensor.consumers()
-                tensor = identity(tensor) if passes_through or is_summed or id(tensor) in own else tensor
+                # Two results of one node give it another's name in the definition, and its shapes in a SavedModel.
+                is_renamed = not passes_through and tensor.value_index and not tracing.regions_of(tensor.op)
+                tensor = identity(tensor) if passes_through or is_summed or is_renamed or id(tensor) in own else tensor
                 own[id(tensor)] = tensor
             if tracing.has_effects(self.graph):
                 self._ordering.__exit__(None, None, None)

@@ -132,3 +132,20 @@ def test_gradients_of_variables_that_nested_loops_read(tmp_path):
             found = tape.gradient(y, [owner.rate, owner.table], unconnected_gradients="zero")
             slopes.append(list(map(tf.convert_to_tensor, found)))
         assert_same([slopes[0]] * 2, slopes[1:])
+
+
+def test_nodes_that_give_a_branch_several_results_keep_their_shapes(tmp_path):
+    def parted(x):
+        a = b = x[0]
+        c = x[:1]
+        if a > 0:
+            a, b = tf.unstack(x[:2])
+            c, *_ = tf.unstack(x[:, None])
+        return a, b, c
+
+    module = tf.Module()
+    module.parted = autocf.function(parted, [tf.TensorSpec([3])])
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    for x in map(tf.constant, ([1.0, 2.0, 3.0], [-1.0, 2.0, 3.0])):
+        assert_same(parted(x), loaded.parted(x))
