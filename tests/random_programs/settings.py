@@ -1,5 +1,6 @@
 """Calls a program, and takes its gradient, from where people call functions other than directly."""
 
+import itertools
 import tempfile
 import zlib
 
@@ -19,8 +20,14 @@ def inside_tf_function(staged, differentiated, module):
 
 
 def in_a_dataset(staged, differentiated, module):
-    mapped = inside_tf_function(staged, differentiated, module)
-    return lambda *values: next(iter(tf.data.Dataset.from_tensors(values).map(mapped)))
+    """Making an iterator rewrites the pipeline, which is slow, so only the first call does."""
+    mapped, calls = inside_tf_function(staged, differentiated, module), itertools.count()
+
+    def run(*values):
+        data = tf.data.Dataset.from_tensors(values).map(mapped)
+        return data.get_single_element() if next(calls) else next(iter(data))
+
+    return run
 
 
 def through_a_saved_model(staged, differentiated, module):
