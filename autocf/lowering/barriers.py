@@ -27,6 +27,11 @@ def insert_input_barriers(graph: tf.Graph) -> None:
         tracing.set_input(op, place, barriers[tensor.name])
 
 
+def summed_output(tensor: tf.Tensor) -> tf.Tensor:
+    """For a result of unknown size that its region also uses. In a saved graph, only this parts the two gradients."""
+    return _barrier(tensor) if is_differentiable(tensor) and not tracing.in_xla_context() else tensor
+
+
 def insert_gradient_barriers(outputs: list[tf.Tensor]) -> None:
     """The gradient of a region is a region too, and these are its inputs."""
     for op in {tensor.op for tensor in outputs if is_differentiable(tensor)}:

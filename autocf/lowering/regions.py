@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers
+from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers, summed_output
 from autocf.tf_private import functions, tracing
 from autocf.tf_private.emitting import constant, emit, identity, new_list
 from autocf.types import Slot
@@ -73,6 +73,7 @@ class Region:
                 passes_through = getattr(tensor, "graph", None) is not self.graph or tensor.op.type == "Placeholder"
                 # Its gradient must be behind a barrier before it is added to those of its other uses.
                 is_summed = not passes_through and has_unknown_size(tensor) and tensor.consumers()
+                tensor = summed_output(tensor) if is_summed else tensor
                 # Two results of one node give it another's name in the definition, and its shapes in a SavedModel.
                 is_renamed = not passes_through and tensor.value_index and not tracing.regions_of(tensor.op)
                 tensor = identity(tensor) if passes_through or is_summed or is_renamed or id(tensor) in own else tensor

@@ -149,3 +149,23 @@ def test_nodes_that_give_a_branch_several_results_keep_their_shapes(tmp_path):
     loaded = tf.saved_model.load(tmp_path)
     for x in map(tf.constant, ([1.0, 2.0, 3.0], [-1.0, 2.0, 3.0])):
         assert_same(parted(x), loaded.parted(x))
+
+
+def test_the_gradient_of_a_result_whose_size_one_branch_demands(tmp_path):
+    def grown(x):
+        row = tf.stack([x])
+        if x < 0:
+            while len(row) < 3:
+                row = tf.concat([[x], row], 0)
+            x, _, _ = tf.unstack(row, 3)
+        return x * x, row
+
+    module = tf.Module()
+    module.grown = autocf.function(grown, [tf.TensorSpec([])])
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    for x in map(tf.constant, (2.0, -3.0)):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y, _ = loaded.grown(x)
+        assert tape.gradient(y, x) == 2 * x
