@@ -1,6 +1,6 @@
 """Measures all that docs/speed.md shows, and rewrites its tables and its plot.
 
-    python -m benchmarks.report [numba] [race] [settings] [keras] [startup] [scaling] [passes]
+    python -m benchmarks.report [numba] [race] [settings] [keras] [data] [startup] [scaling] [passes]
 
 Run it on an idle machine. With no arguments it measures everything.
 """
@@ -22,7 +22,7 @@ import matplotlib
 import tensorflow as tf
 from matplotlib.figure import Figure
 
-from benchmarks import beside_numba, keras_step, passes, race, scaling, startup
+from benchmarks import beside_numba, keras_step, passes, race, run_time_data, scaling, startup
 
 DOCS = Path(__file__).parents[1] / "docs"
 STYLES = {"AutoGraph + XLA": ("#d55e00", "s"), "JAX": ("#009e73", "^"), "autocf": ("#0072b2", "o")}
@@ -79,6 +79,7 @@ SECTIONS = {
     "race": race_with_plot,
     "settings": settings_report,
     "keras": keras_step.report,
+    "data": run_time_data.report,
     "startup": startup.report,
     "scaling": scaling.report,
     "passes": passes.report,

@@ -28,7 +28,7 @@ def _is_replica() -> bool:
 
 def _check_at_once(raised: Path) -> bool:
     """A continuation opened here would keep the replicas from meeting later."""
-    if takes := _is_replica() and tracing.default_graph() is active().graph:
+    if takes := _is_replica() and tracing.default_graph() in (active().graph, tracing.replica_graph()):
         discharge(raised, is_root=True)
     return takes
 

@@ -114,7 +114,9 @@ class NativeCalls:
     @functools.cached_property
     @deep_stack()
     def _may_recompute(self) -> bool:
-        return self.source is not None or recomputing.pays(self._program.body)
+        body = self._program.body
+        has_gradient = any(value.dtype.is_floating or value.dtype.is_complex for value in body.outputs)
+        return has_gradient and (self.source is not None or recomputing.pays(body))
 
     def _gradient_of(self, concrete: Concrete) -> recomputing.Gradient | None:
         if not self._is_differentiated:

@@ -209,6 +209,12 @@ def is_in_a_loop() -> bool:
     return isinstance(graph, _GRAPHS["body"])
 
 
+def replica_graph() -> tf.Graph | None:
+    """The graph in which this thread's replica began, and can meet the others."""
+    thread = threading.current_thread()
+    return vars(thread)["graph"] if isinstance(thread, mirrored_run._MirroredReplicaThread) else None
+
+
 @contextlib.contextmanager
 def before_a_failing_merge(fail: Callable[[], None]) -> Iterator[None]:
     """Calls `fail` if this thread's replica is to meet the others in another graph than the one it began in."""

@@ -144,3 +144,17 @@ def test_a_custom_gradient_and_a_sparse_one():
                 y = each(POINTS[0], tf.constant(2))
             slopes.append(tf.convert_to_tensor(tape.gradient(y, POINTS[0])))
         assert_same(*slopes)
+
+
+def test_a_function_that_has_no_result():
+    @autocf.function
+    def checked(x):
+        while x > 1:
+            x /= 2
+        assert x > 0.6, "small"
+
+    with tf.GradientTape() as tape:
+        tape.watch(x := tf.constant([3.0, 2.25]))
+        assert checked(x[0]) is None
+        with pytest.raises(AssertionError, match="small"):
+            checked(x[1])
