@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import statistics
+import time
 import types
 from collections.abc import Callable
 
@@ -29,7 +31,7 @@ def ten_guards() -> float:
 
 
 def keras_step() -> float:
-    """The whole call, over its run alone."""
+    """A call, over the same call with a guard that checks nothing. The two take turns, and the medians are compared."""
     model = keras.Sequential([keras.Input([64]), *(keras.layers.Dense(64, "relu") for _ in range(50))])
     optimizer, x = keras.optimizers.SGD(), tf.ones([32, 64])
 
@@ -44,8 +46,14 @@ def keras_step() -> float:
 
     step(x), step(x)
     trace, inputs, references = step.specialization((x,), {})  # type: ignore[attr-defined]
-    seconds = measuring.least_seconds({"call": lambda: step(x), "run": lambda: trace(inputs, references)})
-    return seconds["call"] / seconds["run"]
+    seconds = {trace.check: [], lambda *_: (inputs, references): []}
+    for _ in range(3000):
+        for check, spent in seconds.items():
+            trace.check, start = check, time.perf_counter()
+            step(x)
+            spent.append(time.perf_counter() - start)
+    with_guard, without = map(statistics.median, seconds.values())
+    return with_guard / without
 
 
 def counter_growth() -> float:
@@ -81,7 +89,7 @@ def unnamed_data() -> float:
 if __name__ == "__main__":
     rows = [
         ("A call with ten guards, over one with none", measuring.times(ten_guards())),
-        ("A Keras train step on 50 layers, over its run with no guard", measuring.times(keras_step())),
+        ("A Keras train step on 50 layers, over the same call with no guard", f"{keras_step():.3f}x"),
         ("Memory after 100,000 calls that each change a counter", f"{counter_growth():+.1f} MB"),
         ("A first call beside 100,000 rows that it never names, over one beside none", measuring.times(unnamed_data())),
     ]
