@@ -412,6 +412,34 @@ def test_a_lasting_cache_of_what_may_change_is_refused():
         autocf.function(lambda k: price(int(k)))(tf.constant(1))
 
 
+def test_a_lasting_cache_is_refused_once_its_constant_changes():
+    rate = 2
+    scaled = functools.cache(lambda k: k * rate)
+    staged = autocf.function(lambda k: scaled(int(k)))
+    assert staged(tf.constant(4)) == 8
+    rate = 3
+    with pytest.raises(autocf.AutocfError, match="part of the key"):
+        staged(tf.constant(4))
+    keyed = functools.cache(lambda k, by: k * by)
+    assert autocf.function(lambda k: keyed(int(k), rate))(tf.constant(4)) == 12
+
+
+@pytest.mark.parametrize("options", [{"maxsize": None}, {"maxsize": 8}, {"typed": True}])
+@pytest.mark.parametrize("keywords", [{}, {"shift": 1}])
+@pytest.mark.parametrize("later_rate", [2, 3])
+def test_a_lasting_cache_that_python_filled_is_refused_if_stale(options, keywords, later_rate):
+    rate = 2
+    scaled = functools.lru_cache(**options)(lambda k, shift=0: k * rate + shift)
+    kept = scaled(4, **keywords)
+    rate = later_rate
+    staged = autocf.function(lambda k: scaled(int(k), **keywords))
+    if later_rate == 2:
+        assert staged(tf.constant(4)) == kept
+    else:
+        with pytest.raises(autocf.AutocfError, match="part of the key"):
+            staged(tf.constant(4))
+
+
 class Span:
     def __init__(self, low, high):
         self.left = self.right = None

@@ -6,6 +6,9 @@ Once an argument depends on a tensor, a run-time dict stands in for the cache. I
 from __future__ import annotations
 
 import functools
+import gc
+import re
+import weakref
 from collections.abc import Callable, Hashable
 from functools import partial
 from types import FunctionType, ModuleType
@@ -48,6 +51,8 @@ _EXPLICIT_MEMO = "keep the results in a dict that the call makes."
 # For each cached function, by its id and the kind of its arguments.
 _memos: TraceLocal[dict[Hashable, tuple[object, dict[object, object]]]] = TraceLocal(dict)
 _open_calls: TraceLocal[list[object]] = TraceLocal(list)
+# For each lasting cache, the constants that its function read in the first trace. Text keeps no object alive.
+_first_reads: weakref.WeakKeyDictionary[object, list[str]] = weakref.WeakKeyDictionary()
 
 
 def _find(function: Callable[..., object]) -> Callable[..., object] | None:
@@ -114,7 +119,41 @@ def _remembered(cached: Any, args: tuple[object, ...], kwargs: dict[str, object]
     if has_effects or may_be_stale:
         cause = f"`{name_of(cached)}` reads or changes state, and its cache is bounded or outlives the call"
         raise refusal(HIDDEN_STATE, cause, remedy=_EXPLICIT_MEMO)
+    if id(cached) in usage().lasting and _would_be_stale(cached, read):
+        cause = f"`{name_of(cached)}` reads a value that has changed, and its cache outlives the call"
+        raise refusal(HIDDEN_STATE, cause, remedy="pass that value as an argument, so that it is part of the key.")
     return result
+
+
+def _would_be_stale(cached: Any, read: list[object]) -> bool:
+    """Whether eager's cache may hold a result that the function no longer gives. The graph keeps none between runs."""
+    constants = sorted(map(repr, read))
+    if is_staged(read) or _first_reads.setdefault(cached, constants) != constants:
+        return True
+    return any(
+        _text(_eagerly(cached, args, kwargs)) != _text(_eagerly(cached.__wrapped__, args, kwargs))
+        for args, kwargs in _cached_calls(cached)
+    )
+
+
+def _text(result: object) -> str:
+    return re.sub(r" at 0x\w+", "", repr(result))
+
+
+def _cached_calls(cached: Any) -> list[tuple[tuple[object, ...], dict[str, object]]]:
+    """CPython's key is the arguments, then a bare object and each keyword and value, then the types if it is typed."""
+    entries = [each for each in gc.get_referents(cached) if type(each) is dict and each is not vars(cached)][-1]
+    is_typed, calls = cached.cache_parameters()["typed"], []
+    for key in entries:
+        items = key if type(key) is tuple else (key,)
+        mark = next((i for i, item in enumerate(items) if type(item) is object), None)
+        if mark is None:
+            calls.append((items[: len(items) // 2] if is_typed else items, dict[str, object]()))
+        else:
+            count = (len(items) - 2 * mark - 1) // 3 if is_typed else len(items)
+            keywords = items[mark + 1 :][: 2 * count]
+            calls.append((items[:mark], dict(zip(keywords[::2], keywords[1::2], strict=True))))
+    return calls
 
 
 def _memo(cached: object, kind: Hashable) -> dict[object, object]:
