@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import operator
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 CONVERTED_AS_USER_CODE = True
@@ -16,7 +16,7 @@ def is_same_item(left: object, right: object) -> bool:
     return left is right
 
 
-def ordered(left: Any, right: Any, relation: Any) -> Any:
+def ordered(left: object, right: object, relation: Callable[[object, object], object]) -> object:
     if isinstance(left, (tuple, list, deque)) and isinstance(right, (tuple, list, deque)):
         for a, b in zip(left, right):  # noqa: B905
             if not is_same_item(a, b) and a != b:
@@ -27,18 +27,18 @@ def ordered(left: Any, right: Any, relation: Any) -> Any:
     return relation(left, right)
 
 
-def precedes(left: Any, right: Any) -> Any:
+def precedes(left: Any, right: object) -> object:
     return left < right
 
 
-def contains(items: Iterable[Any], wanted: Any) -> bool:
+def contains(items: Iterable[object], wanted: object) -> bool:
     for item in items:
         if is_same_item(item, wanted) or item == wanted:
             return True
     return False
 
 
-def has_key(table: Any, key: Any) -> bool:
+def has_key(table: Mapping[object, object], key: object) -> bool:
     """What a mapping of the user's inherits."""
     try:
         table[key]
@@ -47,13 +47,13 @@ def has_key(table: Any, key: Any) -> bool:
     return True
 
 
-def in_range(item: Any, start: Any, stop: Any, step: Any) -> Any:
+def in_range(item: float, start: int, stop: int, step: int) -> bool:
     if start <= item < stop if step > 0 else stop < item <= start:
         return bool((item - start) % step == 0)
     return False
 
 
-def equal_sequences(left: Any, right: Any) -> bool:
+def equal_sequences(left: Collection[object], right: Collection[object]) -> bool:
     if len(left) != len(right):
         return False
     for a, b in zip(left, right):  # noqa: B905
@@ -62,7 +62,7 @@ def equal_sequences(left: Any, right: Any) -> bool:
     return True
 
 
-def equal_dicts(left: Any, right: Any) -> bool:
+def equal_dicts(left: Mapping[object, object], right: Mapping[object, object]) -> bool:
     if len(left) != len(right):
         return False
     for key, value in left.items():
@@ -71,7 +71,7 @@ def equal_dicts(left: Any, right: Any) -> bool:
     return True
 
 
-def compared_fields(left: Any, right: Any, name: str) -> Any:
+def compared_fields(left: Any, right: Any, name: str) -> object:
     if right.__class__ is not left.__class__:
         return NotImplemented
     for field in dataclasses.fields(type(left)):

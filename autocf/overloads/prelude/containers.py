@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
+from typing import TypeVar
 
 from autocf.overloads.prelude.comparisons import is_same_item, precedes
 
 CONVERTED_AS_USER_CODE = True
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 
 
-def item_at(items: Any, position: Any) -> Any:
+def item_at(items: Sequence[_T], position: int) -> _T:
     """The position is in range, so the overload need not check it."""
     return items[position]
 
 
-def set_item_at(items: Any, position: Any, item: object) -> None:
+def set_item_at(items: MutableSequence[_T], position: int, item: _T) -> None:
     items[position] = item
 
 
-def as_position(number: Any) -> Any:
+def as_position(number: int) -> int:
     """Says that the number is a position in some list, so that arithmetic on it needs no overflow check."""
     return number
 
 
-def sequence_parts(items: Any, count: int, star: int | None, with_rest: bool) -> tuple[Any, ...] | None:
+def sequence_parts(items: Sequence[object], count: int, star: int | None, with_rest: bool) -> tuple[object, ...] | None:
     """What the sub-patterns of a sequence pattern face."""
     if len(items) != count if star is None else len(items) < count - 1:
         return None
@@ -35,16 +37,16 @@ def sequence_parts(items: Any, count: int, star: int | None, with_rest: bool) ->
     return (*[items[place] for place in range(star)], rest, *[items[end + n] for n in range(count - 1 - star)])
 
 
-def extend(target: Any, items: Iterable[Any]) -> None:
+def extend(target: MutableSequence[_T], items: Iterable[_T]) -> None:
     for item in items:
         target.append(item)
 
 
-def paired(keys: Any, items: Any) -> list[Any]:
+def paired(keys: Sequence[_U], items: Sequence[_T]) -> list[tuple[_U, _T]]:
     return [(item_at(keys, place), item_at(items, place)) for place in range(len(items))]
 
 
-def merge_sort(pairs: list[Any], reverse: object) -> list[object]:
+def merge_sort(pairs: list[tuple[object, _T]], reverse: object) -> list[_T]:
     size, width = len(pairs), 1
     while width < size:
         merged = []
@@ -64,7 +66,7 @@ def merge_sort(pairs: list[Any], reverse: object) -> list[object]:
     return [item for _, item in pairs]
 
 
-def insertion_sort(pairs: list[Any], reverse: Any) -> list[Any]:
+def insertion_sort(pairs: list[tuple[object, _T]], reverse: object) -> list[_T]:
     """For a list of known length, which so keeps it."""
     for end in range(1, len(pairs)):
         place, moving = end, pairs[end]
@@ -79,31 +81,31 @@ def insertion_sort(pairs: list[Any], reverse: Any) -> list[Any]:
     return [item for _, item in pairs]
 
 
-def index(items: Iterable[Any], wanted: Any) -> Any:
+def index(items: Iterable[object], wanted: object) -> int:
     for position, item in enumerate(items):
         if is_same_item(item, wanted) or item == wanted:
             return position
     raise ValueError("the item is not in the list")
 
 
-def count(items: Iterable[Any], wanted: Any) -> Any:
+def count(items: Iterable[object], wanted: object) -> int:
     return sum(1 for item in items if is_same_item(item, wanted) or item == wanted)
 
 
-def without(items: Any, position: Any) -> list[Any]:
+def without(items: Iterable[_T], position: int) -> list[_T]:
     return [item for number, item in enumerate(items) if number != position]
 
 
-def inserted(items: Any, position: Any, new: Any) -> list[Any]:
+def inserted(items: list[_T], position: int, new: _T) -> list[_T]:
     return items[:position] + [new] + items[position:]
 
 
-def rotated(items: Any, steps: Any) -> list[Any]:
+def rotated(items: list[_T], steps: int) -> list[_T]:
     cut = -steps % max(len(items), 1)
     return items[cut:] + items[:cut]
 
 
-def places_of(part: slice, size: Any) -> Any:
+def places_of(part: slice, size: int) -> range:
     """`range(*part.indices(size))`."""
     step = 1 if part.step is None else part.step
     if step == 0:
@@ -117,11 +119,11 @@ def places_of(part: slice, size: Any) -> Any:
     return range(start, stop, step)
 
 
-def stepped(items: Any, part: slice) -> list[Any]:
+def stepped(items: Sequence[_T], part: slice) -> list[_T]:
     return [items[place] for place in places_of(part, len(items))]
 
 
-def set_stepped(items: Any, part: slice, new: list[Any]) -> None:
+def set_stepped(items: MutableSequence[_T], part: slice, new: list[_T]) -> None:
     places = places_of(part, len(items))
     if len(places) != len(new):
         raise ValueError("attempt to assign a sequence to an extended slice of another size")
@@ -129,6 +131,6 @@ def set_stepped(items: Any, part: slice, new: list[Any]) -> None:
         items[place] = new[number]
 
 
-def for_each_pair(pairs: Iterable[Any], take: Callable[..., None], target: object) -> None:
+def for_each_pair(pairs: Iterable[tuple[object, object]], take: Callable[..., None], target: object) -> None:
     for first, second in pairs:
         take(target, first, second)

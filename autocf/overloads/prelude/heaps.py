@@ -2,46 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
+from typing import Any, TypeVar
 
 from autocf.overloads.prelude.comparisons import precedes
 from autocf.overloads.prelude.containers import as_position, item_at, set_item_at
 
 CONVERTED_AS_USER_CODE = True
+_T = TypeVar("_T")
 
 
-def heappush(heap: Any, item: Any) -> None:
+def heappush(heap: list[_T], item: _T) -> None:
     heap.append(item)
     rise(heap, item, len(heap) - 1, 0)
 
 
-def heappop(heap: Any) -> Any:
+def heappop(heap: list[_T]) -> _T:
     last = heap.pop()
     return replace_least(heap, last) if heap else last
 
 
-def heapreplace(heap: Any, item: Any) -> Any:
+def heapreplace(heap: list[_T], item: _T) -> _T:
     if not heap:
         raise IndexError("index out of range")
     return replace_least(heap, item)
 
 
-def heappushpop(heap: Any, item: Any) -> Any:
+def heappushpop(heap: list[_T], item: _T) -> _T:
     return replace_least(heap, item) if heap and precedes(item_at(heap, 0), item) else item
 
 
-def heapify(heap: Any) -> None:
+def heapify(heap: list[_T]) -> None:
     for place in range(len(heap) // 2 - 1, -1, -1):
         sink(heap, item_at(heap, place), place)
 
 
-def replace_least(heap: Any, item: Any) -> Any:
+def replace_least(heap: list[_T], item: _T) -> _T:
     least = item_at(heap, 0)
     sink(heap, item, 0)
     return least
 
 
-def rise(heap: Any, item: Any, place: Any, top: Any) -> None:
+def rise(heap: list[_T], item: _T, place: int, top: int) -> None:
     while place > top and precedes(item, item_at(heap, (place - 1) // 2)):
         above = as_position((place - 1) // 2)
         set_item_at(heap, place, item_at(heap, above))
@@ -49,7 +51,7 @@ def rise(heap: Any, item: Any, place: Any, top: Any) -> None:
     set_item_at(heap, place, item)
 
 
-def sink(heap: Any, item: Any, top: Any) -> None:
+def sink(heap: list[_T], item: _T, top: int) -> None:
     """Moves the lesser child up all the way to a leaf, and lets the item rise from there."""
     place, size = top, len(heap)
     while place < size // 2:
@@ -60,23 +62,27 @@ def sink(heap: Any, item: Any, top: Any) -> None:
     rise(heap, item, place, top)
 
 
-def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
+def nsmallest(n: int, iterable: Iterable[Any], key: Callable[..., Any] | None = None) -> list[object]:
     return sorted(iterable, key=key)[: max(n, 0)]
 
 
-def nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
+def nlargest(n: int, iterable: Iterable[Any], key: Callable[..., Any] | None = None) -> list[object]:
     return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
 
 
-def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def bisect_left(
+    a: Sequence[_T], x: object, lo: int = 0, hi: int | None = None, *, key: Callable[[_T], object] | None = None
+) -> int:
     return bisected(a, lo, hi, lambda item: precedes(item if key is None else key(item), x))
 
 
-def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def bisect_right(
+    a: Sequence[_T], x: object, lo: int = 0, hi: int | None = None, *, key: Callable[[_T], object] | None = None
+) -> int:
     return bisected(a, lo, hi, lambda item: not precedes(x, item if key is None else key(item)))
 
 
-def bisected(items: Any, low: Any, high: Any, is_before: Any) -> Any:
+def bisected(items: Sequence[_T], low: int, high: int | None, is_before: Callable[[_T], object]) -> int:
     if low < 0:
         raise ValueError("lo must be non-negative")
     high = len(items) if high is None else high
@@ -89,9 +95,13 @@ def bisected(items: Any, low: Any, high: Any, is_before: Any) -> Any:
     return low
 
 
-def insort_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+def insort_left(
+    a: MutableSequence[_T], x: _T, lo: int = 0, hi: int | None = None, *, key: Callable[[_T], object] | None = None
+) -> None:
     a.insert(bisect_left(a, x if key is None else key(x), lo, hi, key=key), x)
 
 
-def insort_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+def insort_right(
+    a: MutableSequence[_T], x: _T, lo: int = 0, hi: int | None = None, *, key: Callable[[_T], object] | None = None
+) -> None:
     a.insert(bisect_right(a, x if key is None else key(x), lo, hi, key=key), x)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from autocf.overloads.prelude.reductions import prod
 
 CONVERTED_AS_USER_CODE = True
 
 
-def factorial(number: Any) -> Any:
+def factorial(number: int) -> int:
     if number < 0:
         raise ValueError("factorial() not defined for negative values")
     return prod(range(2, number + 1))
 
 
-def comb(n: Any, k: Any) -> Any:
+def comb(n: int, k: int) -> int:
     if n < 0 or k < 0:
         raise ValueError("n and k must be non-negative integers")
     result = int(k <= n)
@@ -24,11 +22,11 @@ def comb(n: Any, k: Any) -> Any:
     return result
 
 
-def lcm(a: Any, b: Any) -> Any:
+def lcm(a: int, b: int) -> int:
     return abs(a // gcd(a, b) * b) if a != 0 and b != 0 else 0
 
 
-def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
+def power_modulo(base: int, exponent: int, modulus: int) -> int:
     if modulus == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
     if exponent < 0:
@@ -41,18 +39,18 @@ def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
     return result
 
 
-def bit_length(number: Any) -> Any:
+def bit_length(number: int) -> int:
     length = 0
     while abs(number) >> length:
         length += 1
     return length
 
 
-def bit_count(number: Any) -> Any:
+def bit_count(number: int) -> int:
     return sum(abs(number) >> place & 1 for place in range(bit_length(number)))
 
 
-def gcd(a: Any, b: Any) -> Any:
+def gcd(a: int, b: int) -> int:
     while b != 0:
         a, b = b, a % b
     return abs(a)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from autocf.overloads.prelude.comparisons import is_same_item
 from autocf.overloads.prelude.iterators import NOTHING
 
 CONVERTED_AS_USER_CODE = True
+_T = TypeVar("_T")
 
 
-def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+def accumulate(
+    iterable: Iterable[_T], func: Callable[[_T, _T], _T] | None = None, *, initial: _T | None = None
+) -> Iterator[_T]:
     total = NOTHING
     if initial is not None:
         total = initial
@@ -21,24 +24,24 @@ def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None
         yield total
 
 
-def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+def chain(*iterables: Iterable[_T]) -> Iterator[_T]:
     for items in iterables:
         yield from items
 
 
-def from_iterable(iterables: Iterable[Iterable[Any]]) -> Iterator[Any]:
+def from_iterable(iterables: Iterable[Iterable[_T]]) -> Iterator[_T]:
     for items in iterables:
         yield from items
 
 
-def takewhile(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+def takewhile(function: Callable[[_T], object], items: Iterable[_T]) -> Iterator[_T]:
     for item in items:
         if not function(item):
             return
         yield item
 
 
-def dropwhile(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+def dropwhile(function: Callable[[_T], object], items: Iterable[_T]) -> Iterator[_T]:
     drops = True
     for item in items:
         drops = drops and bool(function(item))
@@ -46,24 +49,24 @@ def dropwhile(function: Any, items: Iterable[Any]) -> Iterator[Any]:
             yield item
 
 
-def filterfalse(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+def filterfalse(function: Callable[[_T], object] | None, items: Iterable[_T]) -> Iterator[_T]:
     for item in items:
         if not (item if function is None else function(item)):
             yield item
 
 
-def compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
+def compress(data: Iterable[_T], selectors: Iterable[object]) -> Iterator[_T]:
     for item, is_kept in zip(data, selectors):  # noqa: B905
         if is_kept:
             yield item
 
 
-def starmap(function: Any, rows: Iterable[Any]) -> Iterator[Any]:
+def starmap(function: Callable[..., _T], rows: Iterable[Iterable[object]]) -> Iterator[_T]:
     for row in rows:
         yield function(*row)
 
 
-def pairwise(items: Iterable[Any]) -> Iterator[Any]:
+def pairwise(items: Iterable[_T]) -> Iterator[tuple[_T, _T]]:
     previous = NOTHING
     for item in items:
         if previous is not NOTHING:
@@ -71,9 +74,9 @@ def pairwise(items: Iterable[Any]) -> Iterator[Any]:
         previous = item
 
 
-def groupby(iterable: Iterable[Any], key: Any = None) -> Iterator[Any]:
+def groupby(iterable: Iterable[_T], key: Callable[[_T], object] | None = None) -> Iterator[tuple[object, Iterator[_T]]]:
     """For a sequence, so that reading ahead cannot be seen."""
-    group: list[Any] = []
+    group: list[_T] = []
     current = None
     for item in iterable:
         label = item if key is None else key(item)
@@ -89,31 +92,31 @@ def groupby(iterable: Iterable[Any], key: Any = None) -> Iterator[Any]:
         group.clear()
 
 
-def permutations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+def permutations(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
     pool = list(iterable)
     for places in product(range(len(pool)), repeat=r):
         if all([a != b for number, a in enumerate(places) for b in places[:number]]):
             yield tuple([pool[place] for place in places])
 
 
-def repeat(object: Any, times: Any = None) -> Iterator[Any]:
+def repeat(object: _T, times: int | None = None) -> Iterator[_T]:
     while times is None:
         yield object
     for _ in range(times):
         yield object
 
 
-def cycle(items: Iterable[Any]) -> Iterator[Any]:
+def cycle(items: Iterable[_T]) -> Iterator[_T]:
     saved = list(items)
     while saved:
         yield from saved
 
 
-def product(*iterables: Iterable[Any], repeat: int = 1) -> Iterator[Any]:
+def product(*iterables: Iterable[_T], repeat: int = 1) -> Iterator[tuple[_T, ...]]:
     return _rows([list(items) for items in iterables] * repeat, ())
 
 
-def _rows(pools: list[Any], start: tuple[Any, ...]) -> Iterator[Any]:
+def _rows(pools: list[list[_T]], start: tuple[_T, ...]) -> Iterator[tuple[_T, ...]]:
     if not pools:
         yield start
         return
@@ -121,13 +124,13 @@ def _rows(pools: list[Any], start: tuple[Any, ...]) -> Iterator[Any]:
         yield from _rows(pools[1:], (*start, item))
 
 
-def combinations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+def combinations(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
     if r < 0:
         raise ValueError("r must be non-negative")
     return _picks(list(iterable), r, 0, ())
 
 
-def _picks(pool: Any, wanted: int, first: Any, start: tuple[Any, ...]) -> Iterator[Any]:
+def _picks(pool: list[_T], wanted: int, first: int, start: tuple[_T, ...]) -> Iterator[tuple[_T, ...]]:
     if wanted == 0:
         yield start
         return
@@ -135,7 +138,7 @@ def _picks(pool: Any, wanted: int, first: Any, start: tuple[Any, ...]) -> Iterat
         yield from _picks(pool, wanted - 1, place + 1, (*start, pool[place]))
 
 
-def zip_longest(*iterables: Iterable[Any], fillvalue: Any = None) -> Iterator[Any]:
+def zip_longest(*iterables: Iterable[object], fillvalue: object = None) -> Iterator[tuple[object, ...]]:
     pools = [list(items) for items in iterables]
     for place in range(max(map(len, pools))):
         yield tuple([pool[place] if place < len(pool) else fillvalue for pool in pools])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from autocf.overloads.prelude.comparisons import precedes
@@ -12,7 +12,7 @@ from autocf.overloads.prelude.iterators import NOTHING
 CONVERTED_AS_USER_CODE = True
 
 
-def reduce(function: Any, items: Iterable[Any], total: Any = NOTHING) -> Any:
+def reduce(function: Callable[[object, object], object], items: Iterable[object], total: object = NOTHING) -> object:
     for item in items:
         total = item if total is NOTHING else function(total, item)
     if total is NOTHING:
@@ -20,13 +20,13 @@ def reduce(function: Any, items: Iterable[Any], total: Any = NOTHING) -> Any:
     return total
 
 
-def sum_(items: Iterable[Any], start: Any = 0) -> Any:
+def sum_(items: Iterable[object], start: Any = 0) -> object:
     for item in items:
         start = start + item
     return start
 
 
-def fsum(items: Iterable[Any]) -> Any:
+def fsum(items: Iterable[float]) -> float:
     """Compensated, so exact up to the last bit in all but contrived cases."""
     total = lost = 0.0
     for item in map(float, items):
@@ -37,27 +37,29 @@ def fsum(items: Iterable[Any]) -> Any:
     return total + lost
 
 
-def prod(items: Iterable[Any], *, start: Any = 1) -> Any:
+def prod(items: Iterable[object], *, start: Any = 1) -> Any:
     for item in items:
         start = start * item
     return start
 
 
-def any_(items: Iterable[Any]) -> bool:
+def any_(items: Iterable[object]) -> bool:
     for item in items:
         if item:
             return True
     return False
 
 
-def all_(items: Iterable[Any]) -> bool:
+def all_(items: Iterable[object]) -> bool:
     for item in items:
         if not item:
             return False
     return True
 
 
-def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = NOTHING) -> Any:
+def extreme(
+    name: str, items: Iterable[object], key: Callable[[object], object] | None = None, default: object = NOTHING
+) -> object:
     best = NOTHING
     for item in items:
         rank = item if key is None else key(item)

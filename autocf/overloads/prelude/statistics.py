@@ -6,41 +6,42 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from statistics import StatisticsError
-from typing import Any
+from typing import TypeVar
 
 CONVERTED_AS_USER_CODE = True
+_T = TypeVar("_T")
 
 
-def _at_least(count: int, data: Iterable[Any]) -> list[Any]:
+def _at_least(count: int, data: Iterable[_T]) -> list[_T]:
     items = list(data)
     if len(items) < count:
         raise StatisticsError(f"this requires at least {count} data point{'s' * (count > 1)}")
     return items
 
 
-def fmean(data: Iterable[Any]) -> float:
+def fmean(data: Iterable[float]) -> float:
     items = _at_least(1, data)
     return math.fsum(items) / len(items)
 
 
-def mean(data: Iterable[Any]) -> Any:
+def mean(data: Iterable[float]) -> float:
     items = _at_least(1, data)
     if all(isinstance(item, int) for item in items) and sum(items) % len(items) == 0:
         return sum(items) // len(items)
     return fmean(items)
 
 
-def median(data: Iterable[Any]) -> Any:
+def median(data: Iterable[float]) -> float:
     items = sorted(_at_least(1, data))
     middle = len(items) // 2
     return items[middle] if len(items) % 2 else (items[middle - 1] + items[middle]) / 2
 
 
-def mode(data: Iterable[Any]) -> Any:
+def mode(data: Iterable[_T]) -> _T:
     return Counter(_at_least(1, data)).most_common(1)[0][0]
 
 
-def _spread(data: Iterable[Any], lost: int) -> float:
+def _spread(data: Iterable[float], lost: int) -> float:
     items = _at_least(1 + lost, data)
     # Equal items must give zero, though their mean may be rounded.
     offsets = [item - items[0] for item in items]
@@ -48,9 +49,9 @@ def _spread(data: Iterable[Any], lost: int) -> float:
     return math.sqrt(math.fsum((offset - centre) ** 2 for offset in offsets) / (len(items) - lost))
 
 
-def stdev(data: Iterable[Any]) -> float:
+def stdev(data: Iterable[float]) -> float:
     return _spread(data, 1)
 
 
-def pstdev(data: Iterable[Any]) -> float:
+def pstdev(data: Iterable[float]) -> float:
     return _spread(data, 0)

@@ -123,9 +123,9 @@ def eq(left: Any, right: Any) -> Any:
         return weak_bool(functools.reduce(active().registry.and_, (truth(a is b or a == b) for a, b in pairs), True))
     for kind in (*SEQUENCES, dict):
         if isinstance(left, kind) and isinstance(right, kind) and needs_staging([*_items(left), *_items(right)]):
-            return converted(prelude.comparisons.equal_dicts if kind is dict else prelude.comparisons.equal_sequences)(
-                left, right
-            )
+            if isinstance(left, dict) and isinstance(right, dict):
+                return converted(prelude.comparisons.equal_dicts)(left, right)
+            return converted(prelude.comparisons.equal_sequences)(left, right)
     return left == right
 
 

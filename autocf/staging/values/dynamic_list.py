@@ -6,7 +6,7 @@ import copy
 import dataclasses
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, final
 
 import tensorflow as tf
 
@@ -40,6 +40,7 @@ class Extent:
         return self.most is not None and self.capacity is not None and self.most + count <= self.capacity
 
 
+@final
 @refusing_operators
 class DynamicList(Staged):
     """The items from `start` to `stop` of one buffer for each slot of `abstract value`."""

@@ -7,7 +7,7 @@ import enum
 import functools
 from collections.abc import Hashable, Sequence
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, final
 
 import numpy as np
 import tensorflow as tf
@@ -29,6 +29,7 @@ _digests: TraceLocal[dict[Hashable, np.ndarray]] = TraceLocal(dict, is_inherited
 _OTHER_KEY = 3
 
 
+@final
 @refusing_operators
 class Table(Staged):
     """`keys` and `values` are the contents of two lists, in the order of insertion. A deleted entry has no value."""

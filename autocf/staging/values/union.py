@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, final
 
 from autocf.errors import Location
 from autocf.objects.protocol import Missing, ObjectType, register
@@ -15,6 +15,7 @@ from autocf.staging.values.staged import Staged, forwarded, refusing_operators
 from autocf.tf_private import tracing
 
 
+@final
 @refusing_operators
 class GuardedUnion(Staged):
     """`options` pairs predicates with values. On each path that reads the union, exactly one predicate holds."""

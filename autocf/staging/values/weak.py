@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, final
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +17,7 @@ from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 NUMBERS = (bool, int, float)
 
 
+@final
 class Weak(Staged):
     """Keeps Python's arithmetic, and takes the dtype of a tensor that it meets.
 
@@ -34,6 +35,16 @@ class Weak(Staged):
         # Whether steps of one may have taken it past `bits`, though never past 64 bits.
         self.is_counted = False
         self.bits = 1 if kind is bool else min(bits, 31 if tensor.dtype == tf.int32 else 63)
+
+    if TYPE_CHECKING:
+        # The overloads install the operators, for they need control flow.
+        def _operator(self, other: object) -> Weak: ...
+
+        __add__ = __sub__ = __mul__ = __floordiv__ = __mod__ = __and__ = __or__ = _operator
+        __radd__ = __rsub__ = __rmul__ = __rfloordiv__ = __rmod__ = __rand__ = __ror__ = _operator
+        __lt__ = __le__ = __gt__ = __ge__ = _operator
+
+        def __neg__(self) -> Weak: ...
 
     def describe(self) -> str:
         return f"{'an' if self.kind is int else 'a'} {self.kind.__name__} that depends on a tensor"
@@ -72,6 +83,11 @@ class Weak(Staged):
             wide = self.to(tf.int64)
             insist((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}", OverflowError)
         return self.to(dtype)
+
+
+# A Python number, whether a tensor decides it or not.
+Integer: TypeAlias = Weak | int
+Number: TypeAlias = Weak | int | float
 
 
 def _cast(tensor: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
