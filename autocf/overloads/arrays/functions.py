@@ -279,20 +279,17 @@ def _quantile(a: object, q: Any) -> Any:
     return numpy_value(between)
 
 
-FUNCTIONS: dict[Any, Function] = {
+FUNCTIONS: dict[Function, Function] = {
     np.array: lambda object, dtype=None: numpy_value(tensor_for(object, dtype)),
     np.copy: lambda a: numpy_value(tensor_for(a)),
     np.asarray: _as_array,
     np.full: _full,
     np.full_like: _full_like,
-    **{each: lambda shape, dtype=float: _full(shape, 0, dtype) for each in (np.zeros, np.empty)},
-    **{each: lambda a, dtype=None: _full_like(a, 0, dtype) for each in (np.zeros_like, np.empty_like)},
+    np.zeros: lambda shape, dtype=float: _full(shape, 0, dtype),
+    np.zeros_like: lambda a, dtype=None: _full_like(a, 0, dtype),
     np.ones: lambda shape, dtype=float: _full(shape, 1, dtype),
     np.ones_like: lambda a, dtype=None: _full_like(a, 1, dtype),
-    **{
-        each: lambda n, *, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype)))
-        for each in (np.eye, np.identity)
-    },
+    np.identity: lambda n, *, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype))),
     np.arange: _arange,
     np.linspace: _linspace,
     np.reshape: _reshape,
@@ -330,7 +327,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.quantile: _quantile,
     np.percentile: lambda a, q: _quantile(a, q / 100),
     np.clip: _clip,
-    **dict.fromkeys((np.round, np.around), _round),
+    np.round: _round,
     np.dot: _dot,
     np.outer: lambda a, b: _view(a, tf.reshape, (-1, 1)) * _view(b, tf.reshape, (1, -1)),
     np.diag: _diag,
@@ -351,3 +348,10 @@ FUNCTIONS: dict[Any, Function] = {
         for kind in _SCALAR_TYPES
     },
 }
+_SYNONYMS: dict[Function, Function] = {
+    np.empty: np.zeros,
+    np.empty_like: np.zeros_like,
+    np.eye: np.identity,
+    np.around: np.round,
+}
+FUNCTIONS |= {synonym: FUNCTIONS[original] for synonym, original in _SYNONYMS.items()}

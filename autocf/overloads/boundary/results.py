@@ -89,7 +89,7 @@ class _Settler:
             return value
         if isinstance(value, tuple):
             parts = self._contents(tuple(value), place, seen)
-            return value if same_contents(parts, value) else tuple.__new__(kind, parts)
+            return value if same_contents(parts, value) else tuple.__new__(type(value), parts)
         is_record = is_own(kind) and is_plain_class(kind) and storage_of(kind) and not self.keeps_unions
         if not isinstance(value, (*SEQUENCES, dict)) and not is_record:
             return value
