@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,7 +18,7 @@ from autocf.tf_private import CompositeTensor, execution
 
 
 def trace_function(
-    function: Callable[..., Any], kwargs: Mapping[str, Any], *, allow_constants: bool = False
+    function: Callable[..., object], kwargs: Mapping[str, object], *, allow_constants: bool = False
 ) -> Program:
     """Converts and traces `function(**kwargs)`.
 
@@ -36,7 +35,7 @@ def trace_function(
     parameters = {key: tf.nest.map_structure(_spec, value) for key, value in given.items()}
     converted = convert(function)
 
-    def flat(*tensors: Any) -> Any:
+    def flat(*tensors: object) -> object:
         values = tf.nest.pack_sequence_as(list(parameters.values()), list(tensors), expand_composites=True)
         return converted(**dict(zip(parameters, values, strict=True)), **fixed)
 
@@ -57,11 +56,11 @@ def trace_function(
     return Program(name, body, parameters, result, fixed, reader.library)
 
 
-def _is_input(leaf: Any) -> bool:
+def _is_input(leaf: object) -> bool:
     return tf.is_tensor(leaf) or isinstance(leaf, (np.ndarray, np.generic, tf.TypeSpec, CompositeTensor))
 
 
-def _spec(leaf: Any) -> tf.TypeSpec:
+def _spec(leaf: object) -> tf.TypeSpec:
     if isinstance(leaf, tf.TypeSpec):
         return leaf
     if isinstance(leaf, tf.Variable) or not isinstance(leaf, CompositeTensor):
@@ -69,12 +68,12 @@ def _spec(leaf: Any) -> tf.TypeSpec:
     return tf.type_spec_from_value(leaf)
 
 
-def _line(function: Any) -> Location | None:
+def _line(function: Callable[..., object]) -> Location | None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return Location(code.co_filename, code.co_firstlineno) if code else None
 
 
-def _refuse_sharing(arguments: Mapping[str, Any], location: Location | None) -> None:
+def _refuse_sharing(arguments: Mapping[str, object], location: Location | None) -> None:
     names: dict[int, str] = {}
     for name, value in arguments.items():
         for leaf in filter(tf.is_tensor, tf.nest.flatten(value)):
@@ -82,7 +81,7 @@ def _refuse_sharing(arguments: Mapping[str, Any], location: Location | None) -> 
                 raise SHARED_ARGUMENT(f"the same tensor is passed as {first!r} and as {name!r}", location)
 
 
-def _frozen(body: Region, captures: Mapping[Value, Any], location: Location | None) -> Region:
+def _frozen(body: Region, captures: Mapping[Value, tf.Tensor], location: Location | None) -> Region:
     """With captured tensors, and reads of captured variables, as constants."""
     handles = {value: tensor for value, tensor in captures.items() if value.dtype in (tf.resource, tf.variant)}
 

@@ -125,7 +125,7 @@ def of_loop(state: State) -> list[Place]:
     return places
 
 
-def entering(state: State, placeholders: Sequence[Any], places: Sequence[Place]) -> dict[int, Place]:
+def entering(state: State, placeholders: Sequence[object], places: Sequence[Place]) -> dict[int, Place]:
     """The place of each tensor with which an iteration begins, by the tensor's id."""
     fields = (
         x
@@ -150,7 +150,7 @@ def _fields(
             )
 
 
-def _field(contents: object, key: object) -> Any:
+def _field(contents: object, key: object) -> object:
     return contents.get(key, UNBOUND) if type(contents) is dict else contents
 
 

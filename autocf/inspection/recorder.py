@@ -15,6 +15,7 @@ from autocf.inspection.listings import names_in
 from autocf.inspection.sites import Carried, Site, Verdict, short
 from autocf.overloads.boundary.raises import discharge
 from autocf.signals import Jump
+from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.outcomes import RAISE, RETURN
 from autocf.staging.control import handlers
 from autocf.staging.control.blocks import open_blocks
@@ -200,7 +201,7 @@ def _described(site: Site, kind: str, details: dict[str, Any]) -> Site:
     )
 
 
-def _why_loop(trips: Any, traces: int) -> str:
+def _why_loop(trips: Trips, traces: int) -> str:
     if trips.count is None:
         why = "a tensor decides when it ends"
     else:

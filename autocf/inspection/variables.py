@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import FrameType
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -40,7 +39,7 @@ class Variables:
             if isinstance(variable := frame.f_locals.get("self"), tf.Variable):
                 self.add([variable])
 
-    def restore(self) -> list[Any]:
+    def restore(self) -> list[object]:
         """Sets them back, and gives what they held."""
         held = [tf.constant(variable.numpy(), variable.dtype) for variable in self.all()]
         for variable, content in self._first.values():

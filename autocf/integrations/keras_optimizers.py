@@ -72,7 +72,7 @@ def _file_under_its_variable(table: tuple[list[object], list[object]], gradient:
 
 
 def _applied(
-    method: MethodType, gradients: list[Any], variables: list[tf.Variable], apply: Callable[[list[object]], object]
+    method: MethodType, gradients: list[object], variables: list[tf.Variable], apply: Callable[[list[object]], object]
 ) -> object:
     optimizer, registry = receiver_of(method), active().registry
     absent = [registry.decide(where(gradient, lambda option: option is None)) for gradient in gradients]

@@ -6,12 +6,13 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from autocf.lowering.exposure import exposed_operands
 from autocf.tf_private import tracing
+from autocf.types import Slot
 
 
 def insert_input_barriers(graph: tf.Graph) -> None:
@@ -50,7 +51,7 @@ def hide_size(tensor: tf.Tensor) -> tf.Tensor:
     return tracing.kept(hidden)
 
 
-def has_unknown_size(tensor: Any) -> bool:
+def has_unknown_size(tensor: tf.Tensor | Slot) -> bool:
     return not tensor.shape.is_fully_defined() and tensor.dtype not in (tf.variant, tf.resource)
 
 
@@ -66,7 +67,7 @@ def _barrier(tensor: tf.Tensor) -> tf.Tensor:
     return hidden
 
 
-def _behind_barriers(gradient: Any, op: tf.Operation, *incoming: Any) -> Any:
+def _behind_barriers(gradient: Callable[..., object], op: tf.Operation, *incoming: tf.Tensor | None) -> object:
     if not tracing.in_xla_context():
         incoming = tuple(_barrier(x) if isinstance(x, tf.Tensor) and x.dtype != tf.variant else x for x in incoming)
     return gradient(op, *incoming)

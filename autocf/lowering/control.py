@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import tensorflow as tf
 
@@ -13,7 +12,7 @@ from autocf.lowering.barriers import has_unknown_size, hide_size, is_differentia
 from autocf.lowering.regions import Region, padding, root_of, typed
 from autocf.lowering.saved_gradients import is_float_variable, reads_of
 from autocf.tf_private import tracing
-from autocf.tf_private.emitting import constant, emit, plus
+from autocf.tf_private.emitting import Index, constant, emit, plus
 from autocf.types import Slot
 
 _INDEX = Slot(tf.int32)
@@ -23,7 +22,7 @@ def lower_branch(
     test: tf.Tensor,
     regions: Sequence[Region],
     slots: Sequence[Slot],
-    outputs: Sequence[Sequence[Any]],
+    outputs: Sequence[Sequence[object]],
     resolve: Callable[[tf.Tensor], tf.Tensor],
     name: str,
 ) -> list[tf.Tensor]:
@@ -88,7 +87,7 @@ def _may_fail(region: Region) -> bool:
     return any(op.type not in ("Const", "Placeholder") for op in region.graph.get_operations())
 
 
-def as_tensor(value: Any, slot: Slot) -> tf.Tensor:
+def as_tensor(value: Index | None, slot: Slot) -> tf.Tensor:
     if value is None:
         return padding(slot)
     if isinstance(value, tf.Tensor):
@@ -113,8 +112,8 @@ class LoopBody(Region):
 
     def lower(
         self,
-        initial: Sequence[Any],
-        final: Sequence[Any],
+        initial: Sequence[object],
+        final: Sequence[object],
         going: int | None,
         parallel_iterations: int,
         name: str,
@@ -141,7 +140,7 @@ class LoopBody(Region):
         return [hide_size(result) if has_unknown_size(result) else result for result in results]
 
 
-def _entering(value: Any, slot: Slot) -> tf.Tensor:
+def _entering(value: Index | None, slot: Slot) -> tf.Tensor:
     """The loop's gradient is a loop too, and leaves where this enters."""
     tensor = as_tensor(value, slot)
     return hide_size(tensor) if has_unknown_size(slot) and is_differentiable(tensor) else tensor

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -30,10 +29,10 @@ EMPTY_INDEX = np.zeros((1 + _SMALLEST, 4), np.int64)
 TUPLE_START = np.array([_PRIMES[2], 0, -1, 0])
 
 
-def _traced_once(*slots: Slot) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+def _traced_once(*slots: Slot) -> Callable[[Callable[..., tf.Tensor]], Callable[..., tf.Tensor]]:
+    def decorate(function: Callable[..., object]) -> Callable[..., tf.Tensor]:
         @functools.cache
-        def concrete() -> Any:
+        def concrete() -> tf.types.experimental.ConcreteFunction:
             specs = [tf.TensorSpec(slot.shape, slot.dtype) for slot in slots]
             with tracing.eagerly():
                 # A copy at each call would make Grappler take minutes.
@@ -41,7 +40,7 @@ def _traced_once(*slots: Slot) -> Callable[[Callable[..., Any]], Callable[..., A
                 return GraphFunction(function, function.__name__, specs, **options).get_concrete_function()
 
         @functools.wraps(function)
-        def call(*arguments: object) -> Any:
+        def call(*arguments: object) -> tf.Tensor | tuple[tf.Tensor, ...]:
             return concrete()(*(tf.convert_to_tensor(x, slot.dtype) for x, slot in zip(arguments, slots, strict=True)))
 
         return call

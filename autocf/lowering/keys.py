@@ -13,6 +13,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from autocf.tf_private.emitting import Index
+
 Key = tuple[Any, ...]
 _WHOLE = slice(None)
 
@@ -23,7 +25,7 @@ def in_steps(source: tf.Tensor, key: Key, take: Callable[[tf.Tensor, Key], tf.Te
     return _taken(take(_taken(source, before), bounded), after)
 
 
-def _steps(item: Any) -> tuple[Key, Key, Key]:
+def _steps(item: object) -> tuple[Key, Key, Key]:
     """What one item of the key adds to each of the three subscripts."""
     if item is ...:
         return (item,), (item,), (item,)
@@ -39,7 +41,7 @@ def _steps(item: Any) -> tuple[Key, Key, Key]:
     return (slice(None, None, sign),), (slice(*bounds),), (slice(None, None, abs(step)),)
 
 
-def _facing(place: Any, sign: Any) -> Any:
+def _facing(place: Index, sign: tf.Tensor) -> Index:
     """Place p of an axis is place -1 - p of its reverse."""
     if tf.is_tensor(sign):
         return tf.cast(tf.where(sign < 0, -1 - place, place), sign.dtype)
@@ -70,14 +72,14 @@ def by_axis(source: tf.Tensor, key: Key) -> tuple[tf.Tensor, tf.Tensor]:
     return _taken(source, tuple(rest)), is_safe
 
 
-def _from_the_front(index: Any, length: tf.Tensor) -> Any:
+def _from_the_front(index: Index, length: tf.Tensor) -> object:
     """An index that is out of range stays so, for its check."""
     index = tf.convert_to_tensor(index)
     length = tf.cast(length, index.dtype)
     return tf.where((index < 0) & (index >= -length), index + length, index)
 
 
-def _clamped(bound: Any, default: Any, length: Any) -> Any:
+def _clamped(bound: tf.Tensor | None, default: Index, length: Index) -> Index:
     if bound is None:
         return default
     bound = tf.convert_to_tensor(bound)
@@ -93,7 +95,7 @@ def _taken(source: tf.Tensor, key: Key) -> tf.Tensor:
     return source if all(map(_takes_all, key)) else source[key]
 
 
-def _takes_all(item: Any) -> bool:
+def _takes_all(item: slice) -> bool:
     if type(item) is not slice:
         return item is ...
     return item.start is None and item.stop is None and not tf.is_tensor(item.step) and item.step in (None, 1)

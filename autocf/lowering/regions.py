@@ -6,13 +6,13 @@ import functools
 import itertools
 import threading
 from collections.abc import Sequence
-from typing import Any
+from contextlib import AbstractContextManager
 
 import tensorflow as tf
 
 from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers, summed_output
 from autocf.tf_private import functions, tracing
-from autocf.tf_private.emitting import constant, emit, identity, new_list
+from autocf.tf_private.emitting import Index, constant, emit, identity, new_list
 from autocf.types import Slot
 
 _DRAWS_IN_A_REGION = 1 << 12
@@ -21,7 +21,7 @@ _serials = itertools.count()
 
 class _Entered(threading.local):
     def __init__(self) -> None:
-        self.scopes: list[tuple[Region, Any]] = []
+        self.scopes: list[tuple[Region, AbstractContextManager[object]]] = []
 
 
 _entered = _Entered()
@@ -131,7 +131,7 @@ def typed(tensor: tf.Tensor, slot: Slot) -> tf.Tensor:
     return tensor
 
 
-def padding(slot: Slot, reserved: Any = 0) -> tf.Tensor:
+def padding(slot: Slot, reserved: Index = 0) -> tf.Tensor:
     """A value for a slot that nothing reads on this path."""
     if slot.element:
         return new_list(slot.element.dtype, slot.element.dims, reserved)

@@ -130,13 +130,13 @@ def write(container: object, contents: Contents | Sequence[object]) -> None:
     storage(container).write(container, contents)
 
 
-def blank_like(model: object) -> Any:
+def blank_like(model: object) -> object:
     blank = storage(model).blank
     assert blank is not None, f"a {type(model).__name__} cannot be copied"
     return blank(model)
 
 
-def values_in(contents: Contents) -> Collection[Any]:
+def values_in(contents: Contents) -> Collection[object]:
     return contents.values() if isinstance(contents, dict) else () if type(contents) is Hidden else contents
 
 
@@ -154,7 +154,7 @@ def held_by(value: object) -> list[object]:
     return [*values_in(entry.storage.read(value))] if entry.storage else [*entry.parts(value)]
 
 
-def walk(roots: Iterable[object], links: Links = held_by, seen: dict[int, Any] | None = None) -> Iterator[Any]:
+def walk(roots: Iterable[object], links: Links = held_by, seen: dict[int, object] | None = None) -> Iterator[Any]:
     """Each object that the roots lead to, once, but for plain numbers and None. `seen` gathers them by id."""
     pending, seen = [*roots][::-1], {} if seen is None else seen
     while pending:

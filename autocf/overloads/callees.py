@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 import tensorflow as tf
 
@@ -51,7 +51,7 @@ _OF_A_NAMED_TUPLE = ("_replace", "_make", "_asdict")
 _LOCKS = (type(threading.Lock()), type(threading.RLock()), threading.Condition, threading.Semaphore)
 
 
-def call(function: Any) -> Any:
+def call(function: object) -> Any:
     function = narrow(function)
     kind = type(function)
     if kind is GuardedUnion:
@@ -110,7 +110,7 @@ def _only_holds(function: object, code: FunctionType | None) -> bool:
     return not is_opted_out(code) and (id(function) in _HOLDERS or package in _HOLDING_PACKAGES or is_named_tuples)
 
 
-def _walks_its_arguments(function: Any, code: Any) -> bool:
+def _walks_its_arguments(function: object, code: object) -> bool:
     """Of the callees that may be given staged values, those that would move an iterator on."""
     if isinstance(function, type):
         return issubclass(function, tuple) and not hasattr(function, "_fields")
@@ -157,7 +157,7 @@ def with_(manager: Any, body: Callable[..., object], dead: Collection[str]) -> S
     kind = type(manager)
     is_foreign = not is_own(kind) and hasattr(kind, "__exit__") and not issubclass(kind, (Staged, *_LOCKS))
     is_impure = is_foreign and effect_of(manager.__exit__) is Effect.UNKNOWN
-    return cast(Signal, handlers.with_(_Foreign(manager) if is_impure else manager, body, dead))
+    return handlers.with_(_Foreign(manager) if is_impure else manager, body, dead)
 
 
 class _Foreign:

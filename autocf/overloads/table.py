@@ -5,34 +5,35 @@ from __future__ import annotations
 import builtins
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.staging.control.splitting import splitting
 from autocf.staging.conversion import converted
 from autocf.staging.trace import refusal
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
 # By the id of the original.
-OVERLOADS: dict[int, Callable[..., Any]] = {}
+OVERLOADS: dict[int, Callable[..., object]] = {}
 # For callees that are made on demand, such as bound methods. Each gives an overload, or None.
-FINDERS: list[Callable[[Any], Callable[..., Any] | None]] = []
+FINDERS: list[Callable[[Any], Callable[..., object] | None]] = []
 
 
-def overload_of(function: object) -> Callable[..., Any] | None:
+def overload_of(function: object) -> Callable[..., object] | None:
     return OVERLOADS.get(id(function)) or next(filter(None, (find(function) for find in FINDERS)), None)
 
 
-def overload(original: Any, splits: bool = True) -> Callable[[Any], Any]:
+def overload(original: object, splits: bool = True) -> Callable[[_Function], _Function]:
     """With `splits`, the overload never sees a union among its positional arguments."""
 
-    def register(function: Any) -> Any:
-        OVERLOADS[id(original)] = splitting(function) if splits else function
-        return OVERLOADS[id(original)]
+    def register(function: _Function) -> _Function:
+        OVERLOADS[id(original)] = staged = splitting(function) if splits else function
+        return staged
 
     return register
 
 
-def overload_with_prelude(module: Any, plain: Any, names: str) -> None:
+def overload_with_prelude(module: object, plain: object, names: str) -> None:
     """Overloads each named function of the module with its namesake in `plain`, a module of the prelude."""
     for name in names.split():
         function = getattr(plain, f"{name}_" if module is builtins else name)
@@ -41,7 +42,7 @@ def overload_with_prelude(module: Any, plain: Any, names: str) -> None:
         )
 
 
-def with_known_options(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def with_known_options(name: str, function: Callable[..., object]) -> Callable[..., object]:
     """For an overload that takes fewer parameters than its original. The others are refused."""
 
     def checked(*args: object, **kwargs: object) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ class TailCall(NamedTuple):
     kwargs: dict[str, Any]
 
 
-def tail(function: Any) -> Any:
+def tail(function: Any) -> Callable[..., object]:
     """A function that ends by calling itself under a tensor condition hands the call back, to be made in a loop."""
     trace, callee = active(), call(function)
     current = open_calls()[-1] if open_calls() else None
@@ -36,7 +37,7 @@ def tail(function: Any) -> Any:
     return lambda *args, **kwargs: TailCall(args, kwargs)
 
 
-def _keep_calling(function: Any, first: Any) -> Any:
+def _keep_calling(function: Callable[..., object], first: object) -> object:
     result = first
 
     def step() -> None:
@@ -45,13 +46,13 @@ def _keep_calling(function: Any, first: Any) -> Any:
         driven_calls().append(True)
         result = function(*call.args, **call.kwargs)
 
-    def goes_on() -> Any:
+    def goes_on() -> object:
         return weak_bool(where(result, lambda option: type(option) is TailCall))
 
     while_(goes_on, step, None, (), step.__closure__ or ())
     return choose(_only(result, False))
 
 
-def _only(result: Any, is_call: bool) -> list[tuple[Any, Any]]:
+def _only(result: object, is_call: bool) -> list[tuple[Any, Any]]:
     options = result.autocf_options if type(result) is GuardedUnion else [(True, result)]
     return [(test, option) for test, option in options if (type(option) is TailCall) is is_call]

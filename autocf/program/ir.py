@@ -211,7 +211,7 @@ def decode(attribute: AttrValue) -> Any:
     return [_decode(part.name, item) for part, items in attribute.list.ListFields() for item in items]
 
 
-def _decode(kind: str, item: Any) -> Any:
+def _decode(kind: str, item: Any) -> object:
     if kind == "type":
         return tf.as_dtype(item)
     if kind == "shape":

@@ -89,7 +89,7 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program {self.name}({', '.join(self.parameters)})>"
 
-    def __call__(self, /, **arguments: Any) -> Any:
+    def __call__(self, /, **arguments: object) -> object:
         self._check_names(arguments)
         tensors = [t for name, specs in self.parameters.items() for t in self._tensors(name, specs, arguments[name])]
         try:
@@ -100,7 +100,7 @@ class Program:
         leaves = [next(outputs) if isinstance(leaf, tf.TensorSpec) else leaf for leaf in leaves]
         return tf.nest.pack_sequence_as(self.result, leaves, expand_composites=True)
 
-    def _check_names(self, arguments: Mapping[str, Any]) -> None:
+    def _check_names(self, arguments: Mapping[str, object]) -> None:
         if missing := [name for name in self.parameters if name not in arguments]:
             raise TypeError(f"{self.name}() is missing the argument {', '.join(map(repr, missing))}")
         if extra := [name for name in arguments if name not in self.parameters and name not in self.fixed]:
@@ -109,7 +109,7 @@ class Program:
             if tf.is_tensor(given := arguments.get(name, value)) or given != value:
                 raise TypeError(f"{self.name}() was traced with {name}={value!r}, and cannot take {given!r}")
 
-    def _tensors(self, name: str, specs: Any, given: Any) -> list[tf.Tensor]:
+    def _tensors(self, name: str, specs: object, given: object) -> list[tf.Tensor]:
         tensors = []
         try:
             for spec, leaf in zip(tf.nest.flatten(specs), flatten_up_to(specs, given), strict=True):

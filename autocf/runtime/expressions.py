@@ -7,13 +7,13 @@ from typing import Any
 from autocf.signals import Thunk, current, traces
 
 
-def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:
+def if_exp(test: object, if_true: Thunk, if_false: Thunk) -> object:
     if traces and (staged := current.staged):
         return staged.if_exp(test, if_true, if_false)
     return if_true() if test else if_false()
 
 
-def and_(value: Any, *rest: Thunk) -> Any:
+def and_(value: object, *rest: Thunk) -> object:
     if traces and (staged := current.staged):
         return staged.and_(value, *rest)
     for operand in rest:
@@ -23,7 +23,7 @@ def and_(value: Any, *rest: Thunk) -> Any:
     return value
 
 
-def or_(value: Any, *rest: Thunk) -> Any:
+def or_(value: object, *rest: Thunk) -> object:
     if traces and (staged := current.staged):
         return staged.or_(value, *rest)
     for operand in rest:
@@ -33,7 +33,7 @@ def or_(value: Any, *rest: Thunk) -> Any:
     return value
 
 
-def both(value: Any, *rest: Thunk) -> Any:
+def both(value: object, *rest: Thunk) -> object:
     """`and` where only its truth is used, so that the operands need not have one type."""
     if traces and (staged := current.staged):
         return staged.both(value, *rest)
@@ -44,7 +44,7 @@ def both(value: Any, *rest: Thunk) -> Any:
     return value
 
 
-def either(value: Any, *rest: Thunk) -> Any:
+def either(value: object, *rest: Thunk) -> object:
     """`or` where only its truth is used."""
     if traces and (staged := current.staged):
         return staged.either(value, *rest)
@@ -55,27 +55,27 @@ def either(value: Any, *rest: Thunk) -> Any:
     return value
 
 
-def not_(value: Any) -> Any:
+def not_(value: object) -> object:
     return staged.not_(value) if traces and (staged := current.staged) else not value
 
 
-def is_(left: Any, right: Any) -> Any:
+def is_(left: object, right: object) -> object:
     return staged.is_(left, right) if traces and (staged := current.staged) else left is right
 
 
-def in_(item: Any, container: Any) -> Any:
+def in_(item: Any, container: Any) -> object:
     return staged.in_(item, container) if traces and (staged := current.staged) else item in container
 
 
-def eq(left: Any, right: Any) -> Any:
+def eq(left: object, right: object) -> object:
     return staged.eq(left, right) if traces and (staged := current.staged) else left == right
 
 
-def ne(left: Any, right: Any) -> Any:
+def ne(left: object, right: object) -> object:
     return staged.ne(left, right) if traces and (staged := current.staged) else left != right
 
 
-def bound(read: Thunk, free: bool = False) -> Any:
+def bound(read: Thunk, free: bool = False) -> object:
     """Reads a variable that may be unbound. A `free` one belongs to an enclosing function."""
     try:
         value = read()
@@ -91,7 +91,7 @@ def unbound_local(name: str) -> UnboundLocalError:
     return UnboundLocalError(f"cannot access local variable {name!r} where it is not associated with a value")
 
 
-def check(test: Any, message: Thunk | None = None) -> bool:
+def check(test: object, message: Thunk | None = None) -> bool:
     """The work of an `assert`."""
     if traces and (staged := current.staged):
         staged.check(test, message)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 _MATCH_SELF = 1 << 22  # CPython's flag for classes such as int, whose one positional pattern faces the subject.
 _MISSING = object()
 
 
-def matched(*captures: Any) -> bool:
+def matched(*captures: object) -> bool:
     """Lets the captures of a pattern stand in a condition."""
     return True
 
 
-def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> tuple[Any, ...] | None:
+def match_sequence(
+    subject: object, count: int, star: int | None = None, with_rest: bool = True
+) -> tuple[object, ...] | None:
     """`count` patterns, of which the one at `star` takes the rest. `*_` does not look at it, however long it is."""
     match subject:
         case [*_] if star is None:
@@ -29,7 +29,7 @@ def match_sequence(subject: Any, count: int, star: int | None = None, with_rest:
     return None
 
 
-def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> tuple[Any, ...] | None:
+def match_mapping(subject: object, keys: tuple[object, ...], with_rest: bool = False) -> tuple[object, ...] | None:
     match subject:
         case {} if not keys or len(subject) >= len(keys):
             values = []
@@ -45,7 +45,9 @@ def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) 
     return None
 
 
-def match_class(subject: Any, kind: Any, positional: int = 0, names: tuple[str, ...] = ()) -> tuple[Any, ...] | None:
+def match_class(
+    subject: object, kind: object, positional: int = 0, names: tuple[str, ...] = ()
+) -> tuple[object, ...] | None:
     if not isinstance(kind, type):
         raise TypeError("called match pattern must be a class")
     if not isinstance(subject, kind):

@@ -12,7 +12,7 @@ _REACH = 40
 _lock = threading.RLock()
 
 
-def with_headroom(body: Callable[[], Any]) -> Any:
+def with_headroom(body: Callable[[], object]) -> object:
     """Raises the recursion limit while the body runs, so that a level counts once. Endless recursion still ends."""
     frame: Any = sys._getframe()
     extra = 0

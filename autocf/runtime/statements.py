@@ -20,7 +20,7 @@ def staging() -> Staging:
     return operators
 
 
-def run(body: Branch, captured: Names = (), recursive: bool = False) -> Any:
+def run(body: Branch, captured: Names = (), recursive: bool = False) -> object:
     """Runs a function's body. This is where converted code notices that TensorFlow is tracing it.
 
     `captured` names the parameters that the body assigns and that a closure may still read after the call.
@@ -31,7 +31,7 @@ def run(body: Branch, captured: Names = (), recursive: bool = False) -> Any:
     return result.value if type(result) is Return else result
 
 
-def if_(test: Any, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Signal:
+def if_(test: object, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Signal:
     if traces and (staged := current.staged):
         return staged.if_(test, if_true, if_false, elifs, dead)
     if test:
@@ -52,7 +52,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names
     return None if orelse is None else orelse()
 
 
-def for_(items: Iterable[Any], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
+def for_(items: Iterable[object], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
     if traces and (staged := current.staged):
         return staged.for_(items, body, orelse, dead)
     for item in items:
@@ -94,7 +94,7 @@ def handler_for(error: BaseException, handlers: Clauses) -> Branch | None:
     return None
 
 
-def catches(classes: Any, error: BaseException) -> bool:
+def catches(classes: object, error: BaseException) -> bool:
     """Whether `except classes` takes the error. Unlike `isinstance`, it ignores virtual subclasses."""
     caught = False
     for kind in classes if isinstance(classes, tuple) else (classes,):

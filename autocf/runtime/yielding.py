@@ -25,7 +25,7 @@ def run(body: Branch) -> Steps:
     return result.value if type(result) is Return else result
 
 
-def if_(test: Any, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Steps:
+def if_(test: object, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Steps:
     if staged := _pushing():
         return staged.if_(test, if_true, if_false, elifs, dead)
     if _truth(test):
@@ -45,7 +45,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names
     return (yield from _enter(orelse))
 
 
-def for_(items: Iterable[Any], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Steps:
+def for_(items: Iterable[object], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Steps:
     if staged := _pushing():
         return staged.for_(items, body, orelse, dead)
     for item in _pulled(items):
@@ -117,7 +117,7 @@ def with_(manager: Any, body: Branch, dead: Names = ()) -> Steps:
 
 
 @types.coroutine  # Generator-based coroutines delegate to native ones.
-def delegate(items: Iterable[Any]) -> Steps:
+def delegate(items: Iterable[object]) -> Steps:
     """The operand of `yield from`."""
     if staged := _pushing():
         return staged.delegate(items)
@@ -128,15 +128,15 @@ def _pushing() -> Any:
     return staged if (staged := current.staged) is not None and staged.pushing() else None
 
 
-def _truth(test: Any) -> Any:
+def _truth(test: object) -> object:
     return test if (staged := current.staged) is None else staged.pulled_truth(test)
 
 
-def _pulled(items: Iterable[Any]) -> Iterable[Any]:
+def _pulled(items: Iterable[object]) -> Iterable[object]:
     return items if (staged := current.staged) is None else staged.pulled(items)
 
 
-def _enter(branch: Branch | None, *arguments: Any) -> Steps:
+def _enter(branch: Branch | None, *arguments: object) -> Steps:
     if branch is None:
         return None
     if branch.__code__.co_flags & inspect.CO_GENERATOR:

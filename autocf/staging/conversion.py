@@ -11,7 +11,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, MethodType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from autocf import loader
 from autocf.errors import AutocfError
@@ -81,7 +81,7 @@ def converted(function: _Function) -> _Function:
     return function
 
 
-def convert_any(function: Any) -> None:
+def convert_any(function: object) -> None:
     if type(function) is FunctionType:
         convert_function(function)
     elif type(function) is MethodType:

@@ -149,6 +149,6 @@ def refusal(entry: Refusal, cause: str, location: Location | None = None, remedy
     return entry(cause, location or here(), path, remedy)
 
 
-def observe(kind: str, location: Location | None = None, **details: Any) -> None:
+def observe(kind: str, location: Location | None = None, **details: object) -> None:
     if local.observer is not None:
         local.observer(kind, location or here(), tuple(active().registry.path), **details)

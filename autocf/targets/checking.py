@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
@@ -53,7 +52,7 @@ class Verdict:
         return "\n".join([*(f"error: {each}" for each in self.errors), *(f"note: {each}" for each in self.notes), last])
 
 
-def check(function: Callable[..., Any], /, *args: Any, target: str = "cpu", **kwargs: Any) -> Verdict:
+def check(function: Callable[..., object], /, *args: object, target: str = "cpu", **kwargs: object) -> Verdict:
     """Says, at the user's lines, what stops a function from compiling whole for a target. It does not run it.
 
     Args:
@@ -64,7 +63,9 @@ def check(function: Callable[..., Any], /, *args: Any, target: str = "cpu", **kw
     return check_call(function, args, kwargs, target)
 
 
-def check_call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], target: str) -> Verdict:
+def check_call(
+    function: Callable[..., object], args: Sequence[object], kwargs: dict[str, object], target: str
+) -> Verdict:
     if target not in TARGETS:
         raise ValueError(f"target must be one of {', '.join(TARGETS)}, not {target!r}")
     staged = as_function(function)

@@ -16,11 +16,11 @@ from autocf.tf_private import flatten_up_to
 
 
 def export(
-    function: Callable[..., Any],
-    examples: Sequence[Sequence[Any]],
+    function: Callable[..., object],
+    examples: Sequence[Sequence[object]],
     file: str | Path,
     *,
-    reference: Callable[..., Any] | None = None,
+    reference: Callable[..., object] | None = None,
     tolerance: float = 1e-4,
 ) -> None:
     """Writes `file`, and beside it `pjrt.py`, which runs every such file of its folder on a device.
@@ -55,7 +55,7 @@ def export(
     shutil.copy(pjrt.__file__, file.parent)
 
 
-def _answer(function: Callable[..., Any], example: Sequence[Any], staged_result: Any) -> list[Any] | None:
+def _answer(function: Callable[..., object], example: Sequence[object], staged_result: object) -> list[object] | None:
     """Eager's result as the graph's flat outputs, or None if eager raises."""
     try:
         result = function(*example)

@@ -27,7 +27,7 @@ GUESSED_SIZE = 8
 _NOISE = r"^Failed getting HLO text: '|\{\{\w*node [^}]*\}\} ?|autocf_\w+/?"
 
 
-def as_function(target: Any) -> Any:
+def as_function(target: object) -> Any:
     """The target under `autocf.function`, with the signature that it has under `tf.function`, if any."""
     if isinstance(target, Function):
         return target

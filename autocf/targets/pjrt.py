@@ -43,7 +43,7 @@ class Device:
         self.device, self.put = devices[0], jax.device_put
         self.options = backend.get_compile_options(num_replicas=1, num_partitions=1)
 
-    def compile(self, text: str) -> Any:
+    def compile(self, text: str) -> object:
         from jax.interpreters import mlir
         from jaxlib import xla_client
 
@@ -56,7 +56,7 @@ class Device:
         return [np.asarray(output) for output in executable.execute([self.put(x, self.device) for x in inputs])]
 
 
-def packed(value: Any) -> dict[str, Any]:
+def packed(value: object) -> dict[str, object]:
     array = np.asarray(value)
     return {"dtype": array.dtype.name, "shape": array.shape, "bytes": array.tobytes().hex()}
 

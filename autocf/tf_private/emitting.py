@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
@@ -156,7 +156,7 @@ def with_item(items: tf.Tensor, index: Index, item: tf.Tensor, may_grow: bool) -
 class QuickCaptures:
     """For a function's graph. A capture's placeholder is made without the round trip through a type spec."""
 
-    def _capture_helper(self: Any, tensor: tf.Tensor, name: str) -> tf.Tensor:
+    def _capture_helper(self: tf.Graph, tensor: tf.Tensor, name: str) -> tf.Tensor:
         captures, inputs = self._function_captures, self.inputs
         if (
             id(tensor) not in captures._by_val_internal

@@ -49,7 +49,7 @@ def configured_classes() -> tuple[type, ...]:
     )
 
 
-def coming_masks(frames: Iterable[FrameType]) -> list[Any] | None:
+def coming_masks(frames: Iterable[FrameType]) -> list[object] | None:
     """The masks that the innermost layer in these frames will give those of its flat outputs that have none.
 
     Empty if it gives none, and None if that cannot be told.
@@ -75,12 +75,12 @@ def layers_of(model: tf.Module) -> list[tf.Module]:
     return list(model._flatten_layers())
 
 
-def loss_lists(model: Any) -> list[list[Any]]:
+def loss_lists(model: Any) -> list[list[object]]:
     """The lists that `add_loss` appends to, in a model and all its layers."""
     return [losses for layer in model._flatten_layers() for losses in own_loss_lists(layer)]
 
 
-def own_loss_lists(layer: Any) -> list[list[Any]]:
+def own_loss_lists(layer: object) -> list[list[object]]:
     found = (getattr(layer, name, None) for name in LOSS_LISTS)
     return [losses for losses in found if isinstance(losses, list)]
 
@@ -99,10 +99,10 @@ def slots_for(optimizer: Any, variable: tf.Variable) -> list[tf.Variable]:
     return [slot for slot in slots if hasattr(slot, "assign")]
 
 
-def is_built(optimizer: Any) -> bool:
+def is_built(optimizer: object) -> bool:
     return bool(getattr(optimizer, "built", False) or getattr(optimizer, "_built", False))
 
 
-def tf_variable(value: Any) -> Any:
+def tf_variable(value: object) -> tf.Variable:
     """The one inside a Keras variable. Any other value is given back."""
     return vars(value)["_value"] if isinstance(value, variable_classes()) else value

@@ -76,7 +76,7 @@ def kept(tensor: tf.Tensor) -> tf.Tensor:
     return tensor
 
 
-def wrap_gradient(op: tf.Operation, wrap: Callable[[Any], Any]) -> None:
+def wrap_gradient(op: tf.Operation, wrap: Callable[[Callable[..., object]], Callable[..., object]]) -> None:
     """For this operation alone, and not in a saved graph."""
     with contextlib.suppress(LookupError):
         if gradient := ops.get_gradient_function(op):
@@ -102,8 +102,13 @@ def build_if(
 
 
 def build_while(
-    initial: list[tf.Tensor], test: tf.Graph, body: tf.Graph, parallel_iterations: int, name: str, resolve: Any
-) -> Any:
+    initial: list[tf.Tensor],
+    test: tf.Graph,
+    body: tf.Graph,
+    parallel_iterations: int,
+    name: str,
+    resolve: Callable[[tf.Tensor], tf.Tensor],
+) -> list[tf.Tensor]:
     """The body has captured all that the test has, first and in the same order."""
     passed_on = [*body.internal_captures, *body.deferred_internal_captures]
     body.outputs.extend(passed_on)
@@ -112,10 +117,10 @@ def build_while(
     shapes = [tensor.shape for tensor in body.inputs]
     with tf.control_dependencies([*test.function_captures.control, *body.function_captures.control]):
         state = list(map(resolve, [*initial, *captures(body)]))
-        return while_v2._build_while_op(state, test, body, shapes, parallel_iterations, name, len(body.outputs))
+        return list(while_v2._build_while_op(state, test, body, shapes, parallel_iterations, name, len(body.outputs)))
 
 
-def check(condition: tf.Tensor, message: Sequence[Any]) -> None:
+def check(condition: tf.Tensor, message: Sequence[str | tf.Tensor]) -> None:
     """`Assert` puts brackets round each piece of its data, so the text is joined first."""
     is_constant = all(isinstance(piece, str) for piece in message)
     text = tf.constant("".join(message)) if is_constant else tf.strings.join(list(message))
@@ -135,7 +140,7 @@ def operations_in(op: tf.Operation) -> list[tf.Operation]:
     ]
 
 
-def recording(tapes: Iterable[Any]) -> contextlib.ExitStack:
+def recording(tapes: Iterable[tf.GradientTape]) -> contextlib.ExitStack:
     """Resumes those of the tapes that have stopped but can still be asked for a gradient."""
     stack = contextlib.ExitStack()
     for tape in tapes:
@@ -144,7 +149,7 @@ def recording(tapes: Iterable[Any]) -> contextlib.ExitStack:
     return stack
 
 
-def resized(buffer: tf.Tensor, size: Any) -> tf.Tensor:
+def resized(buffer: tf.Tensor, size: emitting.Index) -> tf.Tensor:
     result = tf.raw_ops.TensorListResize(input_handle=buffer, size=size)
     copy_handle_data(buffer, result)
     return result
@@ -154,7 +159,7 @@ def in_xla_context() -> bool:
     return bool(control_flow_util.GraphOrParentsInXlaContext(default_graph()))
 
 
-def array_implementation(array: tf.TensorArray) -> Any:
+def array_implementation(array: tf.TensorArray) -> object:
     """The object that holds a TensorArray's flow, or None for an eager one."""
     return array._implementation if isinstance(array._implementation, tensor_array_ops._GraphTensorArrayV2) else None
 
@@ -270,7 +275,7 @@ def is_control_flow(graph: tf.Graph) -> bool:
     return isinstance(graph, tuple(_GRAPHS.values()))
 
 
-def all_operations(graph: tf.Graph) -> list[Any]:
+def all_operations(graph: tf.Graph) -> list[tf.Operation]:
     """The definitions of its nodes, with those of its branches, loops and callees."""
     whole = graph.as_graph_def()
     return [*whole.node, *(node for function in whole.library.function for node in function.node_def)]
@@ -281,9 +286,9 @@ def position_of(tensor: tf.Tensor) -> int:
     return int(tensor.op._id)
 
 
-def tracked_items(items: Any) -> list[Any]:
+def tracked_items(items: Any) -> list[object]:
     """The list that holds its items. Its own base, `list`, stays empty."""
-    stored: list[Any] = items._storage
+    stored: list[object] = items._storage
     return stored
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Collection
 from itertools import dropwhile
 from types import FrameType, FunctionType
-from typing import Any, cast
+from typing import cast
 
 import tensorflow as tf
 
@@ -36,7 +36,7 @@ _TRACERS = "tensorflow.python.eager.", "tensorflow.python.framework.func_graph"
 _NESTS = (tuple, list, dict)
 
 
-def run(body: FunctionType, captured: Collection[str] = ()) -> Any:
+def run(body: FunctionType, captured: Collection[str] = ()) -> object:
     """Called by the runtime's `run`, which the converted function calls."""
     caller, trace = sys._getframe(2), local.trace
     if trace is None or trace.graph is not root_of(tracing.default_graph()):

@@ -41,7 +41,7 @@ def _as_array(a: object, dtype: object = None) -> Any:
     return numpy_value(tensor_for(a, dtype))
 
 
-def _full(shape: object, fill_value: object, dtype: object = None) -> Any:
+def _full(shape: object, fill_value: object, dtype: object = None) -> object:
     dimensions = sizes(shape)
     raise_if(truth(tf.reduce_any(dimensions < 0)), lambda: ValueError("negative dimensions are not allowed"))
     filled = tf.broadcast_to(tensor_for(fill_value, dtype), dimensions)
@@ -49,16 +49,16 @@ def _full(shape: object, fill_value: object, dtype: object = None) -> Any:
     return numpy_value(filled)
 
 
-def _static(shape: Any) -> list[int | None]:
+def _static(shape: object) -> list[int | None]:
     return [size if isinstance(size, int) else None for size in (shape if isinstance(shape, SEQUENCES) else [shape])]
 
 
-def _full_like(a: object, fill_value: object, dtype: object = None) -> Any:
+def _full_like(a: object, fill_value: object, dtype: object = None) -> object:
     model = tensor_for(a, dtype)
     return _full(tuple(LiveShape(model).sizes()), fill_value, model.dtype)
 
 
-def _arange(*bounds: object, dtype: object = None) -> Any:
+def _arange(*bounds: object, dtype: object = None) -> object:
     wide = tf.float64 if any(np.asarray(example(each)).dtype.kind == "f" for each in bounds) else tf.int64
     start, stop, step = (tensor_for(each, wide) for each in ((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
     raise_if(truth(tf.equal(step, 0)), lambda: ZeroDivisionError("division by zero"))
@@ -66,7 +66,7 @@ def _arange(*bounds: object, dtype: object = None) -> Any:
     return numpy_value(tf.cast(start + tf.cast(tf.range(tf.maximum(count, 0)), wide) * step, as_dtype(dtype or wide)))
 
 
-def _linspace(start: object, stop: object, num: object = 50) -> Any:
+def _linspace(start: object, stop: object, num: object = 50) -> object:
     dtype = result_dtype(np.linspace, start, stop)
     return numpy_value(tf.linspace(tensor_for(start, dtype), tensor_for(stop, dtype), as_index(as_integer(num))))
 
@@ -80,7 +80,7 @@ def _view(a: object, operation: Callable[..., tf.Tensor], argument: object) -> A
     return ArrayView(base, operation, argument)
 
 
-def _reshape(a: object, shape: Any, *more: object) -> Any:
+def _reshape(a: object, shape: object, *more: object) -> object:
     given = tuple(map(as_integer, (shape, *more) if more or not isinstance(shape, SEQUENCES) else shape))
     size = _as_array(a).size if isinstance(_as_array(a), NumpyValue) else 1
     rest = math.prod(each for each in given if not isinstance(each, int) or each != -1)
@@ -89,17 +89,17 @@ def _reshape(a: object, shape: Any, *more: object) -> Any:
     return _view(a, tf.reshape, tuple(tensor_for(each, tf.int32) if is_staged(each) else each for each in given))
 
 
-def _transpose(a: object, axes: Any = None, *more: int) -> Any:
+def _transpose(a: object, axes: Any = None, *more: int) -> object:
     return _view(a, tf.transpose, (axes, *more) if more else axes and tuple(axes))
 
 
-def _common(arrays: Any) -> tuple[tf.DType, Any]:
+def _common(arrays: object) -> tuple[tf.DType, object]:
     if isinstance(arrays := loaded(arrays), NumpyValue):
         arrays = list_of(arrays)
     return result_dtype(np.asarray, list(arrays)) if is_staged(arrays) else tf.float64, arrays
 
 
-def _concatenate(arrays: Any, axis: int = 0, least_rank: int = 0) -> Any:
+def _concatenate(arrays: Any, axis: int = 0, least_rank: int = 0) -> object:
     dtype, arrays = _common(arrays)
 
     def part(array: object) -> tf.Tensor:
@@ -113,11 +113,11 @@ def _concatenate(arrays: Any, axis: int = 0, least_rank: int = 0) -> Any:
     return numpy_value(concatenated([mapped(run.count, lambda index: part(run.item(index)))], axis))
 
 
-def _hstack(tup: Any) -> Any:
+def _hstack(tup: object) -> object:
     return _concatenate(tup, int(np.ndim(example(next(leaves_of([list_of(tup)])))) > 1), 1)
 
 
-def _append(arr: object, values: object, axis: int | None = None) -> Any:
+def _append(arr: object, values: object, axis: int | None = None) -> object:
     parts = [tensor_for(arr), tensor_for(values)]
     return _concatenate([tf.reshape(part, [-1]) if axis is None else part for part in parts], axis or 0)
 
@@ -132,26 +132,26 @@ def _where(condition: object, *choices: object) -> Any:
     return numpy_value(tf.where(*tensors))
 
 
-def _clip(a: object, a_min: object = None, a_max: object = None) -> Any:
+def _clip(a: object, a_min: object = None, a_max: object = None) -> object:
     raised = _as_array(a) if a_min is None else apply_ufunc(np.maximum, _as_array(a), a_min)
     return copy.copy(raised) if a_max is None else apply_ufunc(np.minimum, raised, a_max)
 
 
-def _round(a: object, decimals: int = 0) -> Any:
+def _round(a: object, decimals: int = 0) -> object:
     tensor = tensor_for(a)
     if not tensor.dtype.is_floating and decimals < 0:
         raise refusal(NEEDS_VALUE, "`np.round` of integers to tens is not staged", remedy="use `round`.")
     return numpy_value(tf.round(tensor * 10.0**decimals) / 10.0**decimals if tensor.dtype.is_floating else tensor)
 
 
-def _dot(a: object, b: object) -> Any:
+def _dot(a: object, b: object) -> object:
     ranks = [tensor_for(each).shape.rank for each in (a, b)]
     if max(ranks) > 2:
         raise refusal(NEEDS_VALUE, "`np.dot` is staged for vectors and matrices", remedy="use `@`, or `tf.tensordot`.")
     return apply_ufunc(np.matmul if min(ranks) else np.multiply, _as_array(a), _as_array(b))
 
 
-def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+def _isclose(a: object, b: object, rtol: float = 1e-5, atol: float = 1e-8) -> object:
     a, b = (each if is_number(each) else _as_array(each) for each in (a, b))
     dtype = result_dtype(lambda x, y: np.multiply(x, y) * 1.0, a, b)
     x, y = tensor_for(a, dtype), tensor_for(b, dtype)
@@ -159,7 +159,7 @@ def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     return numpy_value((tf.abs(x - y) <= atol + rtol * tf.abs(y)) & tf.math.is_finite(y) | tf.equal(x, y))
 
 
-def _array_equal(a1: object, a2: object) -> Any:
+def _array_equal(a1: object, a2: object) -> object:
     dtype = result_dtype(lambda x, y: np.maximum(np.ravel(x)[:1], np.ravel(y)[:1]), a1, a2)
     x, y = tensor_for(a1, dtype), tensor_for(a2, dtype)
     if x.shape.rank != y.shape.rank:
@@ -169,25 +169,25 @@ def _array_equal(a1: object, a2: object) -> Any:
     return weak_bool(tf.reduce_all(tf.equal(tf.shape(x), tf.shape(y))) & has_same_items)
 
 
-def _diff(a: object, *, axis: int = -1) -> Any:
+def _diff(a: object, *, axis: int = -1) -> object:
     array = _as_array(a)
     later, earlier = (array[(slice(None),) * (axis % array.ndim) + (part,)] for part in (slice(1, None), slice(-1)))
     return later != earlier if array.dtype == bool else later - earlier
 
 
-def _flip(m: object, axis: int | None = None) -> Any:
+def _flip(m: object, axis: int | None = None) -> object:
     array = _as_array(m)
     is_flipped = (axis is None or each == axis % array.ndim for each in range(array.ndim))
     return array[tuple(slice(None, None, -1 if flips else None) for flips in is_flipped)]
 
 
-def _roll(a: object, shift: object, axis: int | None = None) -> Any:
+def _roll(a: object, shift: object, axis: int | None = None) -> object:
     tensor, steps = tensor_for(a), tensor_for(shift, tf.int32)
     rolled = tf.roll(tensor, steps, axis) if axis is not None else tf.roll(tf.reshape(tensor, [-1]), steps, 0)
     return numpy_value(tf.reshape(rolled, tf.shape(tensor)))
 
 
-def _isin(element: object, test_elements: object) -> Any:
+def _isin(element: object, test_elements: object) -> object:
     dtype = result_dtype(lambda x, y: np.maximum(np.ravel(x)[:1], np.ravel(y)[:1]), element, test_elements)
     wanted = tf.reshape(tensor_for(test_elements, dtype), [-1])
     return numpy_value(tf.reduce_any(tf.equal(tensor_for(element, dtype)[..., None], wanted), -1))
@@ -199,7 +199,7 @@ def _diag(v: object) -> Any:
 
 
 def _of_floats(kernel: Callable[..., tf.Tensor], checks: bool = False) -> Function:
-    def compute(a: object, *others: object) -> Any:
+    def compute(a: object, *others: object) -> object:
         dtype = result_dtype(lambda *given: sum(np.ravel(each)[:1] for each in given) * 1.0, a, *others)
         matrix, *rest = (tensor_for(each, dtype) for each in (a, *others))
         if checks:
@@ -215,25 +215,25 @@ def _solve(matrix: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return tf.linalg.solve(matrix, right[:, None])[..., 0] if right.shape.rank == 1 else tf.linalg.solve(matrix, right)
 
 
-def _as_column(a: Any) -> Any:
+def _as_column(a: Any) -> object:
     return a[:, None] if a.ndim == 1 else a
 
 
-def _tile(a: object, reps: object) -> Any:
+def _tile(a: object, reps: object) -> object:
     tensor, counts = tensor_for(a), sizes(reps)
     extra = counts.shape[0] - tensor.shape.rank
     tensor = tensor[(None,) * max(extra, 0) + (...,)]
     return numpy_value(tf.tile(tensor, tf.pad(counts, [[max(-extra, 0), 0]], constant_values=1)))
 
 
-def _pad(array: object, pad_width: object, *, constant_values: float = 0) -> Any:
+def _pad(array: object, pad_width: object, *, constant_values: float = 0) -> object:
     tensor = tensor_for(array)
     widths = tf.broadcast_to(tensor_for(pad_width, tf.int32), [tensor.shape.rank, 2])
     raise_if(truth(tf.reduce_any(widths < 0)), lambda: ValueError("index can't contain negative values"))
     return numpy_value(tf.pad(tensor, widths, constant_values=tensor_for(constant_values, tensor.dtype)))
 
 
-def _triangle(m: object, k: object, keeps: Function) -> Any:
+def _triangle(m: object, k: object, keeps: Function) -> object:
     tensor = tensor_for(m)
     rows, columns = tf.shape(tensor)[-min(2, tensor.shape.rank)], tf.shape(tensor)[-1]
     is_kept = keeps(tf.range(columns) - tf.range(rows)[:, None], tensor_for(k, tf.int32))
@@ -247,7 +247,7 @@ def _vectors(name: str, dtype: tf.DType, *operands: object) -> list[tf.Tensor]:
     return vectors
 
 
-def _average(a: object, *, weights: object = None) -> Any:
+def _average(a: object, *, weights: object = None) -> object:
     if weights is None:
         return _as_array(a).mean()
     values, shares = _vectors("average", result_dtype(np.average, a, weights=example(weights)), a, weights)
@@ -256,7 +256,7 @@ def _average(a: object, *, weights: object = None) -> Any:
     return numpy_value(tf.reduce_sum(values * shares) / total)
 
 
-def _convolve(a: object, v: object, mode: str = "full") -> Any:
+def _convolve(a: object, v: object, mode: str = "full") -> object:
     signal, kernel = _vectors("convolve", result_dtype(np.convolve, a, v, mode=mode), a, v)
     short, long = tf.minimum(tf.size(signal), tf.size(kernel)), tf.maximum(tf.size(signal), tf.size(kernel))
     raise_if(truth(short == 0), lambda: ValueError("an operand of `convolve` cannot be empty"))
@@ -266,7 +266,7 @@ def _convolve(a: object, v: object, mode: str = "full") -> Any:
     return numpy_value(full[start:stop])
 
 
-def _quantile(a: object, q: Any) -> Any:
+def _quantile(a: object, q: object) -> object:
     if not is_number(q):
         raise refusal(NEEDS_VALUE, "a quantile is staged for one number at a time", remedy="call it for each.")
     raise_if(truth((q < 0) | (q > 1)), lambda: ValueError("Quantiles must be in the range [0, 1]"))

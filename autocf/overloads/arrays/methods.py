@@ -99,7 +99,7 @@ def _of_python_array(method: Any, *args: object, **kwargs: object) -> object:
     return _method(owner if name == "fill" else staged_array(owner), name)(*args, **kwargs)  # type: ignore[operator]
 
 
-def _find(method: Any) -> Callable[..., object] | None:
+def _find(method: object) -> Callable[..., object] | None:
     is_ours = type(method) is BuiltinMethodType and type(method.__self__) is np.ndarray and method.__name__ in _METHODS
     return functools.partial(_of_python_array, method) if is_ours else None
 

@@ -28,7 +28,7 @@ from autocf.staging.values.weak import Weak
 from autocf.types import WEAK_DTYPES
 
 
-def example(value: Any) -> Any:
+def example(value: object) -> Any:
     """A constant that NumPy's rules for dtypes treat as they treat the value."""
     if type(value := loaded(value)) is Weak:
         return WEAK_DTYPES[value.kind].as_numpy_dtype(1) if value.is_numpy else value.kind(1)
@@ -47,13 +47,13 @@ def _is_staged_sequence(value: object) -> bool:
     return isinstance(value, Source) or any(is_staged(each) or isinstance(each, tf.Tensor) for each in walk([value]))
 
 
-def result_dtype(function: Callable[..., Any], *operands: object, **options: object) -> tf.DType:
+def result_dtype(function: Callable[..., object], *operands: object, **options: object) -> tf.DType:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return tf.as_dtype(np.asarray(function(*map(example, operands), **options)).dtype)
 
 
-def tensor_for(value: Any, dtype: object = None) -> tf.Tensor:
+def tensor_for(value: object, dtype: object = None) -> tf.Tensor:
     """`np.asarray(value, dtype)`, as a tensor that carries no gradient."""
     value = loaded(narrow(value))
     wanted = result_dtype(np.asarray, value) if dtype is None else as_dtype(dtype)
@@ -90,7 +90,7 @@ def kernel_dtype(dtype: tf.DType) -> tf.DType:
     return dtype if dtype.is_floating or dtype == tf.int32 else tf.int64
 
 
-def sizes(shape: Any) -> tf.Tensor:
+def sizes(shape: object) -> tf.Tensor:
     """An argument that is a size, or a sequence of them."""
     given = unrolled(shape) if isinstance(shape, (*SEQUENCES, tf.TensorShape)) else [shape]
     return (

@@ -65,9 +65,9 @@ def _median(tensor: tf.Tensor, axes: list[int], keepdims: bool) -> tf.Tensor:
 
 
 def _reduction(
-    original: Callable[..., Any], kernel: Callable[..., tf.Tensor], takes_truth: bool = False
-) -> Callable[..., Any]:
-    def reduce(a: object, axis: Axis = None, *, keepdims: bool = False, dtype: object = None, ddof: int = 0) -> Any:
+    original: Callable[..., object], kernel: Callable[..., tf.Tensor], takes_truth: bool = False
+) -> Callable[..., object]:
+    def reduce(a: object, axis: Axis = None, *, keepdims: bool = False, dtype: object = None, ddof: int = 0) -> object:
         wanted = result_dtype(original, a, **{"dtype": dtype} if dtype is not None else {})
         tensor = tensor_for(a, tf.bool) if takes_truth else tf.cast(tensor_for(a, wanted), kernel_dtype(wanted))
         return numpy_value(tf.cast(kernel(tensor, _axes(tensor, axis), keepdims, *[ddof] * bool(ddof)), wanted))
@@ -81,7 +81,7 @@ def _along(a: object, axis: int | None, dtype: object = None) -> tuple[tf.Tensor
     return (tf.reshape(tensor, [-1]), 0) if axis is None else (tensor, _axes(tensor, axis)[0])
 
 
-def _position(kernel: Callable[..., tf.Tensor], a: object, axis: int | None = None) -> Any:
+def _position(kernel: Callable[..., tf.Tensor], a: object, axis: int | None = None) -> object:
     """A NaN wins."""
     tensor, axis = _along(a, axis)
     _require_items(tensor, [axis])
@@ -92,7 +92,9 @@ def _position(kernel: Callable[..., tf.Tensor], a: object, axis: int | None = No
     return numpy_value(found) if found.shape.rank else as_numpy(Weak(found, int, 31, 0))
 
 
-def _scan(original: Callable[..., Any], kernel: Callable[..., tf.Tensor], a: object, axis: int | None = None) -> Any:
+def _scan(
+    original: Callable[..., object], kernel: Callable[..., tf.Tensor], a: object, axis: int | None = None
+) -> object:
     dtype = result_dtype(original, a)
     return numpy_value(tf.cast(kernel(*_along(a, axis, dtype)), dtype))
 
@@ -112,11 +114,11 @@ def _sorted(tensor: tf.Tensor, axis: int) -> tf.Tensor:
     return result
 
 
-def _sort(a: object, axis: int | None = -1, kind: str | None = None) -> Any:
+def _sort(a: object, axis: int | None = -1, kind: str | None = None) -> object:
     return numpy_value(tf.cast(_sorted(*_along(a, axis)), result_dtype(np.asarray, a)))
 
 
-def _argsort(a: object, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Any:
+def _argsort(a: object, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> object:
     tensor, axis = _along(a, axis)
     if not stable and kind not in ("stable", "mergesort"):
         ordered = tf.experimental.numpy.swapaxes(_sorted(tensor, axis), axis, -1)
@@ -127,20 +129,20 @@ def _argsort(a: object, axis: int | None = -1, kind: str | None = None, *, stabl
     return numpy_value(order)
 
 
-def _unique(ar: object, *, return_counts: bool = False) -> Any:
+def _unique(ar: object, *, return_counts: bool = False) -> object:
     values, _, counts = tf.unique_with_counts(_sorted(*_along(ar, None)), tf.int64)
     values = numpy_value(tf.cast(values, result_dtype(np.asarray, ar)))
     return (values, numpy_value(counts)) if return_counts else values
 
 
-def _searchsorted(a: object, v: object, side: str = "left") -> Any:
+def _searchsorted(a: object, v: object, side: str = "left") -> object:
     dtype = kernel_dtype(result_dtype(lambda x, y: np.maximum(x, np.asarray(y)), a, v))
     wanted = tensor_for(v, dtype)
     found = tf.searchsorted(tensor_for(a, dtype), tf.reshape(wanted, [-1]), side, tf.int64)
     return numpy_value(tf.reshape(found, tf.shape(wanted)))
 
 
-def _bincount(x: object, weights: object = None, minlength: object = 0) -> Any:
+def _bincount(x: object, weights: object = None, minlength: object = 0) -> object:
     bins = tensor_for(x, tf.int32)
     raise_if(tf.reduce_any(bins < 0), lambda: ValueError("'list' argument must have no negative elements"))
     size = tf.maximum(tf.reduce_max(tf.concat([bins, [-1]], 0)) + 1, tensor_for(minlength, tf.int32))
@@ -148,7 +150,7 @@ def _bincount(x: object, weights: object = None, minlength: object = 0) -> Any:
     return numpy_value(tf.math.unsorted_segment_sum(amounts, bins, size))
 
 
-def _norm(x: object, ord: float | None = None, axis: int | None = None, keepdims: bool = False) -> Any:
+def _norm(x: object, ord: float | None = None, axis: int | None = None, keepdims: bool = False) -> object:
     tensor = tensor_for(x, result_dtype(np.linalg.norm, x))
     if ord is not None and (axis is None and tensor.shape.rank > 1 or ord not in (1, 2, np.inf)):
         raise refusal(
@@ -165,7 +167,7 @@ def _count_true(tensor: tf.Tensor, axes: list[int], keepdims: bool) -> tf.Tensor
 
 
 _MINIMUM, _MAXIMUM = (functools.partial(_extreme, kernel) for kernel in (tf.reduce_min, tf.reduce_max))
-_OF_NUMBERS: dict[Any, Callable[..., tf.Tensor]] = {
+_OF_NUMBERS: dict[Callable[..., object], Callable[..., tf.Tensor]] = {
     np.sum: tf.reduce_sum,
     np.prod: tf.reduce_prod,
     np.mean: _mean,
@@ -174,12 +176,12 @@ _OF_NUMBERS: dict[Any, Callable[..., tf.Tensor]] = {
 }
 _OF_NUMBERS |= {np.min: _MINIMUM, np.amin: _MINIMUM, np.max: _MAXIMUM, np.amax: _MAXIMUM}
 _OF_NUMBERS[np.std] = lambda *args: tf.sqrt(_variance(*args))
-_OF_TRUTHS: dict[Any, Callable[..., tf.Tensor]] = {
+_OF_TRUTHS: dict[Callable[..., object], Callable[..., tf.Tensor]] = {
     np.any: tf.reduce_any,
     np.all: tf.reduce_all,
     np.count_nonzero: _count_true,
 }
-REDUCTIONS: dict[Any, Callable[..., Any]] = {
+REDUCTIONS: dict[Callable[..., object], Callable[..., Any]] = {
     **{original: _reduction(original, kernel) for original, kernel in _OF_NUMBERS.items()},
     **{original: _reduction(original, kernel, takes_truth=True) for original, kernel in _OF_TRUTHS.items()},
     np.argmin: functools.partial(_position, tf.argmin),

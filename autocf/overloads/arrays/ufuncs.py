@@ -33,7 +33,7 @@ from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import install, is_staged
 from autocf.staging.values.string import String
-from autocf.staging.values.weak import Weak, is_number
+from autocf.staging.values.weak import Integer, Weak, is_number
 
 Kernel = Callable[..., tf.Tensor]
 
@@ -87,7 +87,7 @@ def matmul(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(product, dropped) if dropped else product
 
 
-def _require_equal(first: Any, second: Any, message: str, may_be_one: bool = False) -> None:
+def _require_equal(first: Integer, second: Integer, message: str, may_be_one: bool = False) -> None:
     fits = (first == second) | (first == 1) | (second == 1) if may_be_one else first == second
     if (holds := truth(fits)) is False:
         throw(ValueError(message))
@@ -149,7 +149,7 @@ _RELATIONS = {
 _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 
-def _apply(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
+def _apply(ufunc: np.ufunc, *operands: object, out: Any = None) -> object:
     operands, out = operands[: ufunc.nin], operands[ufunc.nin] if operands[ufunc.nin :] else out
     out = out[0] if isinstance(out, tuple) else out
     if ufunc.__name__ not in _KERNELS:
@@ -176,7 +176,7 @@ def _apply(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
     return out
 
 
-def _widened(operands: tuple[Any, ...]) -> list[object]:
+def _widened(operands: tuple[object, ...]) -> list[object]:
     """A Python int that is compared need not fit the dtype of the integers beside it."""
     has_floats = any(np.asarray(example(each)).dtype.kind == "f" for each in operands)
     return [np.int64(1) if type(example(each)) is int and not has_floats else each for each in operands]

@@ -53,7 +53,7 @@ from autocf.tf_private import tracing
 _NUMPY_PREDICATES = (np.isscalar, np.result_type, np.issubdtype)
 
 
-def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
+def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: object) -> Any:
     owner, args = receiver_of(function), tuple(map(forwarded, args))
     if any(map(is_live, args)) and not arguments.takes_tensors(function):
         # It would read None for a size, where eager has a number.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from autocf.overloads.boundary.hooks import RESULT_ADAPTERS
 from autocf.overloads.boundary.raises import discharge
@@ -16,7 +15,7 @@ from autocf.staging.trace import active
 from autocf.staging.values.union import GuardedUnion
 
 
-def behind_library(body: Callable[[], object], is_root: bool = False) -> Any:
+def behind_library(body: Callable[[], object], is_root: bool = False) -> object:
     trace = active()
     was_in_library, trace.in_library = trace.in_library, False
     open_catchers().append(None)

@@ -24,12 +24,12 @@ from autocf.staging.values.weak import is_number
 
 
 @overload(tuple)
-def tuple_of(items: Any = ()) -> tuple[Any, ...]:
+def tuple_of(items: object = ()) -> tuple[object, ...]:
     return items if type(items) is tuple else tuple(list_of(items))
 
 
 @overload(collections.deque)
-def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
+def deque_of(iterable: object = (), maxlen: object = None) -> object:
     items, maxlen = list_of(iterable), as_integer(maxlen)
     made: Any = collections.deque((), maxlen)
     lists.replace(made, items)
@@ -37,7 +37,7 @@ def deque_of(iterable: Any = (), maxlen: Any = None) -> Any:
 
 
 @overload(sum)
-def sum_(items: Any, start: Any = 0) -> Any:
+def sum_(items: Any, start: Any = 0) -> object:
     items = in_any_order(items)
     if type(items) is View and is_number(start):
         items = View(items.table, items.part, in_order=False)
@@ -50,7 +50,7 @@ def sum_(items: Any, start: Any = 0) -> Any:
 
 
 @overload(copy.deepcopy)
-def deepcopy(x: Any, memo: Any = None) -> Any:
+def deepcopy(x: object, memo: Any = None) -> object:
     """A tensor is its own copy, as in eager."""
     expose([x])
     memo = {} if memo is None else memo
@@ -59,7 +59,7 @@ def deepcopy(x: Any, memo: Any = None) -> Any:
 
 
 @overload(math.fsum)
-def fsum(items: Any) -> Any:
+def fsum(items: object) -> object:
     items = list_of(items)
     return converted(prelude.reductions.fsum)(items) if is_staged(items) else math.fsum(items)
 

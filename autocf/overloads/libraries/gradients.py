@@ -147,14 +147,14 @@ def _gradient(method: MethodType, target: object, sources: object, *args: object
     )
 
 
-def with_zeros(gradient: object) -> Any:
+def with_zeros(gradient: object) -> object:
     """A gradient that is None on some paths, as the graph has it there: as zeros."""
     others = [pair for pair in options_of(gradient) if pair[1] is not None]
     return choose(others) if is_optional_gradient(gradient) and others else gradient
 
 
 @overload(tf.clip_by_global_norm, splits=False)
-def _clip_by_global_norm(t_list: Any, *args: object, **kwargs: object) -> object:
+def _clip_by_global_norm(t_list: object, *args: object, **kwargs: object) -> object:
     """Zeros add nothing to the norm, so one call serves all paths."""
     if not isinstance(t_list, (list, tuple)) or not any(map(is_optional_gradient, t_list)):
         return call_foreign(tf.clip_by_global_norm, t_list, *args, **kwargs)

@@ -34,7 +34,7 @@ from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import options_of
 
 
-def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
+def _lazily(original: Any, *iterables: Any, **options: Any) -> object:
     """A Python iterator over plain iterables, which may hold anything."""
     made = original(*map(watched, iterables), **options)
     if feeds := [items for items in iterables if is_consumable(type(items)) and items is not made]:
@@ -42,7 +42,7 @@ def _lazily(original: Any, *iterables: Any, **options: Any) -> Any:
     return made
 
 
-def _taken(source: sources.Source, items: Any) -> sources.Source:
+def _taken(source: sources.Source, items: object) -> sources.Source:
     if type(items) is Cursor:
         items.position = sources.LOST
     return source
@@ -56,7 +56,7 @@ def _as_one(items: object) -> object:
 
 
 @overload(range)
-def range_(*bounds: Any) -> Any:
+def range_(*bounds: Any) -> object:
     bounds = tuple(map(as_integer, bounds))
     if not is_staged(bounds) or len(bounds) > 3:
         return range(*bounds)
@@ -66,12 +66,12 @@ def range_(*bounds: Any) -> Any:
 
 
 @overload(itertools.count)
-def count(start: Any = 0, step: Any = 1) -> Any:
+def count(start: Any = 0, step: Any = 1) -> object:
     return Cursor(sources.Numbers(start, None, step))
 
 
 @overload(iter)
-def iter_(items: Any, *sentinel: Any) -> Any:
+def iter_(items: Any, *sentinel: object) -> Any:
     if sentinel:
         return converted(prelude.iterators.until)(items, *sentinel)
     if type(items) is Cursor:
@@ -86,7 +86,7 @@ def iter_(items: Any, *sentinel: Any) -> Any:
 
 
 @overload(next)
-def next_(iterator: Any, default: Any = NOTHING) -> Any:
+def next_(iterator: Any, default: object = NOTHING) -> object:
     defaults = () if default is NOTHING else (default,)
     if sources.is_stream(iterator):
         if not defaults and not any(catcher and catcher.catches(StopIteration()) for catcher in open_catchers()):
@@ -113,7 +113,7 @@ def _enumerate(iterable: object, start: object = 0) -> object:
 
 
 @splitting
-def enumerate_(iterable: Any, start: Any = 0) -> Any:
+def enumerate_(iterable: Any, start: object = 0) -> object:
     start = as_integer(start)
     if source := indexed(iterable):
         return Cursor(sources.Zipped([sources.Numbers(start, None, 1), _taken(source, iterable)]))
@@ -135,7 +135,7 @@ def zip_(*iterables: object, strict: bool = False) -> Any:
 
 
 @splitting
-def _zip(*iterables: Any, strict: bool = False) -> Any:
+def _zip(*iterables: Any, strict: bool = False) -> object:
     if iterables and type(iterables[0]) is Transposed:
         return iterables[0].columns()
     if all(map(is_plain, iterables)):
@@ -158,14 +158,14 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
 
 
 @overload(map)
-def map_(function: Any, *iterables: Any) -> Any:
+def map_(function: Any, *iterables: Any) -> object:
     return converted(prelude.iterators.map_)(
         function, zip_(*iterables) if iterables[1:] else iterables[0], len(iterables) > 1
     )
 
 
 @overload(itertools.islice)
-def islice(items: Any, *bounds: Any) -> Any:
+def islice(items: Any, *bounds: Any) -> object:
     part = as_integer(slice(*bounds))
     if is_plain(items) and not is_staged([part.start, part.stop, part.step]):
         return _lazily(lambda items: itertools.islice(items, *bounds), items)
@@ -174,7 +174,7 @@ def islice(items: Any, *bounds: Any) -> Any:
     )
 
 
-def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
+def _unless_plain(name: str, /, *args: object, **options: object) -> object:
     """These only move items about, which Python can do if it can walk the arguments."""
     iterables = args[:1] if name in ("combinations", "permutations") else args
     if all(map(is_plain, iterables)):
@@ -190,7 +190,7 @@ def _unless_plain(name: str, /, *args: Any, **options: Any) -> Any:
 
 
 @overload(itertools.groupby)
-def groupby(iterable: Any, key: Any = None) -> Any:
+def groupby(iterable: Any, key: Callable[[object], object] | None = None) -> object:
     if is_consumable(type(iterable)) or (is_plain(iterable) and not is_staged(iterable)):
         return call_foreign(itertools.groupby, iterable, key)
     return converted(prelude.itertools.groupby)(iterable, key)

@@ -37,7 +37,7 @@ _SET_OPERATORS = {"or": "union", "and": "intersection", "sub": "difference", "xo
 _COUNTER_METHODS = {"most_common": dicts.most_common, "total": dicts.total, "elements": dicts.elements}
 
 
-def _known(items: Any, key_of: Callable[[Any], object] = lambda item: item) -> tuple[Any, bool]:
+def _known(items: object, key_of: Callable[[object], object] = lambda item: item) -> tuple[Any, bool]:
     """The items, walked already, and whether Python can hash their keys."""
     if (
         isinstance(items := loaded(items), dict)
@@ -51,11 +51,11 @@ def _known(items: Any, key_of: Callable[[Any], object] = lambda item: item) -> t
     return items, False
 
 
-def _first(pair: Any) -> object:
+def _first(pair: object) -> object:
     return pair[0] if isinstance(pair, (tuple, list)) and pair else pair
 
 
-def update_dict(table: dict[Any, Any], /, *others: Any, **fields: object) -> None:
+def update_dict(table: dict[object, object], /, *others: object, **fields: object) -> None:
     for other in (*others, fields):
         other, is_known = _known(narrow(other), _first)
         if is_known and not has_table(table):
@@ -67,7 +67,7 @@ def update_dict(table: dict[Any, Any], /, *others: Any, **fields: object) -> Non
             converted(dicts.update)(table, other)
 
 
-def _mapping(kind: Any, /, *args: Any, **fields: object) -> Any:
+def _mapping(kind: type, /, *args: object, **fields: object) -> object:
     factory, given = (args[:1], args[1:]) if kind is collections.defaultdict else ((), args)
     if len(given) == 1 and isinstance(source := loaded(narrow(given[0])), dict):
         made = note_copy(source, kind(*factory, source))
@@ -78,7 +78,7 @@ def _mapping(kind: Any, /, *args: Any, **fields: object) -> Any:
     return made
 
 
-def dict_of(*parts: object) -> dict[Any, Any]:
+def dict_of(*parts: object) -> dict[object, object]:
     """A display. Each part is a key with its value, or what `**` has taken."""
     made: dict[Any, Any] = parts[0] if type(parts[0]) is dict else {}
     for part in parts[made is parts[0] :]:
@@ -87,7 +87,7 @@ def dict_of(*parts: object) -> dict[Any, Any]:
 
 
 @splitting
-def entries(mapping: Any) -> dict[Any, Any]:
+def entries(mapping: object) -> dict[object, object]:
     """The operand of `**` in a display."""
     return note_copy(mapping := loaded(mapping), {**mapping})  # type: ignore[no-any-return]
 
@@ -99,7 +99,7 @@ def _counter(items: object = None, /, **fields: object) -> collections.Counter[o
     return made
 
 
-def _count(counter: collections.Counter[object], items: object = None, /, **fields: Any) -> None:
+def _count(counter: collections.Counter[object], items: object = None, /, **fields: object) -> None:
     for source in ([] if items is None else [items]) + [fields] * bool(fields):
         source, is_known = _known(source)
         if is_known and not is_staged([counter, source if isinstance(source, dict) else ()]):
@@ -130,7 +130,7 @@ def set_of(items: object = ()) -> object:
     return made if is_known and not note_allocation(made := set(items)) else _dynamic_set(items)
 
 
-def _on_python_set(method: Any, *args: Any) -> object:
+def _on_python_set(method: Any, *args: object) -> object:
     """One that meets a staged value moves into the graph."""
     owner, name = method.__self__, method.__name__
     if name in ("add", "discard", "remove"):
@@ -151,8 +151,8 @@ def _on_python_set(method: Any, *args: Any) -> object:
     return call(getattr(converted(sets.as_set)(owner), name))(*args)
 
 
-def _set_operator(name: str, is_reflected: bool = False) -> Callable[[DynamicSet, Any], object]:
-    def method(self: DynamicSet, other: Any) -> object:
+def _set_operator(name: str, is_reflected: bool = False) -> Callable[[DynamicSet, object], object]:
+    def method(self: DynamicSet, other: object) -> object:
         if type(other) is GuardedUnion and not is_reflected:
             return split(other, partial(method, self))
         if not isinstance_(other, (set, frozenset)):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from functools import partial
 from types import BuiltinMethodType, MethodType, MethodWrapperType
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library
 from autocf.objects.classes import is_model, is_variable, own_bases
-from autocf.objects.protocol import walk
+from autocf.objects.protocol import Fields, walk
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.callees import call
@@ -27,6 +27,7 @@ from autocf.overloads.syntax.comparisons import needs_staging
 from autocf.overloads.syntax.items import setitem
 from autocf.overloads.syntax.iteration import is_plain
 from autocf.overloads.table import FINDERS
+from autocf.signals import Relation
 from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.generators import used
@@ -40,8 +41,25 @@ from autocf.staging.values.table import has_table
 from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow
 from autocf.tf_private import tracing
 
+_Owner = TypeVar("_Owner", covariant=True)
 
-def _find(method: Any) -> Callable[..., Any] | None:
+
+class _Method(Protocol[_Owner]):
+    """A bound method of a container."""
+
+    __name__: str
+
+    @property
+    def __self__(self) -> _Owner: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
+
+
+_ListMethod = _Method[MutableSequence[object]]
+_DequeMethod = _Method[deque[object]]
+_DictMethod = _Method[Fields]
+
+
+def _find(method: object) -> Callable[..., Any] | None:
     if type(method) is MethodWrapperType and method.__name__ == "__setitem__" and type(method.__self__) is dict:
         # As a dict comprehension calls it.
         return partial(_store, method.__self__)
@@ -68,7 +86,7 @@ def _on_tracked_list(method: MethodType, *args: object, **kwargs: object) -> obj
     return _SEQUENCE[method.__name__](getattr(items, method.__name__), *args, **kwargs)
 
 
-def _append(method: Any, item: Any) -> None:
+def _append(method: _ListMethod, item: object) -> None:
     items, item = method.__self__, narrow(item)
     if getattr(items, "maxlen", None) is None or not is_dynamic(items):
         return method(item)
@@ -77,14 +95,14 @@ def _append(method: Any, item: Any) -> None:
     return lists.replace(items, [*items, item])
 
 
-def _extend(method: Any, items: Any) -> None:
+def _extend(method: _ListMethod, items: Any) -> None:
     target = method.__self__
     if getattr(target, "maxlen", None) is None and (iteration.is_plain(items) or is_dynamic(items)):
         return method(iteration.list_of(items))
     return converted(prelude.containers.extend)(target, items)
 
 
-def _pop(method: Any, index: Any = -1) -> Any:
+def _pop(method: _ListMethod, index: object = -1) -> Any:
     items, index = method.__self__, 0 if method.__name__ == "popleft" else as_integer(index)
     if not is_staged(index) and not is_dynamic(items):
         lists.length(items)
@@ -92,7 +110,7 @@ def _pop(method: Any, index: Any = -1) -> Any:
     return lists.pop(items, index)
 
 
-def _insert(method: Any, index: Any, item: Any) -> None:
+def _insert(method: _ListMethod, index: object, item: object) -> None:
     items, index = method.__self__, as_integer(index)
     most = getattr(items, "maxlen", None)
     if not is_staged(index) and (not is_dynamic(items) or (index == 0 and most is None)):
@@ -102,8 +120,8 @@ def _insert(method: Any, index: Any, item: Any) -> None:
     return lists.replace(items, converted(prelude.containers.inserted)(list(items), index, item))
 
 
-def _searching(function: Any) -> Any:
-    def search(method: Any, *args: Any) -> Any:
+def _searching(function: Callable[..., object]) -> Callable[..., object]:
+    def search(method: _ListMethod, *args: object) -> Any:
         items = method.__self__
         if len(args) == 1 and needs_staging([*items, *args]):
             return converted(function)(items, *args)
@@ -112,7 +130,7 @@ def _searching(function: Any) -> Any:
     return search
 
 
-def _remove(method: Any, item: Any) -> None:
+def _remove(method: _Method[Any], item: Any) -> None:
     items = method.__self__
     if not needs_staging([*items, item]):
         return method(item)
@@ -123,30 +141,30 @@ def _remove(method: Any, item: Any) -> None:
     return None
 
 
-def _sort(method: Any, *, key: Any = None, reverse: Any = False) -> None:
+def _sort(method: _ListMethod, *, key: Callable[[object], object] | None = None, reverse: bool = False) -> None:
     lists.replace(method.__self__, ordering.sorted_(method.__self__, key=key, reverse=reverse))
 
 
-def _reverse(method: Any) -> None:
+def _reverse(method: _ListMethod) -> None:
     lists.replace(method.__self__, iteration.list_of(iteration.reversed_of(method.__self__)))
 
 
-def _rotate(method: Any, n: Any = 1) -> None:
+def _rotate(method: _DequeMethod, n: object = 1) -> None:
     items, n = method.__self__, as_integer(n)
     if not is_dynamic(items) and not is_staged(n):
         return method(n)
     return lists.replace(items, converted(prelude.containers.rotated)(list(items), n))
 
 
-def _extendleft(method: Any, items: Any) -> None:
+def _extendleft(method: _DequeMethod, items: object) -> None:
     items, target = iteration.list_of(iteration.reversed_of(iteration.list_of(items))), method.__self__
     if target.maxlen is not None and is_dynamic([*items, *target]):
         raise refusal(RUN_TIME_LENGTH, "`extendleft` is used on a bounded deque whose length depends on a tensor")
     method(reversed(items))
 
 
-def _keyed(function: Any) -> Any:
-    def use(method: Any, key: Any, *default: Any) -> Any:
+def _keyed(function: Callable[..., object]) -> Callable[..., object]:
+    def use(method: _DictMethod, key: object, *default: object) -> Any:
         table, key = method.__self__, narrow(key)
         if type(key) is GuardedUnion and not has_table(table):
             return split(key, lambda option: use(method, option, *default), [table, default])
@@ -161,16 +179,16 @@ def _keyed(function: Any) -> Any:
     return use
 
 
-def _store(table: Any, key: Any, value: Any) -> None:
+def _store(table: dict[object, object], key: object, value: object) -> None:
     setitem(table, key, value)
 
 
-def _update(method: Any, *others: Any, **fields: Any) -> None:
+def _update(method: _DictMethod, *others: object, **fields: object) -> None:
     update_dict(method.__self__, *others, **fields)
 
 
 @splitting
-def united(left: Any, right: Any, operation: Any) -> Any:
+def united(left: Any, right: Any, operation: Relation) -> Any:
     """`left | right` or `left |= right`, which on dicts are `update` by another name."""
     tables = left, right
     if type(left) is set and operation is operator.ior and not is_plain(right):
@@ -187,17 +205,17 @@ def united(left: Any, right: Any, operation: Any) -> Any:
     return made
 
 
-def _view(method: Any) -> Any:
+def _view(method: _DictMethod) -> Any:
     table = method.__self__
     is_known = not iterables.has_doubtful_keys(table) and not iterables.is_reordered(table)
     return method() if is_known else iterables.view_of(table, method.__name__)
 
 
-def _copy(method: Any) -> Any:
+def _copy(method: _DictMethod) -> Any:
     return iterables.note_copy(method.__self__, method())
 
 
-def _by_order(method: Any, *args: Any, **kwargs: Any) -> Any:
+def _by_order(method: _DictMethod, *args: object, **kwargs: object) -> Any:
     if iterables.has_doubtful_keys(method.__self__) or any(map(is_staged_key, args[: method.__name__ != "popitem"])):
         return converted(getattr(dicts, method.__name__))(method.__self__, *args, **kwargs)
     iterables.unrolled(method.__self__)
@@ -206,13 +224,19 @@ def _by_order(method: Any, *args: Any, **kwargs: Any) -> Any:
 
 _ITEM_METHODS = "__contains__", "__getitem__", "__setitem__", "__delitem__"
 _SEARCHES = {"index": _searching(prelude.containers.index), "count": _searching(prelude.containers.count)}
-_SEQUENCE: dict[str, Any] = {"append": _append, "appendleft": _append, "extend": _extend, "pop": _pop, "popleft": _pop}
+_SEQUENCE: dict[str, Callable[..., object]] = {
+    "append": _append,
+    "appendleft": _append,
+    "extend": _extend,
+    "pop": _pop,
+    "popleft": _pop,
+}
 _SEQUENCE |= {"rotate": _rotate, "extendleft": _extendleft}
 _SEQUENCE |= {"insert": _insert, "remove": _remove, "sort": _sort, "reverse": _reverse, **_SEARCHES}
 _DICT = {name: _keyed(getattr(dicts, name)) for name in ("get", "setdefault", "pop")}
 _DICT |= {"copy": _copy, "update": _update, "popitem": _by_order, "move_to_end": _by_order}
 _DICT |= dict.fromkeys(("keys", "values", "items"), _view)
-_TABLES: list[tuple[Any, dict[str, Any]]] = [
+_TABLES: list[tuple[type | tuple[type, ...], dict[str, Callable[..., object]]]] = [
     ((list, deque), _SEQUENCE),
     (dict, _DICT),
     (tuple, _SEARCHES),

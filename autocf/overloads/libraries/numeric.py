@@ -33,11 +33,11 @@ from autocf.staging.values.arrays import NumpyValue, Scalar
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.union import choose
-from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of, tensor_of, weaken
+from autocf.staging.values.weak import Number, Weak, is_number, is_numpy, kind_of, tensor_of, weaken
 from autocf.types.static import static_scalar
 
 
-def as_number(value: Any) -> Any:
+def as_number(value: Any) -> object:
     """The Python number that eager code reads from a tensor. Other values are given back."""
     if is_numpy(value):
         return Weak(value.tensor, value.kind, value.bits, value.least)
@@ -58,9 +58,9 @@ def as_number(value: Any) -> Any:
     return weaken(tensor)
 
 
-def _register(original: Callable[..., Any], staged: Callable[..., Any]) -> None:
+def _register(original: Callable[..., object], staged: Callable[..., object]) -> None:
     @overload(original)
-    def on_numbers(*args: Any, **kwargs: Any) -> Any:
+    def on_numbers(*args: Any, **kwargs: Any) -> object:
         if args and is_own(kind := type(args[0])):
             convert_class(kind)
             if method := getattr(kind, f"__{original.__name__}__", None):
@@ -76,8 +76,8 @@ def _register(original: Callable[..., Any], staged: Callable[..., Any]) -> None:
         return staged(*numbers, **kwargs) if Weak in map(type, numbers) else original(*numbers, **kwargs)
 
 
-def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
-    def convert(number: Weak) -> Any:
+def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Weak]:
+    def convert(number: Weak) -> Weak:
         if number.kind is not float:
             return as_integer(number)
         require(~tf.math.is_nan(number.tensor), "cannot convert float NaN to integer", ValueError)
@@ -89,7 +89,7 @@ def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Any]:
     return convert
 
 
-def _round(number: Any, ndigits: Any = None) -> Any:
+def _round(number: Any, ndigits: Any = None) -> object:
     if ndigits is None:
         return _whole(tf.round)(number)
     if kind_of(number) is float:
@@ -99,22 +99,22 @@ def _round(number: Any, ndigits: Any = None) -> Any:
     return (steps + (2 * rest + steps % 2 > step)) * step
 
 
-def _real(function: Callable[..., tf.Tensor]) -> Callable[..., Any]:
+def _real(function: Callable[..., tf.Tensor]) -> Callable[..., Weak]:
     """For a function that is defined on all floats."""
 
-    def apply(*numbers: Any) -> Weak:
+    def apply(*numbers: Number) -> Weak:
         result = function(*(tensor_of(number, tf.float64) for number in numbers))
         return Weak(result, bool if result.dtype.is_bool else float)
 
     return apply
 
 
-def _partial(function: Callable[..., tf.Tensor], at_infinity: type[Exception] | None = None) -> Callable[..., Any]:
+def _partial(function: Callable[..., tf.Tensor], at_infinity: type[Exception] | None = None) -> Callable[..., Weak]:
     """For one that is not. `at_infinity` is Python's error for an infinite result: a pole, or an overflow."""
     return _real(lambda *operands: floats.defined(function(*operands), operands, at_infinity))
 
 
-def _log(number: Any, base: Any = None) -> Any:
+def _log(number: Number, base: Number | None = None) -> object:
     natural = _partial(tf.math.log, ValueError)
     return natural(number) if base is None else natural(number) / natural(base)
 
@@ -124,22 +124,24 @@ def _power(base: tf.Tensor, exponent: tf.Tensor) -> tf.Tensor:
     return tf.pow(base, exponent)
 
 
-def _isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
+def _isclose(a: Number, b: Number, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> object:
     a, b = tensor_of(a, tf.float64), tensor_of(b, tf.float64)
     near = tf.abs(a - b) <= tf.maximum(rel_tol * tf.maximum(tf.abs(a), tf.abs(b)), abs_tol)
     return Weak(tf.equal(a, b) | (near & tf.math.is_finite(a - b)), bool)
 
 
-def _isqrt(number: Weak) -> Any:
+def _isqrt(number: Weak) -> Weak:
     root = _whole(tf.floor)(_partial(tf.sqrt)(as_integer(number)))
     return root - (root > number // (root + (root == 0))) * (root > 0)
 
 
-def _of_math(names: str, staged: Callable[..., Any], *options: Any) -> dict[Any, Any]:
+def _of_math(
+    names: str, staged: Callable[..., Callable[..., object]], *options: object
+) -> dict[Callable[..., object], Callable[..., object]]:
     return {getattr(math, name): staged(getattr(tf.math, name), *options) for name in names.split()}
 
 
-_STAGED: dict[Any, Callable[..., Any]] = {
+_STAGED: dict[Callable[..., object], Callable[..., object]] = {
     int: _whole(lambda x: x),
     float: lambda x: (
         x if x.kind is float and id(x) not in active().mixed else Weak(x.to(tf.float64), float, least=x.least)
@@ -178,7 +180,7 @@ _STAGED: dict[Any, Callable[..., Any]] = {
 
 
 @overload(pow, splits=False)
-def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(base: Any, exp: Any, mod: Any = None) -> object:
     if mod is None:
         return base**exp
     return (
@@ -203,7 +205,7 @@ def _find_member(kind: Any) -> Callable[..., object] | None:
     return member if isinstance(kind, enum.EnumMeta) and len(kind) else None
 
 
-def _statistic(original: Callable[..., object], data: Any, *others: object, **options: object) -> object:
+def _statistic(original: Callable[..., object], data: object, *others: object, **options: object) -> object:
     if others or options:
         return call_foreign(original, data, *others, **options)
     items = list_of(data)

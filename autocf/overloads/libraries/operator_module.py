@@ -20,11 +20,11 @@ from autocf.staging.values.staged import ARITHMETIC
 from autocf.staging.values.weak import weak_bool
 
 
-def _by(staged: Any, operation: Any, left: Any, right: Any) -> Any:
+def _by(staged: Callable[..., object], operation: Callable[..., object], left: object, right: object) -> object:
     return staged(left, right, operation)
 
 
-_SYNTAX: dict[Any, Any] = {
+_SYNTAX: dict[object, Callable[..., object]] = {
     operator.eq: comparisons.eq,
     operator.ne: comparisons.ne,
     **{f: partial(_by, comparisons.ordered, f) for f in (operator.lt, operator.le, operator.gt, operator.ge)},
@@ -46,7 +46,7 @@ for _original, _staged in _SYNTAX.items():
 
 
 @overload(operator.setitem)
-def setitem(container: Any, index: Any, value: Any) -> None:
+def setitem(container: object, index: object, value: object) -> None:
     if items.setitem(container, index, value) is not container:
         raise TypeError("a tensor cannot be changed in place")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -30,11 +30,11 @@ from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import narrow
-from autocf.staging.values.weak import Weak, is_number, kind_of, tensor_of
+from autocf.staging.values.weak import Integer, Weak, is_number, kind_of, tensor_of
 
 
 @overload(sorted)
-def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
+def sorted_(items: Any, *, key: Callable[[object], object] | None = None, reverse: Any = False) -> list[object]:
     items = list_of(in_any_order(items) if key is None else items)
     keys = items if key is None else list_of(map_(key, items))
     if not is_staged([keys, reverse]):
@@ -57,7 +57,7 @@ def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
     return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
 
 
-def _is_float(key: Any) -> bool:
+def _is_float(key: object) -> bool:
     return bool(key.dtype.is_floating) if isinstance(key, tf.Tensor) else is_number(key) and kind_of(key) is float
 
 
@@ -72,7 +72,7 @@ def _orderable(key: Any) -> Any:
     return key
 
 
-def _is_real_scalar(key: Any) -> bool:
+def _is_real_scalar(key: object) -> bool:
     key = key.tensor if type(key) is Scalar else key
     if isinstance(key, tf.Tensor):
         return key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer)
@@ -80,30 +80,30 @@ def _is_real_scalar(key: Any) -> bool:
 
 
 @overload(prelude.containers.item_at, splits=False)
-def _item_at(items: Any, position: Any) -> object:
+def _item_at(items: Sequence[object], position: Integer) -> object:
     is_plain = type(items := narrow(items)) is list and type(position) is Weak
     return lists.pick(items, position) if is_plain else getitem(items, position)
 
 
 @overload(prelude.containers.set_item_at, splits=False)
-def _set_item_at(items: Any, position: Any, item: object) -> None:
+def _set_item_at(items: MutableSequence[object], position: Integer, item: object) -> None:
     is_plain = type(items := narrow(items)) is list and type(position) is Weak and id(items) not in frozen_objects()
     (lists.assign if is_plain else setitem)(items, position, item)
 
 
 @overload(prelude.containers.as_position)
-def _as_position(number: Any) -> object:
+def _as_position(number: Integer) -> object:
     return Weak(number.tensor, int, 31, 0) if type(number) is Weak else number
 
 
-def _on_heap(function: Callable[..., object], heap: Any, *item: object) -> object:
+def _on_heap(function: Callable[..., object], heap: object, *item: object) -> object:
     """A heap that a graph loop changes ends up as a dynamic list. Starting from one saves traces of the loop."""
     if type(heap) is list and any(id(heap) in loop.older for loop in open_loops()) and heap:
         write(heap, [lists.copied(heap, *item)])
     return converted(function)(heap, *item)
 
 
-def _extreme(original: Any, /, *args: Any, key: Any = None, default: Any = NOTHING) -> Any:
+def _extreme(original: Callable[..., object], /, *args: Any, key: Any = None, default: object = NOTHING) -> object:
     if key is None and len(args) > 1 and all(type(x) in (int, float, bool) for x in args):
         return original(args)
     items = args if len(args) != 1 else in_any_order(args[0]) if key is None else args[0]

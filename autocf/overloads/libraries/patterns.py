@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from autocf.objects.classes import is_own
 from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
@@ -23,7 +21,7 @@ from autocf.staging.values.union import may_be_missing, narrow, where
 
 
 @overload(plain.match_sequence)
-def match_sequence(subject: Any, count: int, star: int | None = None, with_rest: bool = True) -> Any:
+def match_sequence(subject: object, count: int, star: int | None = None, with_rest: bool = True) -> object:
     if (
         is_dynamic(subject := loaded(subject))
         or type(subject) is Numbers
@@ -34,14 +32,14 @@ def match_sequence(subject: Any, count: int, star: int | None = None, with_rest:
 
 
 @overload(plain.match_mapping)
-def match_mapping(subject: Any, keys: tuple[Any, ...], with_rest: bool = False) -> Any:
+def match_mapping(subject: object, keys: tuple[object, ...], with_rest: bool = False) -> object:
     if has_table(subject := loaded(subject)):
         unrolled(subject)
     return _if_all_present(plain.match_mapping(subject, keys, with_rest))
 
 
 @overload(plain.match_class)
-def match_class(subject: Any, kind: Any, positional: int = 0, names: tuple[str, ...] = ()) -> Any:
+def match_class(subject: object, kind: object, positional: int = 0, names: tuple[str, ...] = ()) -> object:
     for name in getattr(kind, "__match_args__", ()) if positional else ():
         use_attribute(name)
     if classes_of(subject) is None or not isinstance(kind, type):
@@ -51,7 +49,7 @@ def match_class(subject: Any, kind: Any, positional: int = 0, names: tuple[str, 
     return *[subject] * positional, *(getattr(subject, name) for name in names)
 
 
-def _if_all_present(parts: tuple[Any, ...] | None) -> Any:
+def _if_all_present(parts: tuple[object, ...] | None) -> object:
     doubtful = next(filter(may_be_missing, parts or ()), None)
     if parts is None or doubtful is None:
         return parts and tuple(map(narrow, parts))

@@ -22,7 +22,7 @@ _OWN_METHODS = {"as_list": "sizes", "num_elements": "count", "concatenate": "__a
 _CHECKS = {"with_rank", "with_rank_at_least", "with_rank_at_most"}
 
 
-def _find(method: Any) -> Callable[..., Any] | None:
+def _find(method: object) -> Callable[..., object] | None:
     if type(method) is not MethodType:
         return None
     owner, name = method.__self__, getattr(method, "__name__", None)
@@ -35,23 +35,23 @@ def _find(method: Any) -> Callable[..., Any] | None:
     return getattr(owner, _OWN_METHODS[name]) if name in _OWN_METHODS else None
 
 
-def _checked(method: Any, *args: Any, **kwargs: Any) -> LiveShape:
+def _checked(method: Any, *args: object, **kwargs: object) -> LiveShape:
     call_foreign(method, *args, **kwargs)
     return method.__self__
 
 
 @overload(tf.TensorShape)
-def _tensor_shape(dims: Any) -> Any:
+def _tensor_shape(dims: object) -> object:
     return dims if type(dims) is LiveShape else call_foreign(tf.TensorShape, dims)
 
 
 @overload(np.shape)
-def _numpy_shape(a: Any) -> Any:
+def _numpy_shape(a: object) -> object:
     return tuple(sizes_of(live_shape(a))) if is_symbolic(a) else call_foreign(np.shape, a)
 
 
 @overload(np.prod)
-def _numpy_product(a: Any, *args: Any, **kwargs: Any) -> Any:
+def _numpy_product(a: object, *args: object, **kwargs: object) -> object:
     sizes = sizes_of(a) if type(a) in (LiveShape, list, tuple) and not args and not kwargs else []
     if Weak in map(type, sizes) and all(type(size) in (Weak, int) for size in sizes):
         return as_numpy(math.prod(sizes))

@@ -37,7 +37,7 @@ def _is_nested_staged(value: object) -> bool:
 
 
 @overload(tf.stack)
-def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
+def _stack(values: object, axis: int = 0, name: str = "stack") -> tf.Tensor:
     kinds: Any = (tf.Tensor, Weak, int, float, TensorBacked)
     values = loaded(values)
     if is_dynamic(values):
@@ -50,7 +50,7 @@ def _stack(values: Any, axis: Any = 0, name: str = "stack") -> Any:
 
 
 @overload(tf.concat)
-def _concat(values: Any, axis: Any, name: str = "concat") -> Any:
+def _concat(values: object, axis: int, name: str = "concat") -> tf.Tensor:
     if is_dynamic(values := loaded(values)):
         _require_items(
             values, partial(tf.errors.InvalidArgumentError, None, None, "tf.concat needs at least one tensor")
@@ -85,26 +85,28 @@ def _with_integers_as(dtype: tf.DType, value: object) -> object:
 
 
 @overload(tf.add_n)
-def _add_n(inputs: Any, name: str | None = None) -> Any:
+def _add_n(inputs: object, name: str | None = None) -> tf.Tensor:
     if not is_dynamic(inputs := loaded(inputs)):
         return call_foreign(tf.add_n, inputs, name)
     _require_items(inputs, partial(ValueError, "tf.add_n needs at least one tensor"))
     return tf.reduce_sum(as_tensor(inputs), 0)
 
 
-def _require_items(items: Any, make_error: Callable[[], Exception]) -> None:
+def _require_items(items: Sequence[object], make_error: Callable[[], Exception]) -> None:
     raise_if(truth(lists.length(items) == 0), make_error)
 
 
 @overload(tf.convert_to_tensor)
-def _convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
+def _convert_to_tensor(
+    value: object, dtype: tf.DType | None = None, dtype_hint: tf.DType | None = None, name: str | None = None
+) -> tf.Tensor:
     if not _is_nested_staged(value):
         return call_foreign(tf.convert_to_tensor, value, dtype, dtype_hint, name)
     return tf.convert_to_tensor(as_tensor(value, dtype and tf.as_dtype(dtype) or dtype_hint), dtype)
 
 
 @overload(tf.constant)
-def _constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Any:
+def _constant(value: object, dtype: tf.DType | None = None, shape: object = None, name: str = "Const") -> tf.Tensor:
     if not is_staged([value, shape]) and not _is_nested_staged(value):
         return call_foreign(tf.constant, value, dtype, shape, name)
     tensor = tf.stop_gradient(_convert_to_tensor(value, dtype))
@@ -114,7 +116,7 @@ def _constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Con
 
 
 @overload(tf.cast)
-def _cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+def _cast(x: object, dtype: tf.DType, name: str | None = None) -> tf.Tensor:
     if type(x) is Weak:
         # Eager makes a float32 of a Python float first.
         return tf.cast(x.settled() if x.kind is float else x.tensor, dtype)
@@ -122,21 +124,23 @@ def _cast(x: Any, dtype: Any, name: str | None = None) -> Any:
 
 
 @overload(tf.strings.join)
-def _join(inputs: Any, separator: str = "", name: str | None = None) -> Any:
+def _join(inputs: object, separator: str = "", name: str | None = None) -> object:
     if is_dynamic(inputs):
         return tf.strings.reduce_join(tensors.as_tensor(inputs), 0, separator=separator)
     return call_foreign(tf.strings.join, inputs, separator, name)
 
 
 @overload(tf.TensorArray)
-def _tensor_array(dtype: Any, size: Any = None, dynamic_size: Any = None, *args: Any, **kwargs: Any) -> Any:
+def _tensor_array(
+    dtype: tf.DType, size: object = None, dynamic_size: object = None, *args: object, **kwargs: object
+) -> object:
     if dynamic_size and active().compiles_whole and isinstance(size, int) and size == 0:
         convert_class(prelude.tensor_array.GrowingArray)
         return prelude.tensor_array.GrowingArray(tf.as_dtype(dtype), as_tensor)
     return call_foreign(tf.TensorArray, dtype, size, dynamic_size, *args, **kwargs)
 
 
-def _find(method: Any) -> Callable[..., Any] | None:
+def _find(method: Any) -> Callable[..., object] | None:
     """For what the table cannot hold: bound methods."""
     owner: Any = method.__self__ if type(method) is MethodType else None
     if type(owner) is tf.TensorArray and method.__name__ in ("write", "scatter", "unstack", "split"):
@@ -149,7 +153,7 @@ def _find(method: Any) -> Callable[..., Any] | None:
     return None
 
 
-def _in_place(method: Any, *args: Any, **kwargs: Any) -> tf.TensorArray:
+def _in_place(method: Any, *args: object, **kwargs: object) -> tf.TensorArray:
     """In eager a TensorArray changes, and `write` gives the array itself."""
     array = method.__self__
     if method.__name__ == "write" and len(args) == 2 and _is_nested_staged(args[1]):

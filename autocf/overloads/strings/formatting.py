@@ -82,7 +82,7 @@ def parsed(kind: type, text: String, base: int = 10) -> Weak:
 
 
 @overload(ord)
-def _ord(character: Any) -> object:
+def _ord(character: object) -> object:
     if type(character) is not String:
         return call_foreign(ord, character)
     points = codes(character)

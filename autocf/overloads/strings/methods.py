@@ -41,7 +41,7 @@ from autocf.staging.trace import active, refusal
 from autocf.staging.values.staged import install, is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.text import has_mark
-from autocf.staging.values.weak import Weak, weak_bool
+from autocf.staging.values.weak import Integer, Weak, weak_bool
 
 # What each test asks of the whole of an ASCII string.
 _TESTS = {
@@ -162,7 +162,7 @@ def _recoded(kind: type, text: String, encoding: str = "utf-8") -> String:
     return String(text.tensor, kind)
 
 
-def _padded(name: str, text: String, width: object, fill: str | bytes | None = None) -> object:
+def _padded(name: str, text: String, width: Integer, fill: str | bytes | None = None) -> object:
     padding = repeated_string(
         staged_string(fill or (" " if text.kind is str else b" ")), width - as_number(length(text))
     )  # type: ignore[arg-type, operator]
@@ -215,7 +215,7 @@ def _of_python_string(method: Any, *args: Any, **kwargs: object) -> object:
     return _method(staged_string(owner), name)(*args, **kwargs)
 
 
-def _find_method(method: Any) -> Callable[..., object] | None:
+def _find_method(method: object) -> Callable[..., object] | None:
     if type(method) is MethodDescriptorType and method.__objclass__ is str:
         return splitting(lambda text, *args, **kwargs: call(getattr(text, method.__name__))(*args, **kwargs))
     is_ours = type(method) is BuiltinMethodType and isinstance(method.__self__, (str, bytes))

@@ -122,7 +122,7 @@ def repeated_string(text: String, count: object) -> String:
     return String(tf.strings.reduce_join(copies), text.kind)
 
 
-def _comparison(name: str) -> Callable[[String, Any], object]:
+def _comparison(name: str) -> Callable[[String, object], object]:
     relation = getattr(operator, name)
 
     def compare(text: String, other: Any) -> object:

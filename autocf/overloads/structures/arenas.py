@@ -132,7 +132,7 @@ class Instance(Reference):
 
     autocf_is_own = True
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         arena, usual = attributes_of(self)["autocf_arena"], functools.partial(object.__getattribute__, self, name)
         if name == "__dict__":
             _refuse_as_a_whole(self)
@@ -224,7 +224,7 @@ class Box(Reference, Staged):
     def describe(self) -> str:
         return f"a {self.autocf_arena.kind.__name__} that lives in the graph"
 
-    def autocf_load(self) -> Any:
+    def autocf_load(self) -> object:
         return split(self.autocf_arena.get(self), copy_of)
 
 
@@ -234,7 +234,7 @@ def copy_of(container: object) -> object:
     return made
 
 
-def boxed(value: Any, owner: Hashable, unless_filled: bool = False) -> Any:
+def boxed(value: object, owner: Hashable, unless_filled: bool = False) -> object:
     """What to store in the graph for a value: for a container, a reference. Those of one `owner` share an arena."""
     value = narrow(value)
     if type(value) is GuardedUnion:
@@ -296,7 +296,7 @@ def _find(kind: object) -> Callable[..., Reference] | None:
     )
 
 
-def restore_row(made: Any, row: Any) -> None:
+def restore_row(made: object, row: Any) -> None:
     """After the run: gives an empty object the contents of its row."""
     if isinstance(row, Row):
         change_fields(made, {}, {name: value for name, value in row.attributes().items() if value is not NO_ATTRIBUTE})

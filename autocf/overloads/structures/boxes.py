@@ -27,7 +27,7 @@ from autocf.staging.values.union import GuardedUnion
 # These keep their last argument.
 _STORING = ("append", "appendleft", "insert", "setdefault", "setitem")
 _OPERATORS = "getitem setitem delitem contains eq ne lt le gt ge add mul sub and or xor iadd imul isub iand ior ixor"
-_view_of = splitting(view_of)
+_view_of: Callable[..., object] = splitting(view_of)
 
 
 def _apply(box: Any, name: str, function: Callable[..., object], /, *args: object, **kwargs: object) -> object:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autocf.overloads.prelude.iterators import NOTHING
 from autocf.overloads.structures import tables
+from autocf.signals import Thunk
 
 CONVERTED_AS_USER_CODE = True
 Dict = dict[Any, Any]
@@ -25,7 +26,7 @@ def discard(counter: Dict, key: object) -> None:
         tables.delete(counter, key)
 
 
-def lookup_or_make(holder: Dict, key: object, make: Any) -> object:
+def lookup_or_make(holder: Dict, key: object, make: Thunk) -> object:
     return tables.lookup(holder, key) if tables.contains(holder, key) else store(holder, key, make())
 
 
@@ -77,7 +78,9 @@ def move_to_end(holder: Dict, key: object, last: object = True) -> None:
     update(holder, rest)
 
 
-def remembered(memo: Dict, key: object, function: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+def remembered(
+    memo: Dict, key: object, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     if key in memo:
         return memo[key]
     result = memo[key] = function(*args, **kwargs)
@@ -99,7 +102,7 @@ def count(counter: Dict, items: Any, sign: int = 1) -> None:
         counter[key] = counter.get(key, 0) + sign * step
 
 
-def most_common(counter: Dict, n: Any = None) -> list[object]:
+def most_common(counter: Dict, n: int | None = None) -> list[object]:
     ranked = sorted(counter.items(), key=lambda pair: pair[1], reverse=True)
     return list(ranked if n is None else ranked[: max(n, 0)])
 

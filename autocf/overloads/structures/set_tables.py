@@ -71,5 +71,5 @@ def popped(table: Table) -> tuple[Table, object]:
     return tables.with_finger(tables.removed(table, tables.Probe(member, None, row, as_number(position))), row), member
 
 
-def is_python_set(items: object) -> object:
+def is_python_set(items: object) -> Weak | bool:
     return weak_bool(where(items, lambda option: issubclass(type(option), (set, frozenset))))

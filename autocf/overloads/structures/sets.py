@@ -86,7 +86,7 @@ class DynamicSet:
         made.update(*others)
         return made
 
-    def intersection(self, *others: Any) -> DynamicSet:
+    def intersection(self, *others: object) -> DynamicSet:
         made = self if others else self.copy()
         for other in others:
             if not is_set(other):
@@ -106,7 +106,7 @@ class DynamicSet:
         made.difference_update(*others)
         return made
 
-    def difference_update(self, *others: Any) -> None:
+    def difference_update(self, *others: object) -> None:
         for other in others:
             if other is self:
                 self.clear()

@@ -42,7 +42,7 @@ from autocf.staging.values.table import (
     tuple_digest,
 )
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
-from autocf.staging.values.weak import Weak, weak_bool, weaken
+from autocf.staging.values.weak import Integer, Weak, weak_bool, weaken
 
 _FEW_KEYS = 12
 # The tables that stand for large constant dicts and sets, by their ids, with the contents that they were made of.
@@ -58,7 +58,7 @@ class Probe(NamedTuple):
     key: object
     digest: object
     row: tf.Tensor
-    position: Any
+    position: Integer
     is_found: object = True
 
 
@@ -67,7 +67,7 @@ def is_staged_key(key: object) -> bool:
 
 
 @splitting
-def digest(key: Any) -> Any:
+def digest(key: Any) -> tf.Tensor:
     if not is_staged_key(key):
         return tf.constant(constant_digest(key))
     if is_dynamic(key) and isinstance(key, tuple):
@@ -103,7 +103,7 @@ def _digest_of_run(items: DynamicList) -> tf.Tensor:
     return hash_index.of_tuple(so_far[0], tf.cast(items.count, tf.int64))
 
 
-def table_of(holder: dict[Any, Any]) -> Table:
+def table_of(holder: Fields) -> Table:
     fields = read_fields(holder)
     if ENTRIES not in fields and is_reordered(holder):
         generalize(CONDITIONAL_KEYS)
@@ -115,17 +115,17 @@ def table_of(holder: dict[Any, Any]) -> Table:
     return _constant_tables()[id(holder)][1]
 
 
-def replace_table(holder: dict[Any, Any], table: Table) -> None:
+def replace_table(holder: Fields, table: Table) -> None:
     for method in COUNTER_OPERATORS if isinstance(holder, Counter) else ():
         converted(method)
     write(holder, {ENTRIES: table})
 
 
-def size(table: Table) -> Any:
+def size(table: Table) -> Integer:
     return table.size
 
 
-def entry_count(table: Table) -> Any:
+def entry_count(table: Table) -> Integer:
     """Deleted entries count too."""
     return lists.length(table.keys)
 
@@ -137,12 +137,12 @@ def probe(table: Table, key: object) -> Probe:
         if id(key) not in _digests() or not is_in_scope(_digests()[id(key)][1]):
             _digests()[id(key)] = key, digest(key)
         row, place = hash_index.find(table.index, found := _digests()[id(key)][1])
-        position: Any = Weak(place, int, 31) if table.keys else -1
+        position: Integer = Weak(place, int, 31) if table.keys else -1
         known = _probes()[id(table), id(key)] = table, Probe(key, found, row, position, position >= 0)
     return known[1]
 
 
-def contains(holder: dict[Any, Any], key: object) -> object:
+def contains(holder: Fields, key: object) -> object:
     return probe(table_of(holder), key).is_found
 
 
@@ -152,23 +152,23 @@ def _entry(table: Table, key: object) -> Probe:
     return found
 
 
-def lookup(holder: dict[Any, Any], key: object) -> object:
+def lookup(holder: Fields, key: object) -> object:
     return value_at(table := table_of(holder), _entry(table, key).position)
 
 
-def delete(holder: dict[Any, Any], key: object) -> None:
+def delete(holder: Fields, key: object) -> None:
     replace_table(holder, removed(table := table_of(holder), _entry(table, key)))
 
 
-def key_at(table: Table, position: object) -> object:
+def key_at(table: Table, position: Integer) -> object:
     return lists.pick(table.keys, position)
 
 
-def is_present(table: Table, position: object) -> object:
+def is_present(table: Table, position: Integer) -> Weak | bool:
     return weak_bool(where(lists.pick(table.values, position), lambda option: type(option) is not Missing))
 
 
-def value_at(table: Table, position: object) -> object:
+def value_at(table: Table, position: Integer) -> object:
     """The entry is present."""
     options = options_of(lists.pick(table.values, position))
     return narrow(lists.merged(choose([pair for pair in options if type(pair[1]) is not Missing] or [(True, None)])))
@@ -193,7 +193,7 @@ def added(table: Table, found: Probe, value: object) -> Table:
     return Table((*table.keys, narrow(found.key)), (*table.values, value), index)
 
 
-def with_value(table: Table, position: object, value: object) -> Table:
+def with_value(table: Table, position: Integer, value: object) -> Table:
     values = list(table.values)
     if isinstance(position, int) and not is_dynamic(values):
         values[position] = value
@@ -207,18 +207,18 @@ def removed(table: Table, found: Probe) -> Table:
     return Table(table.keys, table.values, hash_index.deleted(table.index, found.row))
 
 
-def truncated(table: Table, count: Any) -> Table:
+def truncated(table: Table, count: Integer) -> Table:
     """The entries from `count` on have been deleted."""
     keys, values = (lists.sliced(column, slice(count)) for column in (table.keys, table.values))
     return with_finger(Table(keys, values, table.index), 0)
 
 
-def finger(table: Table) -> Any:
+def finger(table: Table) -> Integer:
     """For a dict, a position before which no entry is present."""
     return as_number(tf.cast(table.index[0, hash_index.FINGER], tf.int32))
 
 
-def with_finger(table: Table, position: object) -> Table:
+def with_finger(table: Table, position: Integer) -> Table:
     return Table(table.keys, table.values, hash_index.with_header(table.index, hash_index.FINGER, as_index(position)))
 
 
@@ -243,7 +243,7 @@ def contents_of(box: object) -> Any:
     return loaded(box)
 
 
-def needs_table(holder: dict[Any, Any], key: object) -> bool:
+def needs_table(holder: Fields, key: object) -> bool:
     """Whether to store the key by its digest. For a Python key, only once a trace has failed for want of that."""
     if has_table(holder) or is_staged_key(key):
         return True

@@ -25,6 +25,8 @@ from autocf.staging.values.arrays import staged_array
 from autocf.staging.values.staged import COMPARISONS
 from autocf.staging.values.string import String
 from autocf.staging.values.weak import (
+    Integer,
+    Number,
     Weak,
     as_numpy,
     bits_of,
@@ -55,11 +57,11 @@ _TOO_LARGE = "an integer that depends on a tensor outgrew 64 bits"
 _STEP_BITS, _SUM_OF_STEPS = 16, 48
 
 
-def operator_named(name: str) -> Callable[..., Any]:
+def operator_named(name: str) -> Callable[..., object]:
     return divmod if name == "divmod" else getattr(operator, f"__{name}__")  # type: ignore[return-value]
 
 
-def binary(name: str, left: Any, right: Any) -> Any:
+def binary(name: str, left: Any, right: Any) -> object:
     other = right if type(left) is Weak else left
     if isinstance(other, (np.generic, np.ndarray)):
         return _with_numpy(name, left, right, other)
@@ -86,14 +88,14 @@ def binary(name: str, left: Any, right: Any) -> Any:
     return result
 
 
-def _as_mixed(number: Any) -> Any:
+def _as_mixed(number: object) -> Any:
     """It is held as a float, but is an int on some paths."""
     if type(number) is Weak:
         active().mixed[id(number)] = number
     return number
 
 
-def _of_numbers(name: str, left: Any, right: Any) -> Any:
+def _of_numbers(name: str, left: Number, right: Number) -> object:
     kinds, by_numpy = {kind_of(left), kind_of(right)}, is_numpy(left) or is_numpy(right)
     if name in COMPARISONS:
         return as_numpy(_compare(name, left, right, kinds), by_numpy)
@@ -110,7 +112,7 @@ def _of_numbers(name: str, left: Any, right: Any) -> Any:
     return _float(name, left, right) if float in kinds or name == "truediv" else _integer(name, left, right)
 
 
-def _as_numpy_does(name: str, left: Any, right: Any, is_real: bool) -> Any:
+def _as_numpy_does(name: str, left: Number, right: Number, is_real: bool) -> object:
     """NumPy warns where Python raises."""
     if is_real and name in ("truediv", "pow"):
         return Weak(operator_named(name)(tensor_of(left, tf.float64), tensor_of(right, tf.float64)), float)
@@ -121,7 +123,7 @@ def _as_numpy_does(name: str, left: Any, right: Any, is_real: bool) -> Any:
     return _float(name, left, right) if is_real else _integer(name, left, right)
 
 
-def _repeated(items: Any, count: Weak) -> Any:
+def _repeated(items: object, count: Weak) -> object:
     if type(items) not in (list, tuple) or count.kind is float:
         count._refuse()
     if type(items) is list and in_place.is_running(next(f for f in frames() if f.f_globals is not globals())):
@@ -130,18 +132,18 @@ def _repeated(items: Any, count: Weak) -> Any:
     return repeated(items, count)
 
 
-def _truth(flag: Any) -> Any:
+def _truth(flag: object) -> object:
     return flag.tensor if type(flag) is Weak else flag
 
 
-def _with_numpy(name: str, left: Any, right: Any, other: Any) -> Any:
+def _with_numpy(name: str, left: Any, right: Any, other: Any) -> object:
     """A NumPy scalar of Python's own width acts as a Python number."""
     if other.ndim == 0 and other.dtype in (np.bool_, np.int64, np.float64):
         return binary(name, *(other.item() if x is other else as_numpy(x) for x in (left, right)))
     return operator_named(name)(*(staged_array(x) if x is other else x for x in (left, right)))
 
 
-def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
+def _compare(name: str, left: Any, right: Number, kinds: set[type]) -> object:
     if float in kinds:
         if _may_round(left, right):
             return Weak(floats.compared(operator_named(name), left.to(tf.int64), tensor_of(right, tf.float64)), bool)
@@ -158,12 +160,12 @@ def _compare(name: str, left: Any, right: Any, kinds: set[type]) -> Any:
     return Weak(emit(_OPERATIONS[name], tensor_of(left, dtype), tensor_of(right, dtype)), bool)
 
 
-def _may_round(whole: Any, real: Any) -> bool:
+def _may_round(whole: object, real: Number) -> bool:
     is_wide = type(whole) is Weak and whole.kind is int and whole.bits > 53
     return is_wide and (type(real) is Weak or 2**53 <= abs(real) < math.inf)
 
 
-def _least(name: str, left: Any, right: Any) -> int | None:
+def _least(name: str, left: Number, right: Number) -> int | None:
     a, b = least_of(left), least_of(right)
     if name == "mod":
         return None if b is None else 0
@@ -174,7 +176,7 @@ def _least(name: str, left: Any, right: Any) -> int | None:
     return {"add": max(a, b), "mul": min(a, b), "pow": a, "lshift": a}.get(name, 0)
 
 
-def _float(name: str, left: Any, right: Any) -> Any:
+def _float(name: str, left: Number, right: Number) -> object:
     if name not in BINARY[:7]:
         return NotImplemented
     a, b = tensor_of(left, tf.float64), tensor_of(right, tf.float64)
@@ -186,7 +188,7 @@ def _float(name: str, left: Any, right: Any) -> Any:
     return Weak(result, float, least=least if name == "add" else least and 0)
 
 
-def _check_power(base: Any, exponent: Any, result: tf.Tensor) -> None:
+def _check_power(base: Number, exponent: Number, result: tf.Tensor) -> None:
     a, b = tensor_of(base, tf.float64), tensor_of(exponent, tf.float64)
     if least_of(base) != 1 and least_of(exponent) is None:
         is_pole = tf.equal(a, 0) & (b < 0) & (b > -math.inf)
@@ -197,7 +199,7 @@ def _check_power(base: Any, exponent: Any, result: tf.Tensor) -> None:
         floats.require_finite(result, (a, b), OverflowError)
 
 
-def _integer(name: str, left: Any, right: Any) -> Any:
+def _integer(name: str, left: Any, right: Any) -> object:
     if name == "matmul":
         return NotImplemented
     a, b = bits_of(left), bits_of(right)
@@ -240,7 +242,7 @@ def _check_range(name: str, x: tf.Tensor, y: tf.Tensor, result: tf.Tensor) -> No
     insist(fits_64, _TOO_LARGE, OverflowError)
 
 
-def _may_be_lowest(number: Any) -> bool:
+def _may_be_lowest(number: Integer) -> bool:
     """The lowest integer of a dtype has no negative in it."""
     return kind_of(number) is int and least_of(number) is None and bits_of(number) in (7, 15, 31, 63)
 

@@ -41,7 +41,7 @@ def classes_of(value: Any) -> list[type] | None:
     return _STAND_INS.get(type(value))
 
 
-def class_of(value: Any) -> type:
+def class_of(value: object) -> type:
     kind, *others = classes_of(value) or [type(value)]
     if others:
         raise refusal(NEEDS_VALUE, "the class of this value differs by path")

@@ -18,7 +18,7 @@ from autocf.staging.values.weak import Weak, weaken
 from autocf.types.static import static_scalar
 
 
-def as_integer(index: Any) -> Any:
+def as_integer(index: object) -> Any:
     """What `__index__` gives in eager."""
     index = narrow(index)
     if type(index) is slice:
@@ -38,7 +38,7 @@ def as_integer(index: Any) -> Any:
     return Weak(index.to(tf.int32), int, 1, 0) if type(index) is Weak and index.kind is bool else index
 
 
-def present(value: Any, make_error: Any) -> Any:
+def present(value: Any, make_error: Any) -> object:
     """The value, where it is not missing; elsewhere this raises."""
     if not may_be_missing(value):
         return narrow(value)

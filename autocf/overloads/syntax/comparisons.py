@@ -24,6 +24,7 @@ from autocf.overloads.structures import tables
 from autocf.overloads.structures.arenas import are_same_row
 from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.table import overload
+from autocf.signals import Relation
 from autocf.staging.balancer.identity import are_identical, compared_tensors, unknown_identity
 from autocf.staging.control import cursors
 from autocf.staging.control.branches import branch
@@ -48,7 +49,7 @@ from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
 from autocf.staging.values.weak import Weak, is_number, weak_bool
 
 
-def is_(left: Any, right: Any) -> Any:
+def is_(left: object, right: object) -> object:
     left, right = narrow(left), narrow(right)
     for value, other in ((left, right), (right, left)):
         if isinstance(value, Poison):
@@ -96,13 +97,13 @@ def _is_same_item(left: object, right: object) -> object:
     )
 
 
-def _is_vague(option: Any, other: Any) -> bool:
+def _is_vague(option: object, other: object) -> bool:
     return type(option) in (Missing, Poison) or (
         other is not None and (type(option) is Weak or is_reference(option) or tf.is_tensor(option))
     )
 
 
-def eq(left: Any, right: Any) -> Any:
+def eq(left: object, right: object) -> object:
     left, right = narrow(left), narrow(right)
     for value, other in ((left, right), (right, left)):
         convert_class(type(value))
@@ -129,18 +130,18 @@ def eq(left: Any, right: Any) -> Any:
     return left == right
 
 
-def needs_staging(values: list[Any]) -> bool:
+def needs_staging(values: list[object]) -> bool:
     """Whether `==` on these may give a tensor, which Python's containers could not test."""
     kinds = set(map(type, values))
     has_own_test = any(is_own(kind) and type(kind.__eq__) is FunctionType for kind in kinds)
     return has_own_test or LiveShape in kinds or is_staged(values)
 
 
-def _items(container: Any) -> Any:
+def _items(container: object) -> Any:
     return container.values() if isinstance(container, dict) else container
 
 
-def ne(left: Any, right: Any) -> Any:
+def ne(left: object, right: object) -> object:
     if any(
         type(x) in (GuardedUnion, LiveShape, Numbers, SimpleNamespace) or isinstance(x, (*SEQUENCES, dict))
         for x in (left, right)
@@ -154,7 +155,7 @@ def ne(left: Any, right: Any) -> Any:
 
 
 @splitting
-def ordered(left: Any, right: Any, relation: Any) -> Any:
+def ordered(left: Any, right: Any, relation: Relation) -> object:
     """`left < right` and its like, where both may be tuples, lists or deques."""
     order = type(left).__lt__
     if any(x is None for x in (left, right)) and any(map(is_number, (left, right))):
@@ -177,7 +178,7 @@ def ordered(left: Any, right: Any, relation: Any) -> Any:
     return relation(left, right)
 
 
-def _scalar_pairs(left: Any, right: Any) -> list[tuple[Any, Any]] | None:
+def _scalar_pairs(left: Any, right: Any) -> list[tuple[object, object]] | None:
     """The numbers that face each other in two tuples of one structure. They can be compared with no branch."""
     if not all(
         isinstance(x, tuple) and type(x).__lt__ is tuple.__lt__ and type(x).__eq__ is tuple.__eq__
@@ -194,7 +195,7 @@ def _scalar_pairs(left: Any, right: Any) -> list[tuple[Any, Any]] | None:
     return pairs
 
 
-def _lexicographic(pairs: list[tuple[Any, Any]], relation: Callable[[Any, Any], object]) -> object:
+def _lexicographic(pairs: list[tuple[object, object]], relation: Callable[[object, object], object]) -> object:
     registry, holds = active().registry, bool(relation(0, 0))
     for a, b in reversed([pair for pair in pairs if pair[0] is not pair[1]]):
         is_equal = truth(a == b)
@@ -208,7 +209,7 @@ def _precedes(left: object, right: object) -> object:
     return ordered(left, right, operator.lt)
 
 
-def in_(item: Any, container: Any) -> Any:
+def in_(item: Any, container: Any) -> object:
     item, container = narrow(item), narrow(container)
     kind, registry = type(container), active().registry
     if kind is GuardedUnion:

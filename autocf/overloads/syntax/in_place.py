@@ -18,13 +18,13 @@ def is_running(frame: FrameType) -> bool:
     return step.opname.startswith("INPLACE_") or (step.opname == "BINARY_OP" and step.argrepr.endswith("="))
 
 
-def staged(name: str) -> Callable[[Any, Any], Any]:
+def staged(name: str) -> Callable[[object, object], object]:
     """The operator of that name, such as "add", for operands that may be unions."""
     operation = _imul if name == "mul" else getattr(operator, f"i{name}")
     return splitting(lambda target, value: operation(target, used(value)))
 
 
-def _imul(target: Any, count: Any) -> Any:
+def _imul(target: Any, count: object) -> object:
     """Written out, so that `is_running` sees it."""
     target *= count
     return target

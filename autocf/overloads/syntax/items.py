@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableSequence
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.access import use_key
 from autocf.staging.heap.frozen import freeze
 from autocf.staging.heap.reach import is_opaque
+from autocf.staging.registry import Predicate
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
 from autocf.staging.values.arrays import ArrayView, refuse_change, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
@@ -48,28 +49,28 @@ from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, na
 _keys_found: TraceLocal[dict[tuple[int, int], tuple[object, object, tf.Tensor]]] = TraceLocal(dict)
 
 
-def _depends(index: Any) -> bool:
+def _depends(index: object) -> bool:
     return is_staged((index.start, index.stop, index.step) if type(index) is slice else index) or (
         type(index) is tuple and any(map(_depends, index))
     )
 
 
-def _over_choices(index: Any, use: Callable[[Any], Any], roots: list[Any]) -> Any:
+def _over_choices(index: Any, use: Callable[[object], object], roots: list[object]) -> Any:
     """Calls `use` on each index that this one may be. It is a union, or a slice with one for a bound."""
     if type(index) is GuardedUnion:
         return split(index, use, roots)
     return splitting(lambda *bounds: use(slice(*bounds)), roots)(index.start, index.stop, index.step)
 
 
-def _has_choice(index: Any) -> bool:
+def _has_choice(index: object) -> bool:
     return GuardedUnion in map(type, (index.start, index.stop, index.step) if type(index) is slice else [index])
 
 
-def _is_staged_list(items: Any) -> bool:
+def _is_staged_list(items: object) -> bool:
     return isinstance(items, SEQUENCES) and any(type(item) in (DynamicList, Poison, EarlierItems) for item in items)
 
 
-def getitem(container: Any, index: Any) -> Any:
+def getitem(container: Any, index: object) -> Any:
     container, index = narrow(container), narrow(index)
     kind = type(container)
     if kind is GuardedUnion:
@@ -116,7 +117,7 @@ def getitem(container: Any, index: Any) -> Any:
     return lists.get(container, index)
 
 
-def _slice(container: Any, part: slice) -> Any:
+def _slice(container: object, part: slice) -> object:
     if not isinstance(container, (list, tuple)):
         raise refusal(NEEDS_VALUE, f"a {type(container).__name__} is sliced where only the run will know")
     if part.start is None and part.stop is None and isinstance(part.step, int) and part.step == -1:
@@ -130,7 +131,7 @@ def _has_step(part: slice) -> bool:
     return part.step is not None and not (isinstance(part.step, int) and part.step == 1)
 
 
-def _replace_slice(items: Any, part: slice, new: list[Any]) -> None:
+def _replace_slice(items: MutableSequence[object], part: slice, new: list[object]) -> None:
     if _has_step(part):
         raise refusal(NEEDS_VALUE, "a slice with a step is deleted from a list that depends on a tensor")
     before = [] if part.start is None else lists.sliced(items, slice(part.start))
@@ -144,11 +145,11 @@ def _has_own(kind: type, name: str) -> bool:
     return is_own(kind) and is_own(next((base for base in kind.__mro__ if name in vars(base)), kind))
 
 
-def _matches(table: Mapping[Any, Any], key: Any) -> list[tuple[Any, Any]]:
+def _matches(table: Mapping[object, object], key: object) -> list[tuple[Predicate, object]]:
     return [(hit, each) for each in table if (hit := truth(eq(key, each))) is not False]
 
 
-def lookup(table: Mapping[Any, Any], key: Any) -> Any:
+def lookup(table: Mapping[object, object], key: object) -> object:
     has_default = hasattr(table, "__missing__")
     if isinstance(table, dict) and (uses_table(table, key) or (has_default and tables.needs_table(table, key))):
         return _lookup_in_table(table, key)
@@ -174,7 +175,7 @@ def lookup(table: Mapping[Any, Any], key: Any) -> Any:
     return value
 
 
-def _lookup_in_table(table: dict[Any, Any], key: object) -> object:
+def _lookup_in_table(table: dict[object, object], key: object) -> object:
     if isinstance(table, collections.Counter):
         return converted(dicts.count_of)(table, key)
     if type(table) is collections.defaultdict and table.default_factory is not None:
@@ -184,7 +185,7 @@ def _lookup_in_table(table: dict[Any, Any], key: object) -> object:
     return tables.lookup(table, key)
 
 
-def setitem(container: Any, index: Any, value: Any) -> Any:
+def setitem(container: object, index: object, value: object) -> object:
     """Gives the container, or for a tensor a new one. Eager code comes here too, for tensors."""
     if local.trace is None:
         return _set(container, index, value)
@@ -193,7 +194,7 @@ def setitem(container: Any, index: Any, value: Any) -> Any:
     return container if updated is held else updated
 
 
-def _set(container: Any, index: Any, value: Any) -> Any:
+def _set(container: Any, index: object, value: object) -> object:
     if isinstance(container, tf.Tensor):
         return tensor_items.updated(container, index, value)
     if is_variable(container):
@@ -227,7 +228,7 @@ def _store_outside(method: Callable[..., object], *args: object) -> None:
         call_impure(Effect.UNKNOWN, method, tuple(map(text, args)), {}, lambda: method(*args))
 
 
-def _set_in_list(items: Any, index: Any, value: Any) -> None:
+def _set_in_list(items: MutableSequence[object], index: Any, value: object) -> None:
     if type(index) is not slice:
         lists.put(items, index, value)
     else:
@@ -236,7 +237,7 @@ def _set_in_list(items: Any, index: Any, value: Any) -> None:
         )
 
 
-def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
+def _set_in_dict(table: dict[object, object], key: object, value: object) -> None:
     """A dict keeps its Python keys for as long as the graph can tell that it gets no new one."""
     found = _keys_found().get((id(table), id(key)))
     if has_table(table) or found is None or not encloses_here(found[2]):

@@ -30,7 +30,7 @@ from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import Staged, is_reference, loaded
 from autocf.staging.values.table import has_table
 from autocf.staging.values.union import narrow, where
-from autocf.staging.values.weak import Weak, weak_bool
+from autocf.staging.values.weak import Integer, Weak, weak_bool
 
 
 def indexed(items: Any) -> sources.Source | None:
@@ -53,7 +53,7 @@ def is_plain(items: Any) -> bool:
 
 
 @splitting
-def len_(items: Any) -> Any:
+def len_(items: Any) -> Integer:
     kind = type(items)
     convert_class(kind)
     if is_own(kind) and isinstance(getattr(kind, "__len__", None), FunctionType):
@@ -81,7 +81,7 @@ class Transposed(NamedTuple):
 
     rows: Any
 
-    def columns(self) -> Any:
+    def columns(self) -> object:
         first = next(sample(row.abstract) if type(row) is DynamicList else row for row in self.rows)
         if not isinstance(first, (tuple, list)) or is_dynamic(first):
             raise refusal(RUN_TIME_LENGTH, "`zip(*rows)` needs rows of one known length")
@@ -89,7 +89,7 @@ class Transposed(NamedTuple):
 
 
 @splitting
-def reversed_of(items: Any) -> Any:
+def reversed_of(items: Any) -> object:
     items = items.sizes() if type(items) is LiveShape else items
     convert_class(type(items))
     if has_table(items):

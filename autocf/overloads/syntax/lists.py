@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -32,8 +32,8 @@ from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic
 from autocf.staging.values.staged import EarlierItems, Poison
 from autocf.staging.values.string import String, is_string
 from autocf.staging.values.union import GuardedUnion, choose
-from autocf.staging.values.weak import is_number, least_of
-from autocf.tf_private.emitting import minus, plus
+from autocf.staging.values.weak import Integer, is_number, least_of
+from autocf.tf_private.emitting import Index, minus, plus
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
 _FEW = 8
@@ -45,7 +45,7 @@ def _view() -> View:
     return View(Snapshot([]), {})
 
 
-def length(items: Sequence[Any]) -> Any:
+def length(items: Sequence[object]) -> Integer:
     if poison := next((item for item in items if isinstance(item, Poison)), None):
         poison._refuse()
     return (
@@ -55,7 +55,7 @@ def length(items: Sequence[Any]) -> Any:
     )
 
 
-def packed(items: Sequence[Any], *coming: Any) -> DynamicList:
+def packed(items: Sequence[object], *coming: object) -> DynamicList:
     """All the items as one dynamic list, whose abstract value also fits the values that are coming."""
     if len(items) == 1 and type(items[0]) is DynamicList and not coming:
         return items[0]
@@ -72,7 +72,7 @@ def packed(items: Sequence[Any], *coming: Any) -> DynamicList:
     return abstract.pack(items, view)
 
 
-def copied(items: Sequence[Any], *coming: Any) -> DynamicList:
+def copied(items: Sequence[object], *coming: object) -> DynamicList:
     """As `packed`, for a list that will give out copies. The objects that they are copies of must not change."""
     run = packed(items, *coming)
     originals = Reach([*items, *coming]).places
@@ -83,7 +83,7 @@ def copied(items: Sequence[Any], *coming: Any) -> DynamicList:
     return run
 
 
-def repeated(items: Any, count: Any) -> Any:
+def repeated(items: Any, count: Integer) -> Any:
     """`items * count`."""
     if not items:
         return items[:]
@@ -95,7 +95,7 @@ def repeated(items: Any, count: Any) -> Any:
     return type(items)([mapped(total, lambda index: run.item(index % size))])
 
 
-def merged(value: Any) -> Any:
+def merged(value: object) -> object:
     """A union among tensors or numbers as one of them, with no branch."""
     if type(value) is not GuardedUnion or not all(
         is_number(x) or isinstance(x, tf.Tensor) for _, x in value.autocf_options
@@ -120,7 +120,7 @@ def position(index: Any, size: Any, message: str = "list index out of range") ->
     return index
 
 
-def _plain_end(items: Sequence[Any], index: Any) -> bool:
+def _plain_end(items: Sequence[object], index: Integer) -> bool:
     """Whether the index falls among the plain items at either end."""
     if not isinstance(index, int) or not -len(items) <= index < len(items):
         return False
@@ -128,7 +128,7 @@ def _plain_end(items: Sequence[Any], index: Any) -> bool:
     return not any(type(items[each]) in (DynamicList, Poison, EarlierItems) for each in passed)
 
 
-def get(items: Sequence[Any], index: Any) -> Any:
+def get(items: Sequence[object], index: Any) -> Any:
     if _plain_end(items, index):
         return items[index]
     if is_dynamic(items) and isinstance(index, int) and index < 0 and type(items[-1]) is not DynamicList:
@@ -150,7 +150,7 @@ def _is_long_table(items: Sequence[object]) -> bool:
     return len(identities) > len(items) and identities.isdisjoint(usage().lasting) and not active().compiles_whole
 
 
-def pick(items: Sequence[Any], index: Any) -> Any:
+def pick(items: Sequence[Any], index: Integer) -> object:
     """The index is in range."""
     if is_dynamic(items):
         return copied(items).item(as_index(index))
@@ -170,13 +170,13 @@ def pick(items: Sequence[Any], index: Any) -> Any:
     return merged(choose(((truth(index == number), item) for number, item in enumerate(items)), here()))
 
 
-def put(items: Any, index: Any, value: Any) -> None:
+def put(items: MutableSequence[object], index: Integer, value: object) -> None:
     if not _plain_end(items, index):
         index = position(index, length(items), "list assignment index out of range")
     assign(items, index, value)
 
 
-def assign(items: Any, index: Any, value: Any) -> None:
+def assign(items: MutableSequence[object], index: Any, value: object) -> None:
     """The index is in range."""
     if _plain_end(items, index):
         items[index] = value
@@ -188,7 +188,7 @@ def assign(items: Any, index: Any, value: Any) -> None:
         store(items, index, value)
 
 
-def store(items: Any, index: Any, value: Any) -> None:
+def store(items: MutableSequence[object], index: Integer, value: Any) -> None:
     """The index is in range."""
     run = copied(items, value)
     buffers = abstract_lists.AbstractList(run.abstract, False).stored(
@@ -197,13 +197,13 @@ def store(items: Any, index: Any, value: Any) -> None:
     write(items, [DynamicList(run.abstract, buffers, run.start, run.stop, run.extent)])
 
 
-def sliced(items: Sequence[Any], part: slice) -> Any:
+def sliced(items: Sequence[object], part: slice) -> Any:
     """The slice has no step."""
     if not items or (part.start is None and part.stop is None):
         return items[:]
     run, size = copied(items), as_index(length(items))
 
-    def bound(index: Any, default: Any) -> Any:
+    def bound(index: Integer | None, default: Index) -> Index:
         if index is None:
             return default
         index = tf.convert_to_tensor(as_index(index))
@@ -213,7 +213,7 @@ def sliced(items: Sequence[Any], part: slice) -> Any:
     return type(items)([run.trimmed(start, size - tf.maximum(bound(part.stop, size), start))])  # type: ignore[call-arg]
 
 
-def pop(items: Any, index: Any = -1) -> Any:
+def pop(items: MutableSequence[object], index: Any = -1) -> object:
     if _plain_end(items, index):
         item = items[index]
         del items[index]
@@ -229,7 +229,7 @@ def pop(items: Any, index: Any = -1) -> Any:
     return run.item(minus(run.count, 1) if index else 0)
 
 
-def replace(items: Any, new: Sequence[Any]) -> None:
+def replace(items: MutableSequence[object], new: Sequence[object]) -> None:
     """A bounded deque keeps the last of them."""
     if (most := getattr(items, "maxlen", None)) is not None and is_dynamic(new):
         run = copied(new)

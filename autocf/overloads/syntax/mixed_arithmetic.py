@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic
+from autocf.signals import Thunk
 from autocf.staging.checks import insist
 from autocf.staging.control.branches import require
 from autocf.staging.registry import Predicate
@@ -23,7 +24,7 @@ _DIVISIONS = ("truediv", "floordiv", "mod")
 MIXED_OPERATORS = ("add", "sub", "mul", "pow", *_DIVISIONS)
 
 
-def computed(name: str, operands: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
+def computed(name: str, operands: tuple[object, ...], compute: Thunk) -> tf.Tensor:
     """An operator's result, which is a Python number wherever all its operands are."""
     registry, flags = active().registry, list(map(where_number, operands))
     if any(flag is not None and registry.decide(flag) is False for flag in flags):
@@ -39,7 +40,7 @@ def computed(name: str, operands: tuple[Any, ...], compute: Callable[[], Any]) -
     return as_mixed(result, on_numbers)
 
 
-def _check_range(name: str, operands: tuple[Any, ...], dtype: tf.DType, on_numbers: Predicate | None) -> None:
+def _check_range(name: str, operands: tuple[object, ...], dtype: tf.DType, on_numbers: Predicate | None) -> None:
     """Python's integers do not wrap, and its powers raise or turn complex."""
     if dtype.is_complex or (dtype.is_floating and type(operands[1]) is int and operands[1] >= 0):
         return
@@ -50,7 +51,7 @@ def _check_range(name: str, operands: tuple[Any, ...], dtype: tf.DType, on_numbe
     insist(holds if on_numbers is None else holds | tf.logical_not(on_numbers), cause)
 
 
-def _check_divisor(divisor: Any, on_numbers: Predicate | None) -> list[tf.Operation]:
+def _check_divisor(divisor: object, on_numbers: Predicate | None) -> list[tf.Operation]:
     if is_symbolic(divisor):
         is_nonzero = tf.reduce_any(tf.not_equal(divisor, 0))
     elif type(divisor) is Weak and least_of(divisor) != 1:
@@ -64,10 +65,10 @@ def _check_divisor(divisor: Any, on_numbers: Predicate | None) -> list[tf.Operat
     return require(is_nonzero | tf.logical_not(on_numbers), "division by zero", ZeroDivisionError)
 
 
-def _operator(name: str, is_reflected: bool = False) -> Callable[..., Any]:
+def _operator(name: str, is_reflected: bool = False) -> Callable[..., object]:
     inherited = getattr(tracing.SymbolicTensor, f"__{'r' * is_reflected}{name}__")
 
-    def method(self: Mixed, *other: Any) -> Any:
+    def method(self: Mixed, *other: object) -> Any:
         if is_reflected and type(other[0]) is tracing.SymbolicTensor:
             # Python asks a subclass first.
             return NotImplemented

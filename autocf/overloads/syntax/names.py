@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +16,7 @@ from autocf.overloads.syntax.classes import class_of, classes_of
 from autocf.overloads.syntax.coercion import present
 from autocf.overloads.syntax.items import getitem
 from autocf.runtime.expressions import unbound_local
+from autocf.signals import Thunk
 from autocf.staging.checks import insist
 from autocf.staging.control import iterables
 from autocf.staging.control.branches import raise_if
@@ -33,7 +34,7 @@ from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak
 
 
-def bound(value: Any, read: Callable[[], Any], free: bool) -> Any:
+def bound(value: object, read: Thunk, free: bool) -> object:
     if type(value) is not GuardedUnion:
         return value
 
@@ -44,7 +45,7 @@ def bound(value: Any, read: Callable[[], Any], free: bool) -> Any:
     return present(value, error)
 
 
-def attr(owner: Any, name: str) -> Any:
+def attr(owner: object, name: str) -> object:
     if type(owner := narrow(owner)) is GuardedUnion:
         return split(owner, lambda option: attr(option, name))
     if name == "__class__" and classes_of(owner):
@@ -63,13 +64,13 @@ def attr(owner: Any, name: str) -> Any:
 
 
 @splitting
-def delattr_(owner: Any, name: str) -> None:
+def delattr_(owner: object, name: str) -> None:
     use_attribute(name, is_stored=True)
     present(read_named(owner, [name]).get(name), lambda: AttributeError(name))
     delattr(owner, name)
 
 
-def unpack(items: Any, pattern: Any) -> Any:
+def unpack(items: object, pattern: Any) -> Any:
     """`pattern` is the number of targets, or a tuple of None (a plain target), "*" and nested patterns."""
     targets = (None,) * pattern if isinstance(pattern, int) else pattern
     if type(items := narrow(items)) is GuardedUnion:
@@ -87,14 +88,14 @@ def unpack(items: Any, pattern: Any) -> Any:
     return [item if target is None else unpack(item, target) for item, target in zip(items, facing, strict=True)]
 
 
-def _listed(items: Any) -> Any:
+def _listed(items: object) -> Any:
     """What a tensor may control is walked by a staged loop."""
     items = loaded(items)
     is_data_dependent = is_fresh(items) or (iterables.is_own_iterable(items) and not hasattr(items, "keys"))
     return iteration.list_of(items) if is_data_dependent else items
 
 
-def _by_position(items: Any, targets: tuple[Any, ...]) -> list[Any]:
+def _by_position(items: object, targets: tuple[object, ...]) -> list[Any]:
     """Items of a number that only the run will know. What a starred target takes is a dynamic list among them."""
     size, has_star = iteration.len_(items), "*" in targets
     wanted, front = len(targets) - has_star, targets.index("*") if has_star else len(targets)
@@ -106,7 +107,7 @@ def _by_position(items: Any, targets: tuple[Any, ...]) -> list[Any]:
     return [*(getitem(items, n) for n in range(front)), *middle, *(getitem(items, n) for n in range(front - wanted, 0))]
 
 
-def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
+def _counted(items: Sequence[object], targets: tuple[object, ...]) -> Any:
     if len(items) < len(targets) - ("*" in targets):
         throw(ValueError(f"not enough values to unpack (expected {len(targets)}, got {len(items)})"))
     if len(items) > len(targets) and "*" not in targets:
@@ -114,7 +115,7 @@ def _counted(items: Any, targets: tuple[Any, ...]) -> Any:
     return items
 
 
-def spread(items: Any, callee: Any = None) -> Any:
+def spread(items: object, callee: object = None) -> Any:
     if type(items := narrow(items)) is GuardedUnion:
         if type(callee) is tuple and all(isinstance(option, SEQUENCES) for _, option in options_of(items)):
             return spread(iteration.list_of(items), callee)
@@ -148,5 +149,5 @@ def _only_filled(union: GuardedUnion) -> object:
     return filled[0][1]
 
 
-def _has_unknown_count(items: Any) -> bool:
+def _has_unknown_count(items: object) -> bool:
     return (source := iteration.indexed(items)) is not None and not isinstance(source.count, int)

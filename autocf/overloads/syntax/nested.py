@@ -6,7 +6,7 @@ Otherwise the copy stays frozen, and the change is refused when the trace ends.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autocf.errors.staging import SHARED_OBJECT
@@ -23,7 +23,7 @@ from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.staged import Poison, poison_contents
 
 
-def changing(copy: Any, change: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def changing(copy: object, change: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """Makes a change to a container, and to the list that it was drawn from."""
     if id(copy) not in homes() or id(copy) not in alias_sets() or not _is_as_frozen(copy):
         return change(*args, **kwargs)
@@ -37,11 +37,11 @@ def changing(copy: Any, change: Callable[..., Any], /, *args: Any, **kwargs: Any
     return result
 
 
-def _is_as_frozen(copy: Any) -> bool:
+def _is_as_frozen(copy: object) -> bool:
     return same_contents(read(copy), frozen_objects()[id(copy)][1])
 
 
-def _is_sole_holder(items: Any, copy: Any) -> bool:
+def _is_sole_holder(items: Any, copy: object) -> bool:
     _, alias_set = alias_sets()[id(copy)]
     if len(items) != 1 or type(items[0].abstract) is not AbstractObject or items[0].abstract.shared:
         return False
@@ -66,13 +66,13 @@ def _is_sole_holder(items: Any, copy: Any) -> bool:
     return True
 
 
-def _encloses(run: DynamicList, items: Any) -> bool:
+def _encloses(run: DynamicList, items: Sequence[object]) -> bool:
     """Whether the list is a copy drawn from this run, at any depth."""
     home = homes().get(id(items))
     return home is not None and (any(item is run for item in home[0]) or _encloses(run, home[0]))
 
 
-def _outdate(copy: Any) -> None:
+def _outdate(copy: object) -> None:
     """No name holds it, but an expression in progress may."""
     if _is_as_frozen(copy):
         poison_contents(

@@ -16,9 +16,10 @@ from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import Index
 
 
-def settled_index(index: Any) -> Any:
+def settled_index(index: object) -> object:
     if type(index) is tuple:
         return tuple(map(settled_index, index))
     if type(index) is slice:
@@ -30,13 +31,13 @@ def settled_index(index: Any) -> Any:
     return tf.convert_to_tensor(index) if isinstance(index, (GuardedUnion, NumpyValue)) else index
 
 
-def _is_position(index: Any) -> bool:
+def _is_position(index: object) -> bool:
     if isinstance(index, (tf.Tensor, tf.Variable)):
         return bool(index.dtype.is_integer and index.shape.rank == 0)
     return isinstance(index, (int, np.integer)) and not isinstance(index, bool)
 
 
-def _position(index: Any, size: Any) -> Any:
+def _position(index: Any, size: Index) -> object:
     """Counts from the front, and fails as NumPy does."""
     if tf.executing_eagerly():
         index, size = int(index), int(size)
@@ -49,11 +50,11 @@ def _position(index: Any, size: Any) -> Any:
         return tf.where(index < 0, index + size, index)
 
 
-def _size(tensor: tf.Tensor, axis: int) -> Any:
+def _size(tensor: tf.Tensor, axis: int) -> Index:
     return tensor.shape[axis] if tensor.shape.rank and tensor.shape[axis] is not None else tf.shape(tensor)[axis]
 
 
-def read(tensor: Any, index: Any) -> Any:
+def read(tensor: tf.Tensor, index: object) -> tf.Tensor:
     """Where a handler would take the kernel's error, the positions are checked first."""
     index, error = settled_index(index), tf.errors.InvalidArgumentError
     parts = index if type(index) is tuple else (index,)
@@ -68,7 +69,7 @@ def read(tensor: Any, index: Any) -> Any:
         return subscript(tensor, index)
 
 
-def subscript(tensor: Any, index: Any) -> Any:
+def subscript(tensor: tf.Tensor, index: object) -> tf.Tensor:
     """Under TensorFlow's own `jit_compile`, as in Keras, no optimiser of ours comes between the graph and XLA."""
     key = index if type(index) is tuple else (index,)
     ranges = [item for item in key if type(item) is slice]
@@ -89,7 +90,7 @@ def subscript(tensor: Any, index: Any) -> Any:
     return result
 
 
-def updated(tensor: tf.Tensor, index: Any, value: Any) -> tf.Tensor:
+def updated(tensor: tf.Tensor, index: object, value: Any) -> tf.Tensor:
     index, value = settled_index(index), tf.convert_to_tensor(value, tensor.dtype)
     parts = index if type(index) is tuple else (index,)
     if parts and all(map(_is_position, parts)):

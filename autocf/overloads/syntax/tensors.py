@@ -24,13 +24,13 @@ from autocf.tf_private import tracing
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
 
 
-def leaves_of(items: Any) -> Iterator[Any]:
+def leaves_of(items: object) -> Iterator[Any]:
     for item in loaded(items):
         for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
             yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
 
 
-def _buffer(items: Sequence[Any], dtype: tf.DType | None) -> tuple[DynamicList, tf.Tensor]:
+def _buffer(items: Sequence[object], dtype: tf.DType | None) -> tuple[DynamicList, tf.Tensor]:
     """The items as a dynamic list of plain tensors from zero, and its buffer."""
     run = packed(items)
     if type(run.abstract) not in (AbstractTensor, AbstractNumber) or not run.starts_at_zero:
@@ -55,7 +55,7 @@ def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
     return tf.cast(result, dtype or sample(run.abstract).dtype) if type(run.abstract) is AbstractNumber else result
 
 
-def with_first_axis_at(tensor: tf.Tensor, axis: object) -> tf.Tensor:
+def with_first_axis_at(tensor: tf.Tensor, axis: int) -> tf.Tensor:
     if not isinstance(axis, int) or (axis and tensor.shape.rank is None):
         return tf.experimental.numpy.moveaxis(tensor, 0, axis)
     if axis == 0:
@@ -65,14 +65,14 @@ def with_first_axis_at(tensor: tf.Tensor, axis: object) -> tf.Tensor:
     return tf.transpose(tensor, [*range(1, axis % rank + 1), 0, *range(axis % rank + 1, rank)])
 
 
-def _some_shape(run: DynamicList) -> Any:
+def _some_shape(run: DynamicList) -> object:
     """An empty list has no item to take its unknown sizes from."""
     slot = run.abstract.slots[0]
     sizes = [-1 if size is None else size for size in slot.dims or ()]
     return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
 
 
-def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
+def concatenated(items: Sequence[Any], axis: int) -> tf.Tensor:
     run, buffer = _buffer(items, None)
     (slot,) = run.abstract.slots
     if slot.dims is None or not isinstance(axis, int):
@@ -92,7 +92,7 @@ def concatenated(items: Sequence[Any], axis: Any) -> tf.Tensor:
     return result
 
 
-def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
+def as_tensor(value: object, dtype: tf.DType | None = None) -> tf.Tensor:
     """What `tf.convert_to_tensor` gives in eager."""
     value = narrow(loaded(narrow(value)))
     if type(value) is GuardedUnion:
@@ -109,7 +109,7 @@ def as_tensor(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
     return tf.convert_to_tensor(value, dtype_hint=dtype) if type(value) is not Weak else value.settled(dtype)
 
 
-def common_dtype(items: Any) -> tf.DType | None:
+def common_dtype(items: Sequence[object]) -> tf.DType | None:
     """That of the first tensor in a nested list, else the default for its widest Python number."""
     leaves = list(leaves_of(items))
     kinds = {kind_of(leaf) for leaf in leaves if is_number(leaf)}

@@ -33,14 +33,14 @@ def is_unknown(value: Any) -> bool:
     return is_staged(value) or is_live(value) or (is_variable(value) and not tf.executing_eagerly())
 
 
-def _is_record(value: Any) -> bool:
+def _is_record(value: object) -> bool:
     """Whether `dataclass` wrote the code that makes its text."""
     shows = getattr(type(value).__repr__, "__wrapped__", None)
     is_generated = getattr(shows, "__code__", None) and shows.__code__.co_filename == "<string>"  # type: ignore[union-attr]
     return bool(is_generated and dataclasses.is_dataclass(value) and type(value).__str__ is object.__str__)
 
 
-def text(value: Any) -> Any:
+def text(value: object) -> Any:
     if active().is_probe and isinstance(value, Poison):
         return 0
     if is_unknown(value := narrow(value)):
@@ -100,7 +100,7 @@ def _with_spec(value: object, spec: str) -> object:
     )
 
 
-def shown(value: Any) -> Any:
+def shown(value: object) -> object:
     value = narrow(value)
     if type(value) is tuple and not is_dynamic(value):
         return tuple(map(shown, value))
@@ -123,7 +123,7 @@ def _record_template(record: Any) -> str:
     return f"{type(record).__qualname__}({', '.join(f'{name}={shown(getattr(record, name))!r}' for name in names)})"
 
 
-def printable(value: Any) -> Any:
+def printable(value: object) -> object:
     """A Python string, or a scalar string tensor."""
     if type(value) is Formatted:
         value = _with_spec(narrow(value.value), value.spec)

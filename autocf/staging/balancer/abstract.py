@@ -51,14 +51,14 @@ class AbstractValue:
         """With `frozen`, the objects made are copies of ones that live on elsewhere, and must not be changed."""
         raise NotImplementedError
 
-    def build_copy(self, leaves: Iterator[Leaf]) -> Any:
+    def build_copy(self, leaves: Iterator[Leaf]) -> object:
         return self.build(unknown_identities(leaves), frozen=True)
 
-    def held(self) -> list[Any]:
+    def held(self) -> list[object]:
         """The Python objects that it stands for by identity."""
         return [each for part in self.parts() for each in part.held()]
 
-    def alias_sets(self) -> frozenset[Any]:
+    def alias_sets(self) -> frozenset[object]:
         """Where the objects that it carries by value first entered a dynamic list."""
         return frozenset().union(getattr(self, "alias_set", ()), *(part.alias_sets() for part in self.parts()))
 
@@ -79,7 +79,7 @@ class Same(AbstractValue):
     def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
         return self.value
 
-    def held(self) -> list[Any]:
+    def held(self) -> list[object]:
         return [self.value]
 
     def __str__(self) -> str:
@@ -98,7 +98,7 @@ class Unreadable(Same):
 CONSTANTS: tuple[type, ...] = (int, bool, str, bytes, complex, range, Location, tf.DType, tf.TensorShape, type(len))
 
 
-def is_same(a: Any, b: Any) -> bool:
+def is_same(a: object, b: object) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, (float, np.generic)):
@@ -301,7 +301,7 @@ class AbstractUnion(AbstractValue):
         return " or ".join(map(str, self.options))
 
 
-def select(abstract: AbstractValue, options: list[tuple[Any, Any]], view: View) -> list[Leaf]:
+def select(abstract: AbstractValue, options: list[tuple[object, object]], view: View) -> list[Leaf]:
     """The leaves of whichever of several options of one abstract value is chosen."""
     if not options:
         return [None] * len(abstract.slots)
@@ -312,7 +312,7 @@ def select(abstract: AbstractValue, options: list[tuple[Any, Any]], view: View) 
     return leaves
 
 
-def _pick(test: Any, a: Leaf, b: Leaf) -> Leaf:
+def _pick(test: object, a: Leaf, b: Leaf) -> Leaf:
     if a is b:
         return a
     x, y, test = map(tf.convert_to_tensor, (a, b, test))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from autocf.staging.trace import active
 from autocf.staging.values.dynamic_list import DynamicList, Extent
 from autocf.staging.values.staged import EarlierItems
 from autocf.tf_private import tracing
-from autocf.tf_private.emitting import plus, with_item
+from autocf.tf_private.emitting import Index, plus, with_item
 from autocf.types import Slot
 
 UNKNOWN = Extent(None, None)
@@ -32,7 +32,7 @@ _MOST_RESERVED = 1 << 20
 class Trips:
     """What is known of a loop: its count (an int, a tensor or None), and whether it may leave before that."""
 
-    count: Any
+    count: Index | None
     may_leave: bool = False
 
 
@@ -45,7 +45,7 @@ class AbstractList(AbstractValue):
     inside: Extent | None = None
     outside: Extent = field(default=UNKNOWN, compare=False)
     # Gives the size of new buffers, where one is called for.
-    reserve: Any = field(default=None, compare=False)
+    reserve: Callable[[Index], Index] | None = field(default=None, compare=False)
 
     @functools.cached_property
     def buffer_slots(self) -> list[Slot]:
@@ -58,13 +58,13 @@ class AbstractList(AbstractValue):
     def parts(self) -> Iterable[AbstractValue]:
         return [self.element]
 
-    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Any:
+    def build(self, leaves: Iterator[Leaf], frozen: bool = False) -> Items:
         stop, start = next(leaves), next(leaves) if self.moves else 0
         is_entry = self.inside is not None and cast(tf.Tensor, stop).op.type == "Placeholder"
         buffers = [typed(next(leaves), slot) for slot in self.buffer_slots]
         return (DynamicList(self.element, buffers, start, stop, self.inside if is_entry else self.outside),)  # type: ignore
 
-    def flatten(self, value: Any, view: View) -> list[Leaf]:
+    def flatten(self, value: Items, view: View) -> list[Leaf]:
         run = self.pack(value, view)
         positions = [run.stop, run.start] if self.moves else [run.stop]
         return [*(as_tensor(position, _POSITION) for position in positions), *run.buffers]
@@ -106,14 +106,16 @@ class AbstractList(AbstractValue):
             return True
         return self.reserve is None and (self.moves or first.starts_at_zero)
 
-    def stored(self, buffers: list[tf.Tensor], index: Any, item: Any, view: View, resize: bool) -> list[tf.Tensor]:
+    def stored(self, buffers: list[tf.Tensor], index: Index, item: object, view: View, resize: bool) -> list[tf.Tensor]:
         leaves = map(as_tensor, self.element.flatten(item, view), self.element.slots)
         pairs = zip(buffers, leaves, strict=True)
         return [
             buffer if _holds(buffer, index, leaf) else with_item(buffer, index, leaf, resize) for buffer, leaf in pairs
         ]
 
-    def _copied(self, run: DynamicList, buffers: list[tf.Tensor], at: Any, resize: bool, view: View) -> list[tf.Tensor]:
+    def _copied(
+        self, run: DynamicList, buffers: list[tf.Tensor], at: Index, resize: bool, view: View
+    ) -> list[tf.Tensor]:
         if not buffers:
             return buffers
         body = LoopBody(self.buffer_slots, tf.convert_to_tensor(run.count))
@@ -159,7 +161,7 @@ def _same_layout(a: AbstractValue, b: AbstractValue) -> bool:
     )
 
 
-def extent_of(items: Sequence[Any]) -> Extent:
+def extent_of(items: Sequence[object]) -> Extent:
     runs = [item for item in items if type(item) is DynamicList]
     if not runs:
         return Extent(len(items), len(items))
@@ -171,11 +173,11 @@ def extent_of(items: Sequence[Any]) -> Extent:
     return Extent(fewest, sum(run.extent.most or 0 for run in runs)).moved(len(items) - len(runs))
 
 
-def moves(lists: Iterable[Sequence[Any]]) -> bool:
+def moves(lists: Iterable[Sequence[object]]) -> bool:
     return any(items and type(items[0]) is DynamicList and not items[0].starts_at_zero for items in lists)
 
 
-def across_branches(element: AbstractValue, lists: list[Sequence[Any]]) -> AbstractList:
+def across_branches(element: AbstractValue, lists: list[Sequence[object]]) -> AbstractList:
     extents = list(map(extent_of, lists))
     origin, capacity = extents[0].origin, extents[0].capacity
     if any(extent.origin != origin or extent.most is None for extent in extents):
@@ -198,7 +200,7 @@ def across_branches(element: AbstractValue, lists: list[Sequence[Any]]) -> Abstr
     )
 
 
-def across_loop(element: AbstractValue, lists: list[Sequence[Any]], trips: Trips, origin: Any) -> AbstractList:
+def across_loop(element: AbstractValue, lists: list[Sequence[object]], trips: Trips, origin: object) -> AbstractList:
     """`lists` begins with the list before the loop, and ends with what the last trace of the body made of it."""
     before, after = extent_of(lists[0]), extent_of(lists[-1])
     abstract = AbstractList(element, moves(lists), Extent(0, 0, None, origin))

@@ -35,7 +35,7 @@ def unreadable(union: GuardedUnion, name: str, trace: Trace | None = None) -> Un
     return poison
 
 
-def readable(annotation: object) -> Any:
+def readable(annotation: object) -> object:
     is_ours = type(annotation) is Unreadable and annotation.trace and annotation.trace is local.trace
     return cast(Unreadable, annotation).union if is_ours else annotation
 

@@ -15,7 +15,7 @@ from autocf.staging.trace import refusal
 from autocf.staging.values.staged import Poison
 
 
-def in_one_order(orders: list[list[Any]], location: Location | None) -> dict[Any, None]:
+def in_one_order(orders: list[list[object]], location: Location | None) -> dict[object, None]:
     """All the keys, so that those of each path stand in their own order."""
     merged: dict[Any, None] = {}
     while orders := [rest for keys in orders if (rest := [key for key in keys if key not in merged])]:
@@ -27,7 +27,7 @@ def in_one_order(orders: list[list[Any]], location: Location | None) -> dict[Any
     return merged
 
 
-def inherited(instance: Any, names: list[Any]) -> dict[Any, Any]:
+def inherited(instance: Any, names: list[Any]) -> dict[object, object]:
     """What reading these attributes gives where the object, or class, has none of its own."""
     if isinstance(instance := owner_of(instance), dict):
         return {}

@@ -70,7 +70,7 @@ class Grouping:
         opaque = [each for each in options if in_loop and self._classify(*each) == ("same", id(each.value))]
         self._remade = _remade(opaque)
 
-    def group_of(self, value: Any, view: View) -> Group:
+    def group_of(self, value: object, view: View) -> Group:
         group, kind = self._classify(value, view), type(value)
         is_lost = kind in self._remade and group.family == "same" and not view.is_old(value)
         return Group("lost", kind) if is_lost else group
@@ -107,7 +107,7 @@ class Grouping:
     def _has_many(self, alternatives: Iterable[Hashable]) -> bool:
         return self._widens and len(set(alternatives)) > _FEW
 
-    def _keeps_identity(self, value: Any, view: View) -> bool:
+    def _keeps_identity(self, value: object, view: View) -> bool:
         if not (family := _object_family(value, view, self._tabled)):
             return False
         # For each object of its family, whether it is older than the region.
@@ -141,7 +141,7 @@ def _holds(dtype: tf.DType, number: Weak | float) -> bool:
     return type(number) is not int or not dtype.is_integer or dtype.min <= number <= dtype.max
 
 
-def _is_data(value: Any) -> bool:
+def _is_data(value: object) -> bool:
     data = tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType, tf.TensorShape
     return isinstance(value, data) or is_reference(value)
 

@@ -60,7 +60,7 @@ class State:
     def slots(self) -> list[Slot]:
         return [slot for abstract in self.places.values() for slot in abstract.slots]
 
-    def carried(self) -> list[tuple[Any, AbstractValue]]:
+    def carried(self) -> list[tuple[object, AbstractValue]]:
         return [(self.snapshot.places[key][0], abstract) for key, abstract in self.places.items()]
 
     def expect(self, guesses: dict[int, Contents], seeds: Seeds) -> None:

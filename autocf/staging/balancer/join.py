@@ -106,7 +106,7 @@ def merge(paths: Sequence[tuple[Hashable, Path]], snapshot: Snapshot, location: 
     return join(path.taken, arms, snapshot, location, "merge")
 
 
-def _facts(test: tf.Tensor, completion: Hashable, arms: Sequence[Arm]) -> list[Any]:
+def _facts(test: tf.Tensor, completion: Hashable, arms: Sequence[Arm]) -> list[tuple[Predicate, bool]]:
     first, second = (arm.outcome.get(completion) for arm in arms)
     if first and second:
         shared = {(id(predicate), value) for predicate, value in second.facts}
@@ -139,7 +139,7 @@ def _plan(paths: Sequence[Path | None], snapshot: Snapshot, location: Location |
     return items
 
 
-def _place(container: Any, views: Sequence[View | None], solver: Solver, snapshot: Snapshot) -> Item:
+def _place(container: object, views: Sequence[View | None], solver: Solver, snapshot: Snapshot) -> Item:
     examples = [Example(view.contents(container), view) if view else None for view in views]
     first, *others = present = [each for each in examples if each]
     if type(first.value) is not Hidden:
@@ -191,14 +191,16 @@ def _outside(test: tf.Tensor, first: Leaf, second: Leaf) -> Predicate | None:
     return registry.and_(registry.not_(test), second) if first is False else None
 
 
-def changed_fields(snapshot: Snapshot, container: Any, abstract: AbstractValue) -> Iterator[tuple[Any, AbstractValue]]:
+def changed_fields(
+    snapshot: Snapshot, container: object, abstract: AbstractValue
+) -> Iterator[tuple[object, AbstractValue]]:
     before = snapshot.places.get(id(container), (None, {}))[1]
     for key, field in abstract.fields.items() if type(abstract) is AbstractFields else [(None, abstract)]:
         if not isinstance(field, Same) or not isinstance(before, dict) or before.get(key, before) is not field.value:
             yield key, field
 
 
-def note_joined(snapshot: Snapshot, places: Sequence[tuple[Any, AbstractValue]], location: Location | None) -> None:
+def note_joined(snapshot: Snapshot, places: Sequence[tuple[object, AbstractValue]], location: Location | None) -> None:
     """Remembers which parts of the objects that outlive the call now depend on a tensor.
 
     A library's own methods would misread a dynamic list or a union inside its container.

@@ -60,7 +60,7 @@ class Path(NamedTuple):
 Outcome = dict[Hashable, Path]
 
 
-def certain(completion: Hashable, payload: Any = None) -> Outcome:
+def certain(completion: Hashable, payload: object = None) -> Outcome:
     return {completion: Path(True, {}, payload)}
 
 

@@ -70,7 +70,7 @@ class Solver:
     # The objects born on a path that keep their identity, and so need their contents carried.
     kept: list[Example] = field(default_factory=list)
 
-    def at(self, step: Any) -> Solver:
+    def at(self, step: object) -> Solver:
         if len(self.path) > _DEEPEST:
             raise refusal(UNSETTLED_LOOP, "a structure that a tensor decides is nested too deeply", self.location)
         return replace(self, path=(*self.path, step))
@@ -164,7 +164,7 @@ class Solver:
         columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
         return AbstractRecord(maker, [self.at(number).abstract(column) for number, column in enumerate(columns)])
 
-    def is_outside(self, value: Any, view: View) -> bool:
+    def is_outside(self, value: object, view: View) -> bool:
         """Whether the value can be used as it is after the region."""
         if type(value) is Weak:
             return is_visible(value.tensor, self.horizon)
@@ -267,25 +267,25 @@ class Solver:
         return AbstractNumber(int, bits, least, is_numpy=any(map(is_numpy, values)), is_counted=is_counted)
 
 
-def _is_tensor_or_number(value: Any) -> bool:
+def _is_tensor_or_number(value: object) -> bool:
     """Whether eager has one of the two here, and the graph knows which."""
     flag = where_number(value)
     return isinstance(value, tf.Tensor) and id(value) not in active().mixed if flag is False else flag is not None
 
 
-def _stand_ins(item: Any) -> list[Any]:
+def _stand_ins(item: Any) -> list[object]:
     """An object that a dynamic list holds by identity may be in it many times, so it counts twice."""
     if type(item) is not DynamicList:
         return [item]
     return [sample(item.abstract)] * (1 + any(storage_of(type(each)) for each in item.abstract.held()))
 
 
-def _options(value: Any) -> list[Any]:
+def _options(value: object) -> list[object]:
     return [option for _, option in value.autocf_options] if type(value) is GuardedUnion else [value]
 
 
 @functools.lru_cache(maxsize=256)
-def _left_in_loop(kind: Any, location: Location | None) -> Poison:
+def _left_in_loop(kind: type, location: Location | None) -> Poison:
     cause = (
         f"this reads a {kind.__name__} from an earlier iteration of the loop at {location}, which no graph can carry"
     )

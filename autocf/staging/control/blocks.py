@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from autocf.errors import Location
 from autocf.lowering.regions import Region, encloses_here
-from autocf.signals import Jump, Return
+from autocf.signals import Branch, Jump, Return, Signal
 from autocf.staging.balancer.arms import open_tapes
 from autocf.staging.balancer.join import Arm, join, merge
 from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN, Outcome, Path, certain
@@ -51,7 +51,7 @@ class Continuation(NamedTuple):
 class Block:
     def __init__(
         self,
-        roots: Sequence[Any] = (),
+        roots: Sequence[object] = (),
         dead: Collection[int] = (),
         relabel: Relabel | None = None,
         snapshot: Snapshot | None = None,
@@ -64,9 +64,9 @@ class Block:
         self.relabel = relabel or (lambda completion, payload: (completion, payload))
         self.is_region = snapshot is not None
         self.continuations: list[Continuation] = []
-        self.tapes: dict[int, Any] = {}
+        self.tapes: dict[int, tf.GradientTape] = {}
 
-    def run(self, body: Callable[..., Any], *arguments: Any, gives_value: bool = False) -> Outcome:
+    def run(self, body: Branch, *arguments: Any, gives_value: bool = False) -> Outcome:
         """The body returns a signal, or with `gives_value` any value. The objects are left as they were found."""
         trace = active()
         self.frame, self.mark = sys._getframe(), trace.registry.mark()
@@ -103,7 +103,7 @@ class Block:
         finally:
             del open_snapshots()[depth:]
 
-    def watch(self, roots: Sequence[Any]) -> None:
+    def watch(self, roots: Sequence[object]) -> None:
         """Adds what the body will change by other ways than its own variables."""
         self.roots = [*self.roots, *roots]
         if self.snapshot is not None:
@@ -183,7 +183,7 @@ class Block:
             "continuation",
         )
 
-    def _exports(self, last: list[tuple[Hashable, Path]]) -> dict[int, dict[int, Any]]:
+    def _exports(self, last: list[tuple[Hashable, Path]]) -> dict[int, dict[int, object]]:
         """For each nest of continuations, its tensors that later nests use."""
         nest_of = {
             id(continuation.region.graph): number // MOST_NESTED
@@ -210,11 +210,11 @@ def is_in_scope(tensor: tf.Tensor) -> bool:
     return encloses_here(tensor) or any(graph is tensor.graph for graph in graphs)
 
 
-def outcome_of(signal: Any) -> Outcome:
+def outcome_of(signal: Signal) -> Outcome:
     return certain(RETURN, signal.value) if type(signal) is Return else certain(FALL if signal is None else signal)
 
 
-def go_on(outcome: Outcome, completion: Hashable = FALL) -> Any:
+def go_on(outcome: Outcome, completion: Hashable = FALL) -> object:
     """Follows the path that leaves this way, and gives its payload. The others leave through the innermost block."""
     trace = active()
     decided = {each: path for each, path in outcome.items() if trace.registry.decide(path.taken) is not False}
@@ -254,7 +254,7 @@ def dead_cells(functions: Sequence[Any], names: Collection[str]) -> set[int]:
     return {id(cell) for name, cell in pairs if name in names}
 
 
-def run_through(branch: Callable[..., Any] | None, *arguments: Any) -> Any:
+def run_through(branch: Branch | None, *arguments: object) -> Any:
     """Calls a branch function, and hands what it yields to the consumer."""
     if branch is None:
         return None
@@ -270,7 +270,7 @@ def innermost_sink() -> Consumer:
     return sink
 
 
-def drained(steps: Iterator[object], sink: Consumer) -> Any:
+def drained(steps: Iterator[object], sink: Consumer) -> object:
     """Hands each item to the consumer, and gives what the generator returns."""
     while True:
         try:

@@ -23,7 +23,7 @@ from autocf.tf_private import tracing
 
 
 def trace_arms(
-    test: Any,
+    test: tf.Tensor,
     arms: Sequence[Thunk],
     snapshot: Snapshot,
     gives_value: bool,
@@ -54,7 +54,7 @@ def refuse_hidden(outcome: Outcome, snapshot: Snapshot, location: Location | Non
                 raise hidden_change(container, location)
 
 
-def branch(test: Predicate, if_true: Thunk, if_false: Thunk, roots: Sequence[Any] = ()) -> Any:
+def branch(test: Predicate, if_true: Thunk, if_false: Thunk, roots: Sequence[object] = ()) -> Any:
     """The value of one of two functions. What they may change is reachable from them or from `roots`."""
     test = active().registry.decide(test)
     if isinstance(test, bool):

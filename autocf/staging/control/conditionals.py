@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors import Location
-from autocf.signals import Thunk
+from autocf.signals import Clauses, Signal, Thunk
 from autocf.staging.balancer.outcomes import FALL, Path
 from autocf.staging.control import hints
 from autocf.staging.control.blocks import (
@@ -31,12 +31,14 @@ from autocf.staging.trace import active, local, observe
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.text import as_message
 from autocf.staging.values.union import narrow
-from autocf.staging.values.weak import weak_bool
+from autocf.staging.values.weak import Weak, weak_bool
 
 _TAKEN = "has taken an arm of the chain"
 
 
-def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[Any], dead: Collection[str]) -> Any:
+def if_(
+    test: object, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequence[object], dead: Collection[str]
+) -> Signal:
     hint, clauses = hints.take(), list[Any]([(None, if_true), *elifs] if if_true else elifs)
     while clauses:
         next_test, body = clauses.pop(0)
@@ -53,7 +55,7 @@ def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequenc
     if len(rest) >= MOST_NESTED:
         return _long_chain([(lambda: weak_bool(holds), body), *rest], if_false, Block(functions, cells, _untaken))
 
-    def otherwise() -> Any:
+    def otherwise() -> Signal:
         return if_(False, None, if_false, rest, dead) if rest else run_through(if_false)
 
     arms: list[Thunk] = [partial(run_through, body), otherwise]
@@ -64,7 +66,7 @@ def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None, elifs: Sequenc
     return signal_of(trace_arms(holds, arms, Snapshot(functions, cells), False, hint.name or "if", location))
 
 
-def decided(test: Any, thunk: Any = None) -> Predicate:
+def decided(test: object, thunk: Thunk | None = None) -> Predicate:
     """The truth of a statement's test. `thunk` is the function that gave it, for an `elif`."""
     holds = truth(test)
     if local.observer and isinstance(holds, bool):
@@ -72,23 +74,23 @@ def decided(test: Any, thunk: Any = None) -> Predicate:
     return holds
 
 
-def _line_of(thunk: Any) -> Location | None:
+def _line_of(thunk: Thunk | None) -> Location | None:
     return Location(thunk.__code__.co_filename, thunk.__code__.co_firstlineno) if thunk else None
 
 
-def _untaken(completion: Any, payload: Any) -> tuple[Any, Any]:
+def _untaken(completion: Hashable, payload: object) -> tuple[Hashable, object]:
     return FALL if completion is _TAKEN else completion, payload
 
 
-def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) -> Any:
+def _long_chain(clauses: Clauses, if_false: Thunk | None, block: Block) -> Any:
     """Each arm leaves the chain, which so becomes a row of exits and stays flat."""
 
-    def taken(body: Thunk) -> Any:
+    def taken(body: Thunk) -> object:
         if (signal := run_through(body)) is None:
             raise Unreachable({_TAKEN: Path(True, {})})
         raise Unreachable(outcome_of(signal))
 
-    def chain() -> Any:
+    def chain() -> object:
         for number, (test, body) in enumerate(clauses):
             holds = truth(run_through(test))
             if holds is True:
@@ -101,21 +103,21 @@ def _long_chain(clauses: Sequence[Any], if_false: Thunk | None, block: Block) ->
     return signal_of(block.run(chain))
 
 
-def if_exp(test: Any, if_true: Thunk, if_false: Thunk) -> Any:
+def if_exp(test: object, if_true: Thunk, if_false: Thunk) -> object:
     return branch(decided(test), if_true, if_false)
 
 
-def _short_circuit(stops_at: bool, keeps_operand: bool, value: Any, *rest: Thunk) -> Any:
+def _short_circuit(stops_at: bool, keeps_operand: bool, value: object, *rest: Thunk) -> object:
     for number, operand in enumerate(rest):
         holds = truth(value)
         if holds is stops_at:
             return value if keeps_operand else stops_at
         if not isinstance(holds, bool):
 
-            def stop(value: Any = value) -> Any:
+            def stop(value: object = value) -> object:
                 return narrow(value) if keeps_operand else stops_at
 
-            def go(operand: Thunk = operand, later: Sequence[Thunk] = rest[number + 1 :]) -> Any:
+            def go(operand: Thunk = operand, later: Sequence[Thunk] = rest[number + 1 :]) -> object:
                 result = _short_circuit(stops_at, keeps_operand, operand(), *later)
                 return result if keeps_operand else weak_bool(truth(result))
 
@@ -130,11 +132,11 @@ and_, or_ = partial(_short_circuit, False, True), partial(_short_circuit, True, 
 both, either = partial(_short_circuit, False, False), partial(_short_circuit, True, False)
 
 
-def not_(value: Any) -> Any:
+def not_(value: object) -> Weak | bool:
     return weak_bool(active().registry.not_(truth(value)))
 
 
-def check(test: Any, message: Thunk | None) -> None:
+def check(test: object, message: Thunk | None) -> None:
     holds = truth(test)
     if not isinstance(holds, bool):
         observe("assert")

@@ -20,7 +20,7 @@ class Cursor:
     def __iter__(self) -> Cursor:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         position = self.position
         if not self.source.is_endless and position >= self.source.length():
             raise StopIteration
@@ -28,7 +28,7 @@ class Cursor:
         return self.source.at(position)
 
 
-def stepping(iterator: Any) -> Iterator[Any]:
+def stepping(iterator: Any) -> Iterator[object]:
     while True:
         try:
             item = iterator.__next__()
@@ -37,7 +37,7 @@ def stepping(iterator: Any) -> Iterator[Any]:
         yield item
 
 
-def items_from(items: Any, position: Any) -> Iterator[Any]:
+def items_from(items: Any, position: Any) -> Iterator[object]:
     while position < len(items):
         yield items[position]
         position += 1
@@ -54,7 +54,7 @@ class PartialView:
     def __init__(self, table: Any, part: str, all_keys: Callable[[Any], Iterator[Any]]) -> None:
         self.table, self.part, self.all_keys = table, part, all_keys
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         table, part = self.table, self.part
         for key in self.all_keys(table):
             if key in table:

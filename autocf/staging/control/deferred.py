@@ -23,11 +23,11 @@ def _class_of(completion: Hashable) -> type[Deferred]:
     return type(str(getattr(completion, "value", "leaves")), (Deferred,), {"completion": completion})
 
 
-def defer(completion: Hashable, payload: Any) -> Deferred | None:
+def defer(completion: Hashable, payload: object) -> Deferred | None:
     return None if completion is FALL else _class_of(completion)((payload,))
 
 
-def resume(deferred: Any) -> Outcome:
+def resume(deferred: object) -> Outcome:
     """The outcome that a deferred exit, None or a union of them stands for."""
     groups: dict[Hashable, list[Any]] = {}
     for test, option in options_of(deferred):

@@ -36,7 +36,7 @@ class Call:
 class FunctionBlock(Block):
     """What only the function's own variables reach ends with it, unless it is returned."""
 
-    def __init__(self, body: Any, caller: FrameType, captured: Collection[str] | None) -> None:
+    def __init__(self, body: Callable[..., object], caller: FrameType, captured: Collection[str] | None) -> None:
         own = caller.f_code.co_cellvars
         super().__init__([body], dead_cells([body], set(own) - set(own if captured is None else captured)), _returning)
         self.caller, self.own = caller, dead_cells([body], own)
@@ -68,7 +68,7 @@ class FunctionBlock(Block):
         return super().close(last)
 
 
-def _returning(completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+def _returning(completion: Hashable, payload: object) -> tuple[Hashable, object]:
     return RETURN if completion is FALL else completion, payload
 
 
@@ -77,7 +77,7 @@ def call_body(
     caller: FrameType,
     captured: Collection[str] | None,
     start: Callable[[FunctionType], object] | None = None,
-) -> Any:
+) -> object:
     """Runs the body of the converted function whose frame is `caller`."""
     calls = open_calls()
     enter(caller.f_code, caller.f_globals)
@@ -92,5 +92,5 @@ def call_body(
     return result if call.finish is None or is_driven else call.finish(result)
 
 
-def _as_signal(result: Any) -> Return:
+def _as_signal(result: object) -> Return:
     return result if type(result) is Return else Return(result)

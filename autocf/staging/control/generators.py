@@ -44,7 +44,7 @@ class Through(NamedTuple):
 
 
 class Sink:
-    def __init__(self, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool) -> None:
+    def __init__(self, consume: Callable[[Any], None], roots: Sequence[object], throws_in: bool) -> None:
         """With `throws_in`, what the consumer raises is raised at the `yield`, as a context manager needs."""
         trace = active()
         self.consume, self.roots, self.throws_in = consume, roots, throws_in
@@ -53,7 +53,7 @@ class Sink:
         self.has_started = self.was_left = False
         self.delegates = getattr(consume, "__func__", None) is Sink.take
 
-    def take(self, item: Any) -> None:
+    def take(self, item: object) -> None:
         trace = active()
         catchers = list(open_catchers())
         del open_catchers()[len(catchers) if self.throws_in else self.catchers :]
@@ -74,32 +74,32 @@ class Sink:
             open_catchers()[:] = catchers
         go_on(outcome)
 
-    def _wrapped(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+    def _wrapped(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         if completion is FALL or (completion is RAISE and self.throws_in):
             return completion, payload
         self.was_left = True
         return Through(completion, self.depth), payload
 
-    def unwrapped(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+    def unwrapped(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         return completion.completion if type(
             completion
         ) is Through and completion.depth == self.depth else completion, payload
 
 
-def is_fresh(items: Any) -> bool:
+def is_fresh(items: object) -> bool:
     if type(items) is not GeneratorType or inspect.getgeneratorstate(items) != inspect.GEN_CREATED:
         return False
     code, names = items.gi_code, items.gi_frame.f_globals  # type: ignore[union-attr]
     return any(each is runtime for each in (*code.co_consts, *map(names.get, code.co_names)))
 
 
-def is_unnamed(generator: Any) -> bool:
+def is_unnamed(generator: object) -> bool:
     """Whether nothing can resume it later, as in `next(x for x in items)`."""
     held = [value for _, _, value in frame_variables()]
     return id(generator) not in Reach([*held, *root_snapshot().roots]).seen
 
 
-def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], throws_in: bool = False) -> Any:
+def push(generator: Any, consume: Callable[[object], None], roots: Sequence[object], throws_in: bool = False) -> object:
     """Runs the whole generator, and gives what it returns."""
     trace, sink = active(), Sink(consume, roots, throws_in)
     arguments = links_of_generator(generator)
@@ -109,7 +109,7 @@ def push(generator: Any, consume: Callable[[Any], None], roots: Sequence[Any], t
     if not is_last_use:
         touch(generator)
 
-    def exhaust() -> Any:
+    def exhaust() -> object:
         trace.sinks.append(sink)
         try:
             return drained(generator, sink)
@@ -125,7 +125,7 @@ def pushing() -> bool:
     return bool(local.trace and local.trace.sinks and local.trace.sinks[-1])
 
 
-def generate(body: FunctionType) -> Generator[Any, Any, Any]:
+def generate(body: FunctionType) -> Generator[object, object, object]:
     """Called by the runtime's `yielding.run`, which the converted generator delegates to."""
     if pushing() and not (sink := innermost_sink()).has_started:
         sink.has_started = True
@@ -134,7 +134,7 @@ def generate(body: FunctionType) -> Generator[Any, Any, Any]:
     return (yield from _stepped(body(), sys._getframe(2).f_code))
 
 
-def _stepped(steps: Generator[Any, Any, Any], code: CodeType) -> Generator[Any, Any, Any]:
+def _stepped(steps: Generator[object, object, object], code: CodeType) -> Generator[object, object, object]:
     resume: Any = steps.send
     sent: Any = None
     while True:
@@ -148,7 +148,7 @@ def _stepped(steps: Generator[Any, Any, Any], code: CodeType) -> Generator[Any, 
             resume, sent = steps.throw, thrown
 
 
-def _step(resume: Callable[[Any], Any], sent: Any, code: CodeType) -> Any:
+def _step(resume: Callable[[object], object], sent: object, code: CodeType) -> object:
     if (trace := local.trace) is None:
         return resume(sent)
     block = Block()
@@ -176,25 +176,25 @@ def _data_dependent(location: Location | None = None) -> Exception:
     )
 
 
-def pulled_truth(test: Any) -> bool:
+def pulled_truth(test: object) -> bool:
     if not isinstance(holds := truth(test), bool):
         raise _data_dependent()
     return holds
 
 
-def pulled(items: Iterable[Any]) -> Iterator[Any]:
+def pulled(items: Iterable[object]) -> Iterator[object]:
     """Python's own iteration."""
     return iter(unrolled(used(items)))
 
 
-def used(value: Any) -> Any:
+def used(value: object) -> Any:
     """Whatever is handed to Python where it may be walked passes through here."""
     if is_consumable(type(value)):
         touch(value)
     return value
 
 
-def touch(thing: Any) -> None:
+def touch(thing: object) -> None:
     """Records a use of an iterator, file or source of random numbers, and of those that feed it."""
     if id(thing) in spent_iterators():
         raise refusal(STEERED_GENERATOR, "this iterator is resumed after a loop that a tensor may have left early")
@@ -203,7 +203,7 @@ def touch(thing: Any) -> None:
         touch(feed)
 
 
-def spend(iterator: Any) -> None:
+def spend(iterator: object) -> None:
     """Tracing has taken it further than some runs will."""
     spent_iterators()[id(iterator)] = iterator
     if id(iterator) in root_snapshot().seen:

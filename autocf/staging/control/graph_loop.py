@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from types import FunctionType
 from typing import Any
 
 import tensorflow as tf
@@ -32,6 +33,7 @@ from autocf.staging.registry import Predicate, Step
 from autocf.staging.speculation import can_be_in_arena, generalize
 from autocf.staging.trace import TraceLocal, active, here, observe, refusal
 from autocf.staging.values.dynamic_list import DynamicList
+from autocf.tf_private.emitting import Index
 
 # The way in which an iteration ends the loop with nothing more to say.
 END = "ends the loop"
@@ -82,7 +84,9 @@ class Cut(BaseException):
 class GraphLoop:
     """`iteration` takes the index, and gives whether to go on. It runs at most `count` times, if there is a count."""
 
-    def __init__(self, iteration: Callable[[tf.Tensor], Any], count: Any, roots: Sequence[Any], dead: Collection[int]):
+    def __init__(
+        self, iteration: Callable[[tf.Tensor], Any], count: Index | None, roots: Sequence[object], dead: Collection[int]
+    ):
         self.iteration, self.roots, self.dead = iteration, roots, dead
         self.trips, self.location = Trips(count), here()
         # Whether anything but an exit ends it.
@@ -90,7 +94,7 @@ class GraphLoop:
         self.name, self.parallel_iterations, self.is_cut = "while", 10, False
         self.depth, self.nesting = len(open_calls()), len(loop_statements())
 
-    def cut(self, most: Any) -> None:
+    def cut(self, most: Index) -> None:
         """Ends the loop after this many iterations."""
         count = self.trips.count
         is_static = isinstance(most, int) and not isinstance(count, tf.Tensor)
@@ -116,7 +120,7 @@ class GraphLoop:
     def _guesses(self, snapshot: Snapshot) -> dict[int, Contents]:
         """Most loops need one trace if the tensors that they assign are carried from the start."""
         guesses = {}
-        for function in (root for root in self.roots if hasattr(root, "__code__")):
+        for function in (root for root in self.roots if type(root) is FunctionType):
             stored = names_in(function.__code__).cells_stored
             for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
                 if name in stored and id(cell) in snapshot.places and id(cell) not in self.dead:
@@ -187,7 +191,7 @@ class GraphLoop:
             del outcome[FALL]
         return outcome
 
-    def _relabel(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+    def _relabel(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         self.can_end |= completion is END or (completion is FALL and payload is not True)
         return FALL, (payload, None) if completion is FALL else (
             False,
@@ -195,7 +199,7 @@ class GraphLoop:
         )
 
 
-def mapped(count: Any, function: Callable[[tf.Tensor], Any]) -> DynamicList:
+def mapped(count: Index, function: Callable[[tf.Tensor], object]) -> DynamicList:
     """The run of a function's results on each index."""
     results: list[Any] = []
     GraphLoop(lambda index: results.append(function(index)) or True, count, [results], ()).run()  # type: ignore

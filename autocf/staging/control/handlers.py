@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NoReturn
 
 import tensorflow as tf
@@ -14,7 +14,7 @@ from autocf.errors.staging import UNCATCHABLE
 from autocf.loader import is_library
 from autocf.objects.classes import is_framework
 from autocf.runtime.statements import handler_for
-from autocf.signals import Branch, Hint, current
+from autocf.signals import Branch, Clauses, Hint, Signal, Thunk, current
 from autocf.staging.balancer.arms import open_tapes
 from autocf.staging.balancer.outcomes import FALL, RAISE, Outcome
 from autocf.staging.checks import ACCOUNTED
@@ -42,9 +42,7 @@ _DIVISIONS = "FloorDiv", "FloorMod"
 _KERNEL_ERRORS = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
 
 
-def try_(
-    body: Branch, handlers: Sequence[Any], orelse: Branch | None, final: Branch | None, dead: Collection[str]
-) -> Any:
+def try_(body: Branch, handlers: Clauses, orelse: Branch | None, final: Branch | None, dead: Collection[str]) -> Signal:
     roots = [body, orelse, final, *(function for clause in handlers for function in clause)]
     cells = dead_cells(roots, dead)
     if final is None:
@@ -60,7 +58,7 @@ def try_(
     return _run_final(final, deferred) or signal_of(resume(deferred))
 
 
-def _run_final(final: Branch, deferred: Any) -> Any:
+def _run_final(final: Branch, deferred: Any) -> Signal:
     """It is traced once, for the paths with an exception and those without, so Python handles a stand-in meanwhile."""
     if where(deferred, _is_raise) is False:
         return run_through(final)
@@ -71,14 +69,16 @@ def _run_final(final: Branch, deferred: Any) -> Any:
         return run_through(final)
 
 
-def _deferring(body: Callable[[], Any], roots: Sequence[Any]) -> Any:
+def _deferring(body: Thunk, roots: Sequence[object]) -> Any:
     """Runs the body, and gives how it left as a value."""
     with Catcher().enclosing():
         outcome = Block(roots, relabel=lambda completion, payload: (FALL, defer(completion, payload))).run(body)
     return go_on(outcome)
 
 
-def _try_except(body: Branch, handlers: Sequence[Any], orelse: Branch | None, roots: Any, dead: Collection[int]) -> Any:
+def _try_except(
+    body: Branch, handlers: Clauses, orelse: Branch | None, roots: Sequence[object], dead: Collection[int]
+) -> Any:
     if not handlers:
         return run_through(body)
     catcher, block, graph = Catcher(handlers), Block(roots), tracing.default_graph()
@@ -124,12 +124,12 @@ def _try_except(body: Branch, handlers: Sequence[Any], orelse: Branch | None, ro
     )
 
 
-def _leave(signal: Any) -> None:
+def _leave(signal: Signal) -> None:
     if signal is not None:
         raise Unreachable(outcome_of(signal))
 
 
-def _refuse_kernel_errors(catcher: Catcher, graph: Any, first: int) -> None:
+def _refuse_kernel_errors(catcher: Catcher, graph: tf.Graph, first: int) -> None:
     """No graph can go on after one of its kernels has failed."""
     takers = (handler_for(kind(None, None, ""), catcher.handlers) for kind in _KERNEL_ERRORS)
     if graph.version == first or all(handler is None or raising.always_raises(handler.__code__) for handler in takers):
@@ -153,7 +153,7 @@ def _may_fail(op: tf.Operation) -> bool:
     return op.type in _DIVISIONS or not all(tensor.shape.is_fully_defined() for tensor in op.inputs)
 
 
-def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
+def with_(manager: Any, body: Branch, dead: Collection[str]) -> Signal:
     kind = type(manager := narrow(manager))
     if kind is GuardedUnion:
         return split(manager, lambda option: _leave(with_(option, body, dead)), [body])
@@ -171,7 +171,7 @@ def with_(manager: Any, body: Branch, dead: Collection[str]) -> Any:
     return _with_object(manager, body)
 
 
-def _with_tape(tape: Any, body: Branch) -> Any:
+def _with_tape(tape: tf.GradientTape, body: Branch) -> Signal:
     """A continuation stays open past a tape, so that the gradient is taken beside the operations that it recorded."""
     tapes = open_tapes()
     with tape as value:
@@ -211,7 +211,7 @@ def _as_setup(body: Branch, value: object) -> Outcome:
     return outcome_of(signal)
 
 
-def _with_object(manager: Any, body: Branch) -> Any:
+def _with_object(manager: Any, body: Branch) -> Signal:
     kind = type(manager)
     if not hasattr(kind, "__enter__") or not hasattr(kind, "__exit__"):
         raise TypeError(f"{kind.__name__!r} object does not support the context manager protocol")
@@ -245,7 +245,7 @@ def _is_raise(deferred: Any) -> bool:
     return deferred is not None and deferred.completion is RAISE
 
 
-def _with_generator(generator: Any, body: Branch) -> Any:
+def _with_generator(generator: Any, body: Branch) -> Signal:
     """The body runs at the `yield`. Its jumps wait until the generator has finished."""
     deferred = None
 

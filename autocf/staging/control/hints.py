@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -10,7 +10,7 @@ import tensorflow as tf
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import held_by
-from autocf.signals import Hint
+from autocf.signals import Hint, Signal, Thunk
 from autocf.staging.checks import insist
 from autocf.staging.control.blocks import run_through
 from autocf.staging.control.functions import open_calls
@@ -26,7 +26,7 @@ NO_HINT = Hint()
 _waiting: TraceLocal[list[tuple[Hint, int] | None]] = TraceLocal(lambda: [None])
 
 
-def hinted(hint: Hint, body: Callable[[], Any]) -> Any:
+def hinted(hint: Hint, body: Thunk) -> Signal:
     outer, _waiting()[0] = _waiting()[0], (hint, len(open_calls()))
     try:
         return body()
@@ -54,7 +54,7 @@ class Variables:
             if name not in self.cells:
                 raise refusal(WRONG_HINT, f"the hint names `{name}`, which this statement does not use")
 
-    def _values(self, names: Any) -> Iterator[tuple[str, Any]]:
+    def _values(self, names: Iterable[str]) -> Iterator[tuple[str, object]]:
         return ((name, value) for name in names for value in held_by(self.cells[name]))
 
     def before(self) -> None:
@@ -65,10 +65,10 @@ class Variables:
                 self.cells[name].cell_contents = Weak(tensor, kind_of(value))
         self.check_shapes()
 
-    def around(self, body: Callable[..., Any] | None) -> Callable[..., Any]:
+    def around(self, body: Callable[..., object] | None) -> Callable[..., object]:
         """The body, ending as the hint says."""
 
-        def hinted_body(*arguments: Any) -> Any:
+        def hinted_body(*arguments: object) -> object:
             before = dict(self._values(self.hint.leave_out))
             try:
                 signal = run_through(body, *arguments)
@@ -102,7 +102,7 @@ class Variables:
                     size = tf.shape(value)[axis] if value.shape[axis] is None else value.shape[axis]
                     self._require_equal(named.setdefault(label, size), size, label)
 
-    def _require_equal(self, first: Any, other: Any, label: str) -> None:
+    def _require_equal(self, first: object, other: object, label: str) -> None:
         cause = f"the sizes that the hint names {label!r} differ"
         if isinstance(first, int) and isinstance(other, int) and first != other:
             raise refusal(WRONG_HINT, f"{cause}: {first} and {other}")

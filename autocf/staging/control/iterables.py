@@ -40,13 +40,13 @@ class Watched:
     def __iter__(self) -> Watched:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         if is_dynamic(self._items):
             raise refusal(RUN_TIME_LENGTH, "a tensor changes the length of this list while an iterator walks it")
         return next(self._iterator)
 
 
-def watched(items: Any) -> Any:
+def watched(items: object) -> object:
     """As `unrolled`, for an iterator that is used later."""
     items = unrolled(items)
     return Watched(items) if type(items) is list else items
@@ -59,12 +59,12 @@ def require_known_keys(value: Any) -> None:
         raise refusal(NEEDS_VALUE, "this is a view of a dict whose keys a tensor decides")
 
 
-def has_doubtful_keys(table: Any) -> bool:
+def has_doubtful_keys(table: object) -> bool:
     """Whether a tensor decides which keys it has."""
     return isinstance(table, dict) and (has_table(table) or any(map(may_be_missing, dict.values(table))))
 
 
-def view_of(table: Any, part: str) -> Any:
+def view_of(table: dict[object, object], part: str) -> Any:
     """For a dict that has doubtful keys, or a reference to one."""
     kind = TABLE_VIEWS[0] if is_reference(table) or has_table(table) else View
     convert_class(kind)
@@ -76,53 +76,53 @@ class View(PartialView):
 
     autocf_is_own = True
 
-    def __init__(self, table: Any, part: str, in_order: bool = True) -> None:
+    def __init__(self, table: dict[object, object], part: str, in_order: bool = True) -> None:
         super().__init__(table, part, partial(_all_keys, in_order))
         convert_class(View)
 
-    def _refuse(self, *others: Any) -> NoReturn:
+    def _refuse(self, *others: object) -> NoReturn:
         raise refusal(NEEDS_VALUE, _KEYS_NEEDED)
 
     __eq__ = __le__ = __lt__ = __ge__ = __gt__ = __reversed__ = __repr__ = isdisjoint = _refuse
     __and__ = __or__ = __sub__ = __xor__ = __rand__ = __ror__ = __rsub__ = __rxor__ = _refuse
 
 
-def _all_keys(in_order: bool, table: Any) -> Iterator[Any]:
+def _all_keys(in_order: bool, table: dict[object, object]) -> Iterator[object]:
     if in_order:
         _require_order(table)
     return iter(table)
 
 
-def _require_order(items: Any) -> None:
+def _require_order(items: object) -> None:
     if is_reordered(items):
         generalize(CONDITIONAL_KEYS)
         raise refusal(NEEDS_VALUE, "Python needs the order of this dict's keys, which a tensor decides")
 
 
-def note_order(table: Any, key: Any) -> None:
+def note_order(table: dict[object, object], key: object) -> None:
     """Before a store. A key that was missing on some paths comes last on just those."""
     use_key(table, key)
     if may_be_missing(dict.get(table, key)) and key != next(reversed(table)):
         reordered_dicts()[id(table)] = table
 
 
-def is_reordered(table: Any) -> bool:
+def is_reordered(table: object) -> bool:
     return id(table) in reordered_dicts()
 
 
-def note_copy(table: Any, made: Any) -> Any:
+def note_copy(table: object, made: object) -> Any:
     if is_reordered(table):
         reordered_dicts()[id(made)] = made
     return made
 
 
-def is_own_iterable(items: Any) -> bool:
+def is_own_iterable(items: object) -> bool:
     """Whether its `__iter__` is Python of the user's, which a tensor may control."""
     kind = type(items)
     return kind is not Cursor and is_own(kind) and isinstance(getattr(kind, "__iter__", None), FunctionType)
 
 
-def steps_of(items: Any) -> Any:
+def steps_of(items: Any) -> object:
     """The user's own iterables, as something that a staged loop can walk. Others are given back."""
     kind = type(items)
     if kind is LiveShape:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from autocf.errors.staging import RUN_TIME_LENGTH, UNSETTLED_LOOP, WRONG_HINT
 from autocf.objects.classes import is_consumable
 from autocf.objects.protocol import same_contents
-from autocf.signals import BREAK, CONTINUE, Branch
+from autocf.signals import BREAK, CONTINUE, Branch, Signal
 from autocf.staging.balancer.abstract_lists import Trips
 from autocf.staging.balancer.arms import open_tapes
 from autocf.staging.balancer.identity import work_done
@@ -26,12 +26,14 @@ from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.heap.reach import links_of_generator
+from autocf.staging.registry import Predicate
 from autocf.staging.speculation import ALL_REROLLED, REROLLED, is_generalized, reroll
 from autocf.staging.trace import active, here, observe, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.union import GuardedUnion, narrow
 from autocf.staging.values.weak import weak_bool
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import Index
 
 # So few items are never worth a graph loop.
 _FEW = 8
@@ -64,7 +66,7 @@ class _Progress(NamedTuple):
 class Loop:
     """One run of a loop statement. Its `break` is a completion kind of its own, named by its depth."""
 
-    def __init__(self, body: Branch, orelse: Branch | None, dead: Collection[str], roots: Sequence[Any]) -> None:
+    def __init__(self, body: Branch, orelse: Branch | None, dead: Collection[str], roots: Sequence[object]) -> None:
         self.body, self.orelse, self.roots = body, orelse, [body, *roots]
         self.dead = dead_cells([body, orelse, *(root for root in roots if hasattr(root, "__code__"))], dead)
         self.breaks = "breaks", len(open_blocks())
@@ -72,8 +74,8 @@ class Loop:
         self.hint, self.unrolled, self.has_exit = hints.take(), 0, False
         self.variables, self.site = hints.Variables(self.hint, self.roots), here()
 
-    def run(self, iterate: Callable[[], None]) -> Any:
-        def whole() -> Any:
+    def run(self, iterate: Callable[[], None]) -> Signal:
+        def whole() -> object:
             loop_statements().append(self.site)
             try:
                 iterate()
@@ -85,11 +87,11 @@ class Loop:
 
         return signal_of(self.block.run(whole))
 
-    def _ended(self, completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+    def _ended(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         return FALL if completion == self.breaks else completion, payload
 
-    def step(self, *item: Any, breaks: Hashable = None) -> None:
-        def relabel(completion: Hashable, payload: Any) -> tuple[Hashable, Any]:
+    def step(self, *item: object, breaks: Hashable = None) -> None:
+        def relabel(completion: Hashable, payload: object) -> tuple[Hashable, object]:
             self.has_exit |= completion not in (FALL, CONTINUE, RAISE)
             return (
                 FALL if completion is CONTINUE else breaks or self.breaks if completion is BREAK else completion,
@@ -103,7 +105,11 @@ class Loop:
         go_on(Block([*self.roots, *item], self.dead, relabel).run(run_through, body, *item))
 
     def in_graph(
-        self, iteration: Callable[[tf.Tensor, Branch], Any], count: Any, going: Any = True, last: bool = True
+        self,
+        iteration: Callable[[tf.Tensor, Branch], object],
+        count: Index | None,
+        going: Predicate = True,
+        last: bool = True,
     ) -> Trips:
         """With `last`, nothing of the loop follows, so a `break` need not be told from its end."""
         step = partial(self.step, breaks=END if last and not self.orelse else self.breaks)
@@ -112,7 +118,7 @@ class Loop:
             raise refusal(WRONG_HINT, "the hint asks to unroll a loop whose length only the run will know")
         self.variables.before()
 
-        def bounded(index: tf.Tensor) -> Any:
+        def bounded(index: tf.Tensor) -> object:
             going = iteration(index, step)
             more = truth(going) if count is None else index + 1 < count
             is_over = active().registry.and_(more, index + 1 + self.unrolled >= hint.bound)
@@ -137,7 +143,7 @@ class Loop:
             completion is not RAISE for continuation in continuations for completion, _ in continuation.exits
         )
 
-    def over(self, items: Any) -> None:
+    def over(self, items: object) -> None:
         items = narrow(items)
         if type(items) is GuardedUnion:
             split(items, self.over, self.roots)
@@ -172,7 +178,7 @@ class Loop:
         if not trips.may_leave and is_cursor:
             holder.position = source.end
 
-    def in_python(self, items: Any) -> None:
+    def in_python(self, items: object) -> None:
         try:
             self._unroll(items)
         finally:
@@ -214,7 +220,7 @@ class Loop:
     def may_reroll(self) -> bool:
         return not (self.hint.unroll or active().compiles_whole or open_tapes())
 
-    def _rerolled(self, items: Any, start: int) -> sources.Source | None:
+    def _rerolled(self, items: object, start: int) -> sources.Source | None:
         """The items from `start` on for a graph loop, if there are several and it can take them."""
         if not self.may_reroll():
             return None
@@ -231,12 +237,14 @@ def _most_unrolled() -> int:
     return _SHORT_UNDER_XLA if tracing.in_xla_context() else _SHORT
 
 
-def for_(items: Any, body: Branch, orelse: Branch | None, dead: Collection[str]) -> Any:
+def for_(items: object, body: Branch, orelse: Branch | None, dead: Collection[str]) -> Signal:
     loop = Loop(body, orelse, dead, [] if is_consumable(type(items)) else [items])
     return loop.run(partial(loop.over, items))
 
 
-def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[str], cells: Sequence[Any] = ()) -> Any:
+def while_(
+    test: Branch, body: Branch, orelse: Branch | None, dead: Collection[str], cells: Sequence[object] = ()
+) -> Signal:
     loop = Loop(body, orelse, dead, [test, *cells])
 
     def iteration(index: tf.Tensor, step: Branch) -> Any:
@@ -259,7 +267,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None, dead: Collection[s
     return loop.run(iterate)
 
 
-def delegate(items: Any) -> Any:
+def delegate(items: object) -> object:
     """`yield from`."""
     sink = innermost_sink()
     if generators.is_fresh(items):

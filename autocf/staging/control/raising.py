@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from types import CodeType, TracebackType
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 import tensorflow as tf
 
@@ -15,6 +15,7 @@ from autocf.errors import AutocfError, Location
 from autocf.errors.staging import NEEDS_VALUE, RECURSION, UNCATCHABLE, UNCONVERTED_BRANCH
 from autocf.lowering.regions import is_symbolic
 from autocf.runtime.statements import catches, handler_for
+from autocf.signals import Clauses
 from autocf.staging.conversion import is_prelude, obstacles
 from autocf.staging.heap.snapshot import root_snapshot
 from autocf.staging.trace import TraceLocal, active, here, is_users, refusal
@@ -37,7 +38,7 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 class Catcher:
     """An enclosing `try` or `with`. One with no handlers only watches exceptions pass."""
 
-    def __init__(self, handlers: Sequence[Any] = ()) -> None:
+    def __init__(self, handlers: Clauses = ()) -> None:
         self.handlers = handlers
 
     def catches(self, error: BaseException) -> bool:
@@ -59,14 +60,14 @@ def throw(error: BaseException) -> NoReturn:
     raise error
 
 
-def stand_in(value: Any) -> AutocfError:
+def stand_in(value: object) -> AutocfError:
     """Python holds only a real exception as a cause or a context. This refusal stands there for a union."""
     made = refusal(UNCATCHABLE, "an exception that is there on some paths only is handled or raised again")
     vars(made)["stands_for"] = value
     return made
 
 
-def stood_for(error: Any) -> Any:
+def stood_for(error: object) -> object:
     """A refusal that stands for nothing is raised."""
     if not isinstance(error, AutocfError):
         return error

@@ -88,7 +88,7 @@ class Activation:
         shared = (name for name in self.cells if name not in self.parameters)
         return self.code is other.code and all(self.cells[name] is other.cells[name] for name in shared)
 
-    def run(self, arguments: tuple[object, ...] | None = None) -> Any:
+    def run(self, arguments: tuple[object, ...] | None = None) -> object:
         body = self.body
         if arguments is not None:
             given = (CellType() if value is UNBOUND else CellType(value) for value in arguments)
@@ -97,7 +97,9 @@ class Activation:
         return call_body(body, self.caller, self.captured, self.start)
 
 
-def call_function(body: FunctionType, caller: FrameType, captured: Collection[str] | None, start: Start = None) -> Any:
+def call_function(
+    body: FunctionType, caller: FrameType, captured: Collection[str] | None, start: Start = None
+) -> object:
     """Runs the body of the converted function whose frame is `caller`."""
     call, activations = Activation(body, caller, captured, start), _activations()
     recursion = next((each for each in reversed(open_recursions()) if each.root.is_like(call)), None)
@@ -149,7 +151,7 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
         raise active().generalized.get(call.code) or refusal(RECURSION, cause, remedy=call.start and _DELEGATE)
 
 
-def _static_part(value: Any) -> object:
+def _static_part(value: object) -> object:
     """What Python knows of an argument, and so might end the recursion by."""
     if isinstance(value, tf.Tensor):
         return str(value.shape)
@@ -172,7 +174,7 @@ class Recursion:
         sinks = active().sinks[self._outer_sinks :] if call.start else []
         return all(sink is not None and sink.delegates for sink in sinks)
 
-    def run(self) -> Any:
+    def run(self) -> object:
         try:
             outcome = self._lower()
         except Exception as error:
@@ -300,7 +302,7 @@ class Recursion:
             if key not in frozen_objects() and storage(each).blank and type(each) is not CellType:
                 poison_contents(each, Poison(here(), (SHARED_OBJECT, "a recursive call may have changed this object")))
 
-    def _returned(self, leaves: Iterator[Any]) -> Outcome:
+    def _returned(self, leaves: Iterator[object]) -> Outcome:
         self._heap.enter(leaves)
         return resume(self._outcome.abstract.build(unknown_identities(leaves)))
 

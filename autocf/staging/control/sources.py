@@ -23,8 +23,9 @@ from autocf.staging.control.raising import open_catchers
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.staged import Poison, TensorBacked, is_staged
-from autocf.staging.values.weak import Weak, bits_of, least_of, tensor_of
+from autocf.staging.values.weak import Integer, Weak, bits_of, least_of, tensor_of
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import Index
 from autocf.types.static import is_size, static_scalar
 
 _LONGEST = 2**31 - 1
@@ -40,9 +41,9 @@ class Source:
 
     count: Any = None
     is_endless = False
-    parts: Sequence[Any] = ()
+    parts: Sequence[object] = ()
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         raise NotImplementedError
 
     def verify(self) -> None:
@@ -54,40 +55,40 @@ class Source:
     def abandon(self) -> None:
         """Called if the call may end before the items have."""
 
-    def length(self) -> Any:
+    def length(self) -> Integer:
         self.verify()
         return as_number(self.count)
 
-    def at(self, position: Any) -> Any:
+    def at(self, position: Integer) -> object:
         return self.item(as_index(position))
 
     @property
-    def end(self) -> Any:
+    def end(self) -> Integer:
         return self.length()
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         if not isinstance(self.count, int):
             raise refusal(NEEDS_VALUE, "Python needs the number of items, which only the run will know")
         return map(self.item, range(self.count))
 
 
-def as_number(index: Any) -> Any:
+def as_number(index: Index) -> Integer:
     return Weak(index, int, 31, 0) if isinstance(index, tf.Tensor) else index
 
 
-def as_index(number: Any) -> Any:
+def as_index(number: Integer | tf.Tensor) -> Index:
     return number.to(tf.int32) if type(number) is Weak else number
 
 
 class Rows(Source):
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: tf.Tensor | tf.RaggedTensor) -> None:
         if tensor.shape.rank == 0:
             raise TypeError("Cannot iterate over a scalar tensor.")
         self.tensor, self.count = tensor, tensor.shape[0] if tensor.shape.rank else None
         if self.count is None:
             self.count = tensor.nrows(tf.int32) if isinstance(tensor, tf.RaggedTensor) else tf.shape(tensor)[0]
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         if isinstance(self.tensor, tf.RaggedTensor):
             return self.tensor[index]
         row = tf.gather(self.tensor, index, name=ACCOUNTED)
@@ -123,13 +124,13 @@ class TensorRange(Source):
         )
         self.count = _clamped(count)
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         value = tf.cast(index, self.dtype)
         value = value if _is(self.delta, 1) else value * self.delta
         return value if _is(self.start, 0) else value + self.start
 
 
-def _is(value: Any, number: int) -> bool:
+def _is(value: object, number: int) -> bool:
     return isinstance(value, int) and value == number
 
 
@@ -168,10 +169,10 @@ class Numbers(Source):
 
     __hash__ = Source.__hash__
 
-    def autocf_truth(self) -> Any:
+    def autocf_truth(self) -> object:
         return self.length()
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         if not isinstance(index, tf.Tensor):
             return self.start + index * self.step
         if _is(self.start, 0) and _is(self.step, 1):
@@ -208,7 +209,7 @@ class Integers(Source):
         if not same_contents(tuple(self.holder), self.held):
             raise refusal(NEEDS_VALUE, "this loop changes the list that it walks")
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         def picked(column: Sequence[int]) -> Weak:
             number = tf.gather(tf.constant(column, tf.int64), index, name=ACCOUNTED)
             return Weak(number, int, max(map(bits_of, column)), least_of(min(column)))
@@ -219,7 +220,10 @@ class Integers(Source):
 
 class ListItems(Source):
     def __init__(
-        self, run: DynamicList, holder: Sequence[Any] = (), pick: Callable[[Sequence[Any], Any], Any] | None = None
+        self,
+        run: DynamicList,
+        holder: Sequence[object] = (),
+        pick: Callable[[Sequence[object], Integer], object] | None = None,
     ) -> None:
         """`holder` is the list that the run was made of, whose changes Python's iterator would see through `pick`."""
         self.run, self.count, self.parts = run, run.count, [run, holder]
@@ -231,7 +235,7 @@ class ListItems(Source):
             cause = "a list of run-time length changes its length while it is walked [run-time-length]"
             insist(tf.equal(count, self.count), cause)
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         self.verify()
         is_unchanged = same_contents(tuple(self.holder), self.held)
         return self.run.item(index) if is_unchanged or not self.pick else self.pick(self.holder, as_number(index))
@@ -245,7 +249,7 @@ class Stream(Source):
         for hook in ABANDONED_STREAMS if self.iterator is not self.items else ():
             hook(self.iterator)
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         coming = self.iterator.get_next_as_optional()
         is_there = coming.has_value()
         go_on({END: Path(active().registry.not_(is_there), {}), FALL: Path(is_there, {})})
@@ -253,6 +257,8 @@ class Stream(Source):
 
 
 class Zipped(Source):
+    parts: Sequence[Source]
+
     def __init__(self, parts: Sequence[Source]) -> None:
         self.parts = parts
         counts = [part.count for part in parts if not _is(part.count, _LONGEST)]
@@ -261,7 +267,7 @@ class Zipped(Source):
         for other in others:
             self.count = tf.minimum(self.count, other)
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         return tuple(part.item(index) for part in self.parts)
 
 
@@ -270,7 +276,7 @@ class Mapped(Source):
         """`holder` is the mutable object that the function reads, if any."""
         self.whole, self.count, self.parts, self.function = whole, whole.count, [whole, holder], function
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         return self.function(self.whole.item(index))
 
 
@@ -278,34 +284,34 @@ class Reversed(Source):
     def __init__(self, whole: Source) -> None:
         self.whole, self.count, self.parts = whole, whole.count, [whole]
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         return self.whole.item(self.count - 1 - index)
 
 
 class Rest(Source):
     """What a cursor has yet to give."""
 
-    def __init__(self, whole: Source, position: Any) -> None:
+    def __init__(self, whole: Source, position: Integer | Poison) -> None:
         if position is LOST:
             LOST._refuse()
         self.whole, self.first, self.parts = whole, as_index(position), [whole]
         self.count = whole.count if _is(self.first, 0) else whole.count - self.first
 
-    def item(self, index: Any) -> Any:
+    def item(self, index: Index) -> object:
         return self.whole.item(index if _is(self.first, 0) else index + self.first)
 
     @property
-    def end(self) -> Any:
+    def end(self) -> Integer:
         return self.whole.length()
 
 
-def is_stream(items: Any) -> bool:
+def is_stream(items: object) -> bool:
     return isinstance(items, (tf.data.Dataset, tf.distribute.DistributedDataset)) or (
         is_library(type(items)) and hasattr(type(items), "get_next_as_optional")
     )
 
 
-def get_next(iterator: Any, name: str | None = None) -> Any:
+def get_next(iterator: tf.data.Iterator, name: str | None = None) -> object:
     error = tf.errors.OutOfRangeError(None, None, "End of sequence")
     if not any(catcher and catcher.catches(error) for catcher in open_catchers()):
         return iterator.get_next()

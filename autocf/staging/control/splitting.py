@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from autocf.objects.protocol import Missing
 from autocf.staging.control.branches import branch
@@ -14,11 +14,13 @@ from autocf.staging.trace import active
 from autocf.staging.values.staged import Poison
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
-def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ()) -> Any:
+
+def split(value: Any, function: Callable[[Any], object], roots: Iterable[object] = ()) -> Any:
     """Calls the function on each option, under that option's predicate."""
 
-    def among(options: list[tuple[Predicate, Any]]) -> Any:
+    def among(options: list[tuple[Predicate, object]]) -> object:
         if len(options) > 1:
             # A short chain can become a switch; a long one must not nest deeply.
             cut = 1 if len(options) <= 8 else len(options) // 2
@@ -41,11 +43,11 @@ def split(value: Any, function: Callable[[Any], Any], roots: Iterable[Any] = ())
     return among(options_of(value))
 
 
-def splitting(function: Callable[..., Any], roots: Iterable[Any] = ()) -> Callable[..., Any]:
+def splitting(function: _Function, roots: Iterable[object] = ()) -> _Function:
     """The function never sees a union among its positional arguments."""
 
     @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: object, **kwargs: object) -> object:
         args = tuple(map(narrow, args))
         for place, value in enumerate(args):
             if isinstance(value, Poison):
@@ -55,8 +57,10 @@ def splitting(function: Callable[..., Any], roots: Iterable[Any] = ()) -> Callab
                 return split(value, again, [args, kwargs, *roots])
         return function(*args, **kwargs)
 
-    return wrapper
+    return cast(_Function, wrapper)
 
 
-def _with_argument(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], place: int, value: Any) -> Any:
+def _with_argument(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object], place: int, value: object
+) -> object:
     return function(*args[:place], value, *args[place + 1 :], **kwargs)

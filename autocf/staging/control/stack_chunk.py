@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-def call_in_large_chunk(function: Callable[..., Any], *args: Any) -> Any:
+def call_in_large_chunk(function: Callable[..., object], *args: object) -> Any:
     return function(*args)
 
 

@@ -18,6 +18,7 @@ from autocf.staging.values.staged import EarlierItems, Poison, forwarded
 from autocf.staging.values.table import as_table, has_table
 from autocf.staging.values.union import GuardedUnion, may_be_missing, options_of, where
 from autocf.staging.values.weak import Weak, weak_bool
+from autocf.tf_private.emitting import Index
 from autocf.types.static import static_scalar
 
 _PLAIN = (type(None), bool, int, float, str, bytes)
@@ -56,7 +57,7 @@ def truth(value: Any) -> Predicate:
     return bool(value)
 
 
-def _of_count(count: Any) -> Predicate:
+def _of_count(count: Index) -> Predicate:
     return count > 0 if isinstance(count, int) else _of_tensor(count)
 
 

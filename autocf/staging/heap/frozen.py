@@ -19,7 +19,7 @@ alias_sets: TraceLocal[dict[int, tuple[object, frozenset[object]]]] = TraceLocal
 reordered_dicts: TraceLocal[dict[int, object]] = TraceLocal(dict)
 
 
-def freeze(container: Any, contents: Any = None) -> None:
+def freeze(container: object, contents: Any = None) -> None:
     if not isinstance(container, BaseException):
         frozen_objects()[id(container)] = container, read(container) if contents is None else contents, here()
 

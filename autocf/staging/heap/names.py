@@ -101,7 +101,7 @@ class Usage:
             self.places[id(owner), name] = kind(owner, name)
         return cast(_Place, self.places[id(owner), name])
 
-    def globals_of(self, code: CodeType, namespace: dict[str, Any]) -> list[object]:
+    def globals_of(self, code: CodeType, namespace: dict[str, object]) -> list[object]:
         """The globals that the code names, and the modules that it imports."""
         names = names_in(code)
         used = sorted(names.globals_loaded & namespace.keys() | names.globals_stored)
@@ -113,10 +113,10 @@ class Usage:
 usage = TraceLocal(Usage)
 
 
-def _imported(names: Collection[str], namespace: dict[str, Any]) -> list[ModuleType]:
+def _imported(names: Collection[str], namespace: dict[str, object]) -> list[ModuleType]:
     """The user's modules that these `import` statements may name, with their packages."""
     paths = [name.split(".") for name in names]
-    package = (namespace.get("__package__") or "").split(".")
+    package = str(namespace.get("__package__") or "").split(".")
     paths += [[*package[:end], *filter(None, path)] for path in paths for end in range(1, len(package) + 1)]
     prefixes = sorted({".".join(path[:end]) for path in paths for end in range(1, len(path) + 1)})
     return [module for name in prefixes if (module := sys.modules.get(name)) and not is_library(module)]

@@ -6,7 +6,6 @@ import collections
 import functools
 import types
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 
 import tensorflow as tf
 
@@ -234,7 +233,7 @@ class View:
         return collections.Counter(id(held) for value in values for held in mutables_in(value))
 
 
-def mutables_in(value: object) -> Iterator[Any]:
+def mutables_in(value: object) -> Iterator[object]:
     """The value if it is mutable, else the mutable objects that it holds directly."""
     if type(value) is types.FunctionType:
         yield value
@@ -246,7 +245,7 @@ def mutables_in(value: object) -> Iterator[Any]:
             yield from mutables_in(part)
 
 
-def frame_variables(below: types.FrameType | None = None) -> Iterator[tuple[types.FrameType, str, Any]]:
+def frame_variables(below: types.FrameType | None = None) -> Iterator[tuple[types.FrameType, str, object]]:
     """The variables of the user's frames, from here up to a frame or the root of the trace."""
     for frame in frames():
         if frame is below or frame is active().root:

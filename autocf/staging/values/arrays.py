@@ -19,7 +19,7 @@ from autocf.staging.trace import refusal
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import TensorBacked, refusing_operators
 from autocf.staging.values.string import String
-from autocf.staging.values.weak import as_numpy, weaken
+from autocf.staging.values.weak import Integer, as_numpy, weaken
 
 _PYTHON_WIDTH = (tf.bool, tf.int64, tf.float64)
 
@@ -50,7 +50,7 @@ class NumpyValue(TensorBacked):
         return len(self.shape)
 
     @property
-    def size(self) -> Any:
+    def size(self) -> Integer:
         return math.prod(self.shape)
 
 
@@ -96,7 +96,7 @@ class ArrayView(NumpyValue):
     __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__  # type: ignore[assignment]
 
 
-def numpy_value(tensor: tf.Tensor) -> Any:
+def numpy_value(tensor: tf.Tensor) -> object:
     """What `tensor.numpy()` gives in eager."""
     if tensor.shape.rank is None:
         raise refusal(NEEDS_VALUE, "NumPy needs the rank of this tensor", remedy="give it one, with `tf.ensure_shape`.")

@@ -15,7 +15,7 @@ from autocf.objects.containers import collection_type
 from autocf.objects.protocol import Contents, ObjectType, register, storage
 from autocf.staging.trace import refusal
 from autocf.staging.values.staged import Staged, refusing_operators
-from autocf.tf_private.emitting import list_item, minus, plus
+from autocf.tf_private.emitting import Index, list_item, minus, plus
 
 SEQUENCES = (list, tuple, deque)
 
@@ -30,7 +30,7 @@ class Extent:
     fewest: int | None
     most: int | None
     capacity: int | None = None
-    origin: Any = None
+    origin: object = None
 
     def moved(self, count: int) -> Extent:
         fewest, most = (None if bound is None else bound + count for bound in (self.fewest, self.most))
@@ -47,7 +47,7 @@ class DynamicList(Staged):
 
     __slots__ = ("abstract", "buffers", "start", "stop", "extent", "maxlen")
 
-    def __init__(self, abstract: Any, buffers: list[tf.Tensor], start: Any, stop: Any, extent: Extent) -> None:
+    def __init__(self, abstract: Any, buffers: list[tf.Tensor], start: Index, stop: Index, extent: Extent) -> None:
         self.abstract, self.buffers, self.start, self.stop, self.extent = abstract, buffers, start, stop, extent
         # That of the deque which it was cut to fit.
         self.maxlen: int | None = None
@@ -55,7 +55,7 @@ class DynamicList(Staged):
     def describe(self) -> str:
         return "a list whose length depends on a tensor"
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith(("_", "is_tensor_like", "autocf_")):
             raise AttributeError(name)
         self._refuse()
@@ -63,7 +63,7 @@ class DynamicList(Staged):
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise refusal(RUN_TIME_LENGTH, "a list whose length depends on a tensor is used where its items must be known")
 
-    def __deepcopy__(self, memo: Any) -> Any:
+    def __deepcopy__(self, memo: object) -> object:
         # What it holds by value is a copy already.
         held = (each for each in self.abstract.held() if not isinstance(each, tf.Tensor))
         return self if all(copy.deepcopy(each) is each for each in held) else self._refuse()
@@ -73,17 +73,17 @@ class DynamicList(Staged):
         return isinstance(self.start, int) and self.start == 0
 
     @property
-    def count(self) -> Any:
+    def count(self) -> Index:
         """A Python int where the length is known after all, else an int32 scalar."""
         if not self.starts_at_zero:
             return minus(self.stop, self.start)
         extent = self.extent
         return extent.most if extent.origin is None and extent.most == extent.fewest is not None else self.stop
 
-    def place(self, position: Any) -> Any:
+    def place(self, position: Index) -> Index:
         return position if self.starts_at_zero else plus(self.start, position)
 
-    def item(self, position: Any) -> Any:
+    def item(self, position: Index) -> Any:
         """`position` counts from the list's start, and is in range."""
         index = self.place(position)
         leaves = (
@@ -92,12 +92,12 @@ class DynamicList(Staged):
         )
         return self.abstract.build_copy(leaves)
 
-    def trimmed(self, front: Any = 0, back: Any = 0) -> DynamicList:
+    def trimmed(self, front: Index = 0, back: Index = 0) -> DynamicList:
         extent = self.extent.moved(-back) if isinstance(back, int) else dataclasses.replace(self.extent, fewest=None)
         return DynamicList(self.abstract, self.buffers, plus(self.start, front), minus(self.stop, back), extent)
 
 
-def is_dynamic(items: Any) -> bool:
+def is_dynamic(items: object) -> bool:
     if not isinstance(items, SEQUENCES) or DynamicList not in map(type, items):
         return False
     if isinstance(items, deque) and items.maxlen is not None and (len(items) > 1 or items[0].maxlen != items.maxlen):

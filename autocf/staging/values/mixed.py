@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import tensorflow as tf
 
@@ -37,14 +36,14 @@ class MixedBool(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
 Mixed.__name__ = MixedBool.__name__ = "SymbolicTensor"
 
 
-def as_mixed(tensor: Any, is_number: Predicate | None) -> Any:
+def as_mixed(tensor: tf.Tensor, is_number: Predicate | None) -> tf.Tensor:
     if is_number is not False and is_symbolic(tensor):
         tensor.__class__, tensor.autocf_is_number = Mixed, is_number
         active().mixed[id(tensor)] = tensor
     return tensor
 
 
-def where_number(value: Any) -> Predicate | None:
+def where_number(value: object) -> Predicate | None:
     """Where eager has a Python number for this value."""
     if type(value) is Mixed and id(value) in active().mixed:
         return value.autocf_is_number

@@ -12,7 +12,7 @@ from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import Maker, ObjectType, register
 from autocf.staging.trace import refusal
-from autocf.staging.values.weak import Weak
+from autocf.staging.values.weak import Integer, Weak
 
 
 class LiveShape(tf.TensorShape):
@@ -23,19 +23,19 @@ class LiveShape(tf.TensorShape):
         super().__init__([None if type(n) is Weak else n for n in given] if tensor is None else tensor.shape)
         self.tensor, self.given = tensor, tuple(given)
 
-    def size(self, position: int) -> Any:
+    def size(self, position: int) -> Integer:
         if self.tensor is None:
             return self.given[position]
         if self.rank is not None and self[position] is not None:
             return self[position]
         return Weak(tf.shape(self.tensor)[position if self.rank is None else position % self.rank], int, 31, 0)
 
-    def sizes(self, part: slice = slice(None)) -> list[Any]:
+    def sizes(self, part: slice = slice(None)) -> list[Integer]:
         if self.rank is None:
             raise refusal(NEEDS_VALUE, "Python needs the rank of this tensor, which only the run will know")
         return [self.size(position) for position in range(self.rank)[part]]
 
-    def count(self) -> Any:
+    def count(self) -> Integer:
         return math.prod(self.sizes())
 
     def part(self, part: slice) -> tf.TensorShape:
@@ -45,27 +45,27 @@ class LiveShape(tf.TensorShape):
     def __copy__(self) -> LiveShape:
         return self
 
-    def __deepcopy__(self, memo: Any) -> LiveShape:
+    def __deepcopy__(self, memo: object) -> LiveShape:
         return self
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> object:
         return shape_of([*self.sizes(), *sizes_of(other)])
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: object) -> object:
         return shape_of([*sizes_of(other), *self.sizes()])
 
 
-def is_live(value: Any) -> bool:
+def is_live(value: object) -> bool:
     """Whether it is a shape with a size that only the run knows."""
     return type(value) is LiveShape and not value.is_fully_defined()
 
 
-def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
+def shape_of(sizes: Sequence[object]) -> tf.TensorShape:
     sizes = [Weak(size, int, 31, 0) if is_symbolic(size) else size for size in sizes]
     return LiveShape(None, sizes) if Weak in map(type, sizes) else tf.TensorShape(sizes)
 
 
-def live_shape(owner: Any) -> Any:
+def live_shape(owner: Any) -> object:
     """The `shape` of any object."""
     shape = owner.shape
     if not isinstance(owner, (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)) or shape.is_fully_defined():
@@ -82,7 +82,7 @@ def live_shape(owner: Any) -> Any:
     return shape_of([size if known is None else known for known, size in zip(shape, sizes, strict=True)])
 
 
-def sizes_of(shape: Any) -> list[Any]:
+def sizes_of(shape: object) -> list[Any]:
     return shape.sizes() if type(shape) is LiveShape else list(shape) if isinstance(shape, Iterable) else [shape]
 
 

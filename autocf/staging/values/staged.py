@@ -38,7 +38,7 @@ class Staged:
     def describe(self) -> str:
         raise NotImplementedError
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise refusal(NEEDS_VALUE, f"Python needs the value of {self.describe()}, which only the run will know")
 
     __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse  # type: ignore[assignment]
@@ -47,10 +47,10 @@ class Staged:
     def __repr__(self) -> str:
         return f"<{self.describe()}>"
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> object:
         return self
 
-    def __deepcopy__(self, memo: Any) -> Any:
+    def __deepcopy__(self, memo: object) -> object:
         return self
 
 
@@ -109,7 +109,7 @@ class Forward(Poison):
         self.target = target
 
 
-def forwarded(value: Any) -> Any:
+def forwarded(value: object) -> object:
     if isinstance(value, (list, deque, dict)) and type(value).__len__ in _SIZES and len(value) == 1:
         first = dict.get(value, ENTRIES) if isinstance(value, dict) else value[0]
         return first.target if type(first) is Forward else value

@@ -7,7 +7,7 @@ import enum
 import functools
 from collections.abc import Hashable, Sequence
 from types import FunctionType
-from typing import Any, NoReturn, final
+from typing import NoReturn, final
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +20,7 @@ from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import TraceLocal, refusal
 from autocf.staging.values.staged import ENTRIES, Staged, is_reference, refusing_operators
 from autocf.staging.values.union import where
-from autocf.staging.values.weak import Weak
+from autocf.staging.values.weak import Integer, Weak
 from autocf.tf_private import tracing
 
 # Numbers the keys that are neither numbers, strings nor tuples.
@@ -47,7 +47,7 @@ class Table(Staged):
         raise refusal(NEEDS_VALUE, cause, remedy="walk it with `for`, or look up its keys one by one.")
 
     @property
-    def size(self) -> Any:
+    def size(self) -> Integer:
         if isinstance(self.index, np.ndarray):
             return int(self.index[0, hash_index.USED])
         return Weak(tf.cast(self.index[0, hash_index.USED], tf.int32), int, 31, 0)
@@ -87,13 +87,13 @@ def serial_digest(key: Hashable, code: int | None = None) -> np.ndarray:
     return np.array([serial if code is None else code, serial, _OTHER_KEY, code is None], np.int64)
 
 
-def tuple_digest(items: Sequence[object], kind: type = tuple) -> Any:
+def tuple_digest(items: Sequence[object], kind: type = tuple) -> tf.Tensor:
     """`items` are digests. A class other than `tuple` changes all but the hash."""
     start = hash_index.TUPLE_START + (0 if kind is tuple else serial_digest(kind) * [0, 1, 1, 0])
     return hash_index.of_tuple(functools.reduce(hash_index.with_item, items, start), len(items))
 
 
-def constant_digest(key: Any) -> np.ndarray:
+def constant_digest(key: object) -> np.ndarray:
     """Keys that are equal in Python have one digest."""
     key = key.item() if isinstance(key, np.generic) else key
     if isinstance(key, int) and abs(key) < 2**61 - 1:
@@ -104,7 +104,7 @@ def constant_digest(key: Any) -> np.ndarray:
     return _digests()[key]
 
 
-def _computed_digest(key: Any) -> Any:
+def _computed_digest(key: object) -> object:
     if isinstance(key, float) and key == key:
         return hash_index.of_float(key)
     if isinstance(key, int) and -(2**63) <= key < 2**63:

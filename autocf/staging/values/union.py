@@ -32,12 +32,12 @@ class GuardedUnion(Staged):
         kinds = dict.fromkeys(type(value).__name__ for _, value in self.autocf_options)
         return f"a choice of {' or '.join(kinds)} that a tensor makes"
 
-    def __deepcopy__(self, memo: Any) -> Any:
+    def __deepcopy__(self, memo: Any) -> object:
         options = [(test, x if type(x) is Missing else copy.deepcopy(x, memo)) for test, x in self.autocf_options]
         return GuardedUnion(options, self.autocf_origin)
 
 
-def options_of(value: Any) -> list[tuple[Predicate, Any]]:
+def options_of(value: object) -> list[tuple[Predicate, Any]]:
     """The options that the path has not ruled out."""
     if type(value) is not GuardedUnion:
         return [(True, value)]
@@ -47,7 +47,7 @@ def options_of(value: Any) -> list[tuple[Predicate, Any]]:
     return [(True, certain[0][1])] if len(certain) == 1 else certain
 
 
-def narrow(value: Any) -> Any:
+def narrow(value: object) -> Any:
     """The value itself, if the path has settled the union."""
     if type(value) is not GuardedUnion:
         return forwarded(value)
@@ -55,7 +55,7 @@ def narrow(value: Any) -> Any:
     return forwarded(options[0][1]) if len(options) == 1 and type(options[0][1]) is not Missing else value
 
 
-def narrowed(value: Any) -> Any:
+def narrowed(value: object) -> Any:
     """As it leaves a region: without the options that the path has ruled out, also inside tuples."""
     if type(value) is tracing.Assigned:
         return getattr(value, "autocf_variable", value)
@@ -70,7 +70,7 @@ def narrowed(value: Any) -> Any:
     return forwarded(value)
 
 
-def choose(options: Iterable[tuple[Predicate, Any]], origin: Location | None = None) -> Any:
+def choose(options: Iterable[tuple[Predicate, object]], origin: Location | None = None) -> object:
     flat = []
     for test, value in options:
         inner = value.autocf_options if type(value) is GuardedUnion else [(True, value)]
@@ -78,7 +78,7 @@ def choose(options: Iterable[tuple[Predicate, Any]], origin: Location | None = N
     return flat[0][1] if len(flat) == 1 else GuardedUnion(flat, origin)
 
 
-def where(value: Any, holds: Callable[[Any], bool]) -> Predicate:
+def where(value: object, holds: Callable[[Any], bool]) -> Predicate:
     """The predicate that the chosen value passes a test made in Python."""
     options, registry = options_of(value), active().registry
     passing, failing = ([test for test, option in options if holds(option) is wanted] for wanted in (True, False))
@@ -90,5 +90,5 @@ def where(value: Any, holds: Callable[[Any], bool]) -> Predicate:
 register(ObjectType(lambda union: [option for _, option in union.autocf_options]), GuardedUnion)
 
 
-def may_be_missing(value: Any) -> bool:
+def may_be_missing(value: object) -> bool:
     return type(value) is GuardedUnion and any(type(option) is Missing for _, option in options_of(value))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias, final
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, final
 
 import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import MISMATCH, NEEDS_VALUE
 from autocf.staging.checks import insist
+from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, local, refusal
 from autocf.staging.values.staged import Staged
 from autocf.tf_private.emitting import constant, emit
@@ -40,7 +41,7 @@ class Weak(Staged):
         # The overloads install the operators, for they need control flow.
         def _operator(self, other: object) -> Weak: ...
 
-        __add__ = __sub__ = __mul__ = __floordiv__ = __mod__ = __and__ = __or__ = _operator
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __and__ = __or__ = _operator
         __radd__ = __rsub__ = __rmul__ = __rfloordiv__ = __rmod__ = __rand__ = __ror__ = _operator
         __lt__ = __le__ = __gt__ = __ge__ = _operator
 
@@ -57,7 +58,7 @@ class Weak(Staged):
     def real(self) -> Weak:
         return self
 
-    def is_integer(self) -> Any:
+    def is_integer(self) -> Weak | bool:
         return self.kind is not float or Weak(tf.equal(tf.floor(self.tensor) - self.tensor, 0), bool)
 
     def on(self, tensor: tf.Tensor) -> Weak:
@@ -94,33 +95,33 @@ def _cast(tensor: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     return emit("Cast", tensor, DstT=dtype) if dtype in (tf.int32, tf.int64, tf.float64) else tf.cast(tensor, dtype)
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[Number]:
     return isinstance(value, (Weak, *NUMBERS)) and not isinstance(value, np.generic)
 
 
-def kind_of(number: Any) -> type:
+def kind_of(number: Number) -> type:
     return number.kind if type(number) is Weak else next(kind for kind in NUMBERS if isinstance(number, kind))
 
 
-def bits_of(number: Any) -> int:
+def bits_of(number: Number) -> int:
     return number.bits if type(number) is Weak else int(number).bit_length()
 
 
-def least_of(number: Any) -> int | None:
+def least_of(number: Number) -> int | None:
     return number.least if type(number) is Weak else 1 if number > 0 else 0 if number == 0 else None
 
 
-def tensor_of(number: Any, dtype: tf.DType) -> tf.Tensor:
+def tensor_of(number: Number, dtype: tf.DType) -> tf.Tensor:
     if type(number) is Weak:
         return number.to(dtype)
     if dtype == tf.int64 and bits_of(number) > 63 and number != -(2**63):
         raise refusal(NEEDS_VALUE, f"{number} meets an integer that depends on a tensor, and does not fit 64 bits")
     if dtype.is_floating:
         return tf.constant(float(number), dtype)
-    return constant(number if dtype.is_bool else int(number), dtype)
+    return constant(bool(number) if dtype.is_bool else int(number), dtype)
 
 
-def as_numpy(number: Any, holds: bool = True) -> Any:
+def as_numpy(number: object, holds: bool = True) -> Any:
     if not holds or type(number) is not Weak:
         return number
     made = number.on(number.tensor)
@@ -128,11 +129,11 @@ def as_numpy(number: Any, holds: bool = True) -> Any:
     return made
 
 
-def is_numpy(number: Any) -> bool:
+def is_numpy(number: object) -> bool:
     return type(number) is Weak and number.is_numpy
 
 
-def weak_bool(predicate: Any) -> Any:
+def weak_bool(predicate: Predicate) -> Weak | bool:
     if not isinstance(predicate, bool) and local.trace:
         predicate = active().registry.decide(predicate)
     return predicate if isinstance(predicate, bool) else Weak(predicate, bool)
