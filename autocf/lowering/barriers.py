@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from autocf.lowering.exposure import exposed_operands
 from autocf.tf_private import tracing
+from autocf.tf_private.emitting import constant
 from autocf.types import Slot
 
 
@@ -21,7 +22,11 @@ def insert_input_barriers(graph: tf.Graph) -> None:
     nodes = [(op.type, op) for op in graph.get_operations()]
     arguments = [op.outputs[0] for kind, op in nodes if kind == "Placeholder"]
     barriers: dict[str, tf.Tensor] = {}
-    for op, place in dict.fromkeys(exposed_operands(nodes, arguments, has_unknown_size)):
+    exposed = dict.fromkeys(exposed_operands(nodes, arguments, has_unknown_size))
+    if exposed and any(tracing.regions_of(op) for _, op in nodes):
+        # Grappler moves operands into the branch that uses them, and crashes on one that is the next node after it.
+        constant(False, tf.bool)
+    for op, place in exposed:
         tensor = op.inputs[place]
         if tensor.name not in barriers:
             barriers[tensor.name] = _barrier(tensor)

@@ -109,6 +109,20 @@ def test_parallel_calls_in_a_pipeline_and_from_threads():
         assert_same(wanted, list(pool.map(outer, rows)))
 
 
+def test_a_pipeline_with_a_branch_that_ends_in_a_branch():
+    def doubled_sum(xs, flag):
+        total = 0.0
+        if flag:
+            doubled = tf.reduce_sum(xs * 2)
+            if xs[0] > 0:
+                total = doubled + 1
+        return total
+
+    staged = autocf.function(doubled_sum, input_signature=[tf.TensorSpec([None]), tf.TensorSpec([], tf.bool)])
+    data = tf.data.Dataset.from_tensor_slices(([[1.0, 2.0], [-1.0, 2.0], [3.0, 1.0]], [True, True, False]))
+    assert [float(x) for x in data.map(staged)] == [float(doubled_sum(*row)) for row in data]
+
+
 def test_the_code_lives_as_long_as_a_kernel_and_no_longer():
     tenants = plugin._installed()._tenants
     before = {id(each) for each in tenants.values()}, list(tenants.values())
