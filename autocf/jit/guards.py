@@ -42,7 +42,6 @@ from autocf.objects.classes import (
 from autocf.objects.instances import has_private_state, read_named, slots_of
 from autocf.objects.protocol import held_by, maker_of, parts_of, storage_of
 from autocf.objects.records import function_parts
-from autocf.staging.balancer.annotated import ANNOTATIONS
 from autocf.staging.heap.names import names_in, usage
 from autocf.tf_private import keras_calls, tracing
 from autocf.tf_private.execution import EagerTensor
@@ -310,8 +309,8 @@ class GuardWriter(GuardCode):
         origin, promotion, value, stand_in, _ = self._promoted[site]
         self.watched[origin], self._fed[site], self._variables[id(stand_in)] = value, name, name
         if type(promotion) is TensorInput and promotion.spec.shape.is_fully_defined() and not promotion.annotations:
-            # The usual case, spelled out.
-            unmarked = "".join(f" and not hasattr({name}, {each!r})" for each in ANNOTATIONS)
+            # The usual case, spelled out. `hasattr` on a tensor costs more than all the rest.
+            unmarked = f" and not {name}.__dict__"
             typed = f"type({name}) is {self.constant(EagerTensor)}"
             typed += f" and {self.constant(tensor_type)}({name}) == {tensor_type(value)}"
             self.require(

@@ -72,7 +72,7 @@ class TensorInput(Promotion):
         (dtype, shape), (wanted, rank, known) = tensor_type(value), self._sizes
         if dtype != wanted or rank not in (None, len(shape)) or any(shape[axis] != size for axis, size in known):
             return False
-        specs, found = dict(self.annotations), ((name, getattr(value, name, None)) for name in ANNOTATIONS)
+        specs, found = dict(self.annotations), ((name, vars(value).get(name)) for name in ANNOTATIONS)
         return all(x is None if name not in specs else TensorInput(specs[name]).fits(x) for name, x in found)
 
     def fits(self, value: object) -> bool:

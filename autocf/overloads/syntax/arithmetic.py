@@ -224,6 +224,8 @@ def _integer(name: str, left: Any, right: Any) -> object:
     if is_step and max(a, b) < 63 and bits > _STEP_BITS:
         is_unit = min(a, b) <= 1
         bits, is_counted = max(a, b, _STEP_BITS if is_unit else _SUM_OF_STEPS), True
+    elif bits > 63 and name == "lshift" and type(left) is int and left > 0:
+        insist(y <= 63 - a, _TOO_LARGE, OverflowError)
     elif bits > 63:
         _check_range(name, x, y, result)
     made = Weak(result, int, bits, _least(name, left, right))
