@@ -6,7 +6,7 @@ import itertools
 import sys
 import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CellType
 from typing import Any, NamedTuple, cast
 
@@ -35,7 +35,8 @@ from autocf.overloads.boundary.results import kept_resources, settled
 from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
-from autocf.overloads.syntax.tensors import as_tensor, leaves_of
+from autocf.overloads.syntax import lists
+from autocf.overloads.syntax.tensors import as_tensor, is_rectangular, leaves_of
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
@@ -51,13 +52,15 @@ from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import EarlierItems, TensorBacked
+from autocf.staging.values.string import is_string
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
-from autocf.staging.values.weak import is_number
+from autocf.staging.values.weak import is_number, kind_of, weaken
 from autocf.tf_private import functions, tracing
 from autocf.tf_private.functions import global_seed
 from autocf.tracer.root import checked, opened_trace, undo
+from autocf.types import fits
 
 
 class Invocation(NamedTuple):
@@ -235,10 +238,8 @@ class Attempt:
         if is_dynamic(value):
             self.history.returns_dynamic_list |= not self.guesses
             # A guess must not turn a list into a tensor.
-            if self.history.returns_dynamic_list and all(
-                is_number(x) or isinstance(x, _CONVERTIBLE) for x in leaves_of(value)
-            ):
-                return template.hole(behind_library(lambda: as_tensor(value), is_root=True))
+            if self.history.returns_dynamic_list and _have_one_dtype(list(leaves_of(value))):
+                return self._stacked(value)
         if isinstance(value, tuple) and maker_of(value):
             return template.record(value, self._result)
         if isinstance(value, (list, dict)) and storage_of(type(value)) and storage(value).blank:
@@ -248,6 +249,18 @@ class Attempt:
         if is_number(value) or is_variable(value) or (isinstance(value, _CONVERTIBLE) and not has_mark(value)):
             return template.annotated(tf.convert_to_tensor(value))
         return Constant(None) if isinstance(value, tf.Operation) else template.of(value)
+
+    def _stacked(self, items: Sequence[object]) -> Fill:
+        """One tensor, or the items themselves after a run in which they differ in shape."""
+        template, stacks = self._template, behind_library(lambda: is_rectangular(items), is_root=True)
+        if stacks is False:
+            return template.of(items)
+        if stacks is True:
+            return template.hole(behind_library(lambda: as_tensor(items), is_root=True))
+        kept = slice(weaken(stacks) * lists.length(items))
+        tensor = template.hole(behind_library(lambda: as_tensor(lists.sliced(items, kept)), is_root=True))
+        flag, ragged = template.flag(stacks), template.of(items)
+        return lambda filling: tensor(filling) if flag(filling) else ragged(filling)
 
     def _is_reference(self, value: object) -> bool:
         if type(value) is EarlierItems:
@@ -350,3 +363,11 @@ _CONVERTIBLE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor, tf.
 
 
 _DRAWS = ("Random", "Multinomial", "TruncatedNormal", "ParameterizedTruncatedNormal")
+
+
+def _have_one_dtype(leaves: list[Any]) -> bool:
+    """A Python number takes that of the tensors beside it."""
+    if not all(is_number(x) or isinstance(x, _CONVERTIBLE) for x in leaves):
+        return False
+    dtypes = {tf.string if is_string(x) else tf.as_dtype(x.dtype) for x in leaves if not is_number(x)}
+    return len(dtypes) < 2 and all(fits(kind_of(x), dtype) for x in leaves if is_number(x) for dtype in dtypes)

@@ -22,6 +22,10 @@ NESTED_CONTAINERS, NESTED_ARRAYS = "nested containers", "nested arrays"
 CONDITIONAL_KEYS = "conditional keys"
 # Stands for the lists and dicts that recursive functions return, where they nest ever deeper.
 NESTED_RESULTS = "nested results"
+# Stands for all the lists, dicts and sets that are items of a list.
+NESTED_ITEMS = "nested items"
+# With its code, stands for a recursive generator whose calls give all their items at once.
+LISTED = "listed"
 # Stands for the slices of arrays, where a loop or a recursion nests them ever deeper.
 NESTED_VIEWS = "nested views"
 # With a location, stands for a Python loop that has become a graph loop.

@@ -60,6 +60,12 @@ def has_effects(graph: tf.Graph) -> bool:
     return any(op._is_stateful for op in graph.get_operations())
 
 
+def changes_state(operations: Iterable[tf.Operation]) -> bool:
+    """A check does not, and a branch or loop has only the effects of what it holds."""
+    inner = (each for op in operations for each in operations_in(op))
+    return any(is_stateful(op) and op.type not in ("Assert", "If", "While", "Case") for op in inner)
+
+
 def set_signature(graph: tf.Graph, arguments: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> None:
     graph.inputs = [*arguments, *graph.internal_captures, *graph.deferred_internal_captures]
     graph.outputs, graph.structured_outputs = list(outputs), list(outputs)

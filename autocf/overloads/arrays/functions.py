@@ -18,7 +18,7 @@ from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.tensors import concatenated, leaves_of, with_first_axis_at
-from autocf.staging.checks import ACCOUNTED, insist
+from autocf.staging.checks import insist
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index
@@ -91,6 +91,24 @@ def _reshape(a: object, shape: object, *more: object) -> object:
 
 def _transpose(a: object, axes: Any = None, *more: int) -> object:
     return _view(a, tf.transpose, (axes, *more) if more else axes and tuple(axes))
+
+
+def _squeeze(a: object, axis: int | None = None) -> object:
+    if axis is None and not tensor_for(a).shape.is_fully_defined():
+        raise refusal(NEEDS_VALUE, "`np.squeeze` needs to know which sizes are one", remedy="pass the `axis`.")
+    return _view(a, tf.squeeze, axis)
+
+
+def _einsum(subscripts: str, *operands: object) -> object:
+    dtype = result_dtype(lambda *given: np.einsum(subscripts, *given), *map(_as_array, operands))
+    if len(operands) == 1:
+        raise refusal(NEEDS_VALUE, "`np.einsum` of one array may be a view", remedy="use `sum`, `trace` or `.T`.")
+    return numpy_value(tf.einsum(subscripts, *(tensor_for(each, dtype) for each in operands)))
+
+
+def _tensordot(a: object, b: object, axes: object = 2) -> object:
+    dtype = result_dtype(np.multiply, _as_array(a), _as_array(b))
+    return numpy_value(tf.tensordot(tensor_for(a, dtype), tensor_for(b, dtype), axes))
 
 
 def _common(arrays: object) -> tuple[tf.DType, object]:
@@ -169,12 +187,6 @@ def _array_equal(a1: object, a2: object) -> object:
     return weak_bool(tf.reduce_all(tf.equal(tf.shape(x), tf.shape(y))) & has_same_items)
 
 
-def _diff(a: object, *, axis: int = -1) -> object:
-    array = _as_array(a)
-    later, earlier = (array[(slice(None),) * (axis % array.ndim) + (part,)] for part in (slice(1, None), slice(-1)))
-    return later != earlier if array.dtype == bool else later - earlier
-
-
 def _flip(m: object, axis: int | None = None) -> object:
     array = _as_array(m)
     is_flipped = (axis is None or each == axis % array.ndim for each in range(array.ndim))
@@ -193,26 +205,15 @@ def _isin(element: object, test_elements: object) -> object:
     return numpy_value(tf.reduce_any(tf.equal(tensor_for(element, dtype)[..., None], wanted), -1))
 
 
+def _diagonal(tensor: tf.Tensor, _: None) -> tf.Tensor:
+    if tensor.shape.rank != 2:
+        raise refusal(NEEDS_VALUE, "`np.diagonal` is staged for matrices", remedy="use `tf.linalg.diag_part`.")
+    return tf.linalg.diag_part(tensor)
+
+
 def _diag(v: object) -> Any:
     tensor = tensor_for(v)
-    return numpy_value(tf.linalg.diag(tensor) if tensor.shape.rank == 1 else tf.linalg.diag_part(tensor))
-
-
-def _of_floats(kernel: Callable[..., tf.Tensor], checks: bool = False) -> Function:
-    def compute(a: object, *others: object) -> object:
-        dtype = result_dtype(lambda *given: sum(np.ravel(each)[:1] for each in given) * 1.0, a, *others)
-        matrix, *rest = (tensor_for(each, dtype) for each in (a, *others))
-        if checks:
-            is_singular = tf.reduce_any(tf.equal(tf.linalg.slogdet(matrix)[0], 0))
-            raise_if(is_singular, lambda: np.linalg.LinAlgError("Singular matrix"))
-        with tf.name_scope(ACCOUNTED):
-            return numpy_value(kernel(matrix, *rest))
-
-    return compute
-
-
-def _solve(matrix: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    return tf.linalg.solve(matrix, right[:, None])[..., 0] if right.shape.rank == 1 else tf.linalg.solve(matrix, right)
+    return numpy_value(tf.linalg.diag(tensor)) if tensor.shape.rank == 1 else _view(v, _diagonal, None)
 
 
 def _as_column(a: Any) -> object:
@@ -247,15 +248,6 @@ def _vectors(name: str, dtype: tf.DType, *operands: object) -> list[tf.Tensor]:
     return vectors
 
 
-def _average(a: object, *, weights: object = None) -> object:
-    if weights is None:
-        return _as_array(a).mean()
-    values, shares = _vectors("average", result_dtype(np.average, a, weights=example(weights)), a, weights)
-    raise_if(truth(tf.size(values) != tf.size(shares)), lambda: TypeError("Axis must be specified when shapes differ."))
-    raise_if(truth((total := tf.reduce_sum(shares)) == 0), lambda: ZeroDivisionError("Weights sum to zero"))
-    return numpy_value(tf.reduce_sum(values * shares) / total)
-
-
 def _convolve(a: object, v: object, mode: str = "full") -> object:
     signal, kernel = _vectors("convolve", result_dtype(np.convolve, a, v, mode=mode), a, v)
     short, long = tf.minimum(tf.size(signal), tf.size(kernel)), tf.maximum(tf.size(signal), tf.size(kernel))
@@ -267,13 +259,14 @@ def _convolve(a: object, v: object, mode: str = "full") -> object:
 
 
 def _quantile(a: object, q: object) -> object:
-    if not is_number(q):
-        raise refusal(NEEDS_VALUE, "a quantile is staged for one number at a time", remedy="call it for each.")
-    raise_if(truth((q < 0) | (q > 1)), lambda: ValueError("Quantiles must be in the range [0, 1]"))
-    ranked = tf.sort(tf.reshape(tensor_for(a, result_dtype(np.quantile, a, 0.5)), [-1]))
+    shares = tensor_for(q, tf.float64)
+    raise_if(
+        truth(tf.reduce_any((shares < 0) | (shares > 1))), lambda: ValueError("Quantiles must be in the range [0, 1]")
+    )
+    ranked = tf.sort(tf.reshape(tensor_for(a, result_dtype(np.quantile, a, q)), [-1]))
     raise_if(truth(tf.size(ranked) == 0), lambda: IndexError("index -1 is out of bounds for axis 0 with size 0"))
-    place = tensor_for(q, tf.float64) * tf.cast(tf.size(ranked) - 1, tf.float64)
-    low, high = (ranked[tf.cast(rounded(place), tf.int32)] for rounded in (tf.floor, tf.math.ceil))
+    place = shares * tf.cast(tf.size(ranked) - 1, tf.float64)
+    low, high = (tf.gather(ranked, tf.cast(rounded(place), tf.int32)) for rounded in (tf.floor, tf.math.ceil))
     between = low + (high - low) * tf.cast(place - tf.floor(place), ranked.dtype)
     insist(tf.reduce_all(tf.math.is_finite(ranked)), "a quantile is staged for finite numbers only")
     return numpy_value(between)
@@ -289,14 +282,14 @@ FUNCTIONS: dict[Function, Function] = {
     np.zeros_like: lambda a, dtype=None: _full_like(a, 0, dtype),
     np.ones: lambda shape, dtype=float: _full(shape, 1, dtype),
     np.ones_like: lambda a, dtype=None: _full_like(a, 1, dtype),
-    np.identity: lambda n, *, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype))),
+    np.identity: lambda n, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype))),
     np.arange: _arange,
     np.linspace: _linspace,
     np.reshape: _reshape,
     np.ravel: lambda a: _view(a, tf.reshape, (-1,)),
     np.transpose: _transpose,
     np.expand_dims: lambda a, axis: _view(a, tf.expand_dims, axis),
-    np.squeeze: lambda a, axis: _view(a, tf.squeeze, axis),
+    np.squeeze: _squeeze,
     np.flip: _flip,
     np.roll: _roll,
     np.concatenate: lambda arrays, axis=0: _concatenate(arrays, axis),
@@ -315,24 +308,24 @@ FUNCTIONS: dict[Function, Function] = {
             tf.unstack(tf.unravel_index(tensor_for(indices, tf.int64), tf.cast(sizes(shape), tf.int64)), len(shape)),
         )
     ),
-    np.take: lambda a, indices: _view(a, tf.reshape, (-1,))[indices],
     np.column_stack: lambda tup: _concatenate([_as_column(_as_array(each)) for each in tup], 1),
     np.tile: _tile,
     np.pad: _pad,
     np.triu: lambda m, k=0: _triangle(m, k, tf.greater_equal),
     np.tril: lambda m, k=0: _triangle(m, k, tf.less_equal),
     np.ptp: lambda a, axis=None: _as_array(a).max(axis) - _as_array(a).min(axis),
-    np.average: _average,
     np.convolve: _convolve,
     np.quantile: _quantile,
-    np.percentile: lambda a, q: _quantile(a, q / 100),
+    np.percentile: lambda a, q: _quantile(a, _as_array(q) / 100),
     np.clip: _clip,
     np.round: _round,
     np.dot: _dot,
+    np.einsum: _einsum,
+    np.tensordot: _tensordot,
     np.outer: lambda a, b: _view(a, tf.reshape, (-1, 1)) * _view(b, tf.reshape, (1, -1)),
     np.diag: _diag,
+    np.diagonal: lambda a: _view(a, _diagonal, None),
     np.trace: lambda a: _diag(a).sum(),
-    np.diff: _diff,
     np.isclose: _isclose,
     np.allclose: lambda a, b, rtol=1e-5, atol=1e-8: weak_bool(tf.reduce_all(tensor_for(_isclose(a, b, rtol, atol)))),
     np.array_equal: _array_equal,
@@ -340,9 +333,6 @@ FUNCTIONS: dict[Function, Function] = {
     np.shape: lambda a: tuple(LiveShape(tensor_for(a)).sizes()),
     np.ndim: lambda a: tensor_for(a).shape.rank,
     np.size: lambda a: LiveShape(tensor_for(a)).count(),
-    np.linalg.solve: _of_floats(_solve, checks=True),
-    np.linalg.inv: _of_floats(tf.linalg.inv, checks=True),
-    np.linalg.det: _of_floats(tf.linalg.det),
     **{
         kind: functools.partial(lambda kind, value: numpy_value(tensor_for(value, kind)), kind)
         for kind in _SCALAR_TYPES
@@ -351,7 +341,6 @@ FUNCTIONS: dict[Function, Function] = {
 _SYNONYMS: dict[Function, Function] = {
     np.empty: np.zeros,
     np.empty_like: np.zeros_like,
-    np.eye: np.identity,
     np.around: np.round,
 }
 FUNCTIONS |= {synonym: FUNCTIONS[original] for synonym, original in _SYNONYMS.items()}

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autocf.overloads.arrays.functions import FUNCTIONS
+from autocf.overloads import prelude
+from autocf.overloads.arrays.functions import FUNCTIONS, Function
 from autocf.overloads.arrays.indexing import assign
+from autocf.overloads.arrays.linalg import LINALG
 from autocf.overloads.arrays.operands import tensor_for
 from autocf.overloads.arrays.reductions import REDUCTIONS
 from autocf.overloads.arrays.ufuncs import apply_ufunc, is_for_staging
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.names import attr
 from autocf.overloads.table import FINDERS, overload, with_known_options
 from autocf.staging.checks import ACCOUNTED
@@ -24,6 +27,7 @@ from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Rows
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
+from autocf.staging.conversion import converted
 from autocf.staging.values.arrays import NumpyValue, Scalar, numpy_value, staged_array
 from autocf.staging.values.staged import install
 from autocf.staging.values.string import String
@@ -31,7 +35,22 @@ from autocf.staging.values.weak import Weak, weaken
 
 # A longer list is one dynamic list, so that a loop over it is not unrolled.
 _FEW = 8
-_STAGED = FUNCTIONS | REDUCTIONS
+_IN_PRELUDE = """
+swapaxes moveaxis atleast_1d atleast_2d fliplr flipud rot90 take take_along_axis ix_ meshgrid delete insert
+array_split split fill_diagonal eye tri triu_indices tril_indices fromiter ndenumerate apply_along_axis select diff
+gradient trapezoid interp polyval inner vdot cross correlate average cov corrcoef digitize histogram lexsort unique
+union1d intersect1d setdiff1d nan_to_num nansum nanmean nanmax nanmin"""
+
+
+def _from_prelude(name: str) -> Callable[..., object]:
+    plain = getattr(prelude.numpy, name)
+    return functools.wraps(plain)(lambda *args, **kwargs: converted(plain)(*args, **kwargs))
+
+
+_STAGED: dict[Callable[..., object], Function] = (
+    FUNCTIONS | REDUCTIONS | LINALG | {getattr(np, name): _from_prelude(name) for name in _IN_PRELUDE.split()}
+)
+_STAGED[np.linalg.matrix_power] = _from_prelude("matrix_power")
 
 
 def _item(value: NumpyValue) -> object:
@@ -55,7 +74,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     **{
         name: _STAGED[getattr(np, name)]
         for name in """sum prod mean var std min max any all argmin argmax cumsum cumprod argsort searchsorted reshape
-        ravel transpose squeeze repeat nonzero round dot trace copy""".split()
+        ravel transpose squeeze repeat nonzero round dot trace copy swapaxes take diagonal""".split()
     },
     "clip": lambda a, min=None, max=None: _STAGED[np.clip](a, min, max),
     "item": _item,
@@ -87,6 +106,8 @@ def _of_weak_number(name: str) -> property:
 def _call(original: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     if original in (np.shape, np.ndim) and args and tf.is_tensor(args[0]):
         return attr(args[0], original.__name__)
+    if original is np.fromiter and args:
+        args = list_of(args[0]), *args[1:]
     if not is_for_staging([args, kwargs]):
         return call_foreign(original, *args, **kwargs)
     return splitting(with_known_options(f"np.{original.__name__}", _STAGED[original]))(*args, **kwargs)
@@ -99,7 +120,15 @@ def _of_python_array(method: Any, *args: object, **kwargs: object) -> object:
     return _method(owner if name == "fill" else staged_array(owner), name)(*args, **kwargs)  # type: ignore[operator]
 
 
+def _of_ufunc(method: BuiltinMethodType, *args: object, **kwargs: object) -> object:
+    if not is_for_staging([args, kwargs]):
+        return call_foreign(method, *args, **kwargs)
+    return with_known_options(method.__name__, _from_prelude(method.__name__))(method.__self__, *args, **kwargs)
+
+
 def _find(method: object) -> Callable[..., object] | None:
+    if type(method) is BuiltinMethodType and type(method.__self__) is np.ufunc:
+        return functools.partial(_of_ufunc, method) if hasattr(prelude.numpy, method.__name__) else None
     is_ours = type(method) is BuiltinMethodType and type(method.__self__) is np.ndarray and method.__name__ in _METHODS
     return functools.partial(_of_python_array, method) if is_ours else None
 

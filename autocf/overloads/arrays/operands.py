@@ -35,8 +35,8 @@ def example(value: object) -> Any:
     if type(value) is GuardedUnion:
         return np.result_type(*(np.asarray(example(x)) for _, x in options_of(value))).type(1)
     if isinstance(value, (NumpyValue, tf.Tensor)) or is_variable(value):
-        dtype = tf.convert_to_tensor(value).dtype.as_numpy_dtype
-        return np.ones([1] * len(value.shape), dtype)[()]
+        tensor = tf.convert_to_tensor(value)
+        return np.ones([1] * tensor.shape.rank, tensor.dtype.as_numpy_dtype)[()]
     if isinstance(value, (*SEQUENCES, Source)) and _is_staged_sequence(value):
         leaves = [0] if isinstance(value, Source) else list(leaves_of(value))
         return np.ones(1, np.result_type(*(np.asarray(example(leaf)).dtype for leaf in leaves)))

@@ -129,12 +129,6 @@ def _argsort(a: object, axis: int | None = -1, kind: str | None = None, *, stabl
     return numpy_value(order)
 
 
-def _unique(ar: object, *, return_counts: bool = False) -> object:
-    values, _, counts = tf.unique_with_counts(_sorted(*_along(ar, None)), tf.int64)
-    values = numpy_value(tf.cast(values, result_dtype(np.asarray, ar)))
-    return (values, numpy_value(counts)) if return_counts else values
-
-
 def _searchsorted(a: object, v: object, side: str = "left") -> object:
     dtype = kernel_dtype(result_dtype(lambda x, y: np.maximum(x, np.asarray(y)), a, v))
     wanted = tensor_for(v, dtype)
@@ -190,7 +184,6 @@ REDUCTIONS: dict[Callable[..., object], Callable[..., Any]] = {
     np.cumprod: functools.partial(_scan, np.cumprod, tf.math.cumprod),
     np.sort: _sort,
     np.argsort: _argsort,
-    np.unique: _unique,
     np.searchsorted: _searchsorted,
     np.bincount: _bincount,
     np.linalg.norm: _norm,

@@ -73,6 +73,11 @@ def _of_floats(kernel: Kernel, on_integers: Kernel) -> Kernel:
     return lambda x: (kernel if x.dtype.is_floating else on_integers)(x)
 
 
+def _of_numbers(kernel: Kernel) -> Kernel:
+    """Passes over a NaN."""
+    return lambda a, b: kernel(tf.where(tf.equal(a, a), a, b), tf.where(tf.equal(b, b), b, a))
+
+
 def _logaddexp(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.equal(a, b), a + math.log(2), tf.maximum(a, b) + tf.math.log1p(tf.exp(-tf.abs(a - b))))
 
@@ -124,6 +129,13 @@ _KERNELS |= {
     "log10": lambda x: tf.cast(floats.logarithm(tf.cast(x, tf.float64), 10.0), x.dtype),
     "hypot": lambda a, b: tf.cast(tf.sqrt(tf.cast(a, tf.float64) ** 2 + tf.cast(b, tf.float64) ** 2), a.dtype),
     "logaddexp": _logaddexp,
+    "exp2": lambda x: tf.pow(tf.constant(2, x.dtype), x),
+    "fmax": _of_numbers(tf.maximum),
+    "fmin": _of_numbers(tf.minimum),
+    "fmod": functools.partial(_unless_zero, tf.truncatemod),
+    "copysign": lambda a, b: tf.cast(floats.copysign(tf.cast(a, tf.float64), tf.cast(b, tf.float64)), a.dtype),
+    **dict.fromkeys(("radians", "deg2rad"), lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / math.pi)),
     "isnan": _of_floats(tf.math.is_nan, tf.zeros_like),
     "isinf": _of_floats(tf.math.is_inf, tf.zeros_like),
     "isfinite": _of_floats(tf.math.is_finite, tf.ones_like),

@@ -45,8 +45,6 @@ from autocf.tf_private import tracing
 
 _CACHED = type(functools.cache(int))
 _CONSTANTS = (int, float, str, bytes, type(None), ModuleType, Missing, Weak, String, Scalar)
-# A branch or loop has only the effects of what it holds.
-_HARMLESS = ("Assert", "If", "While", "Case")
 _EXPLICIT_MEMO = "keep the results in a dict that the call makes."
 # For each cached function, by its id and the kind of its arguments.
 _memos: TraceLocal[dict[Hashable, tuple[object, dict[object, object]]]] = TraceLocal(dict)
@@ -113,8 +111,7 @@ def _remembered(cached: Any, args: tuple[object, ...], kwargs: dict[str, object]
             read = [x for key, (_, held) in before.places.items() if key not in ours for x in values_in(held)]
     finally:
         _open_calls().pop()
-    made = (inner for op in graph.get_operations()[first:] for inner in tracing.operations_in(op))
-    has_effects |= any(tracing.is_stateful(op) and op.type not in _HARMLESS for op in made)
+    has_effects |= tracing.changes_state(graph.get_operations()[first:])
     may_be_stale = id(cached) in usage().lasting and not all(map(_is_constant, (*read, *values)))
     if has_effects or may_be_stale:
         cause = f"`{name_of(cached)}` reads or changes state, and its cache is bounded or outlives the call"

@@ -10,16 +10,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from autocf.objects.protocol import walk
+from autocf.errors.staging import NEEDS_VALUE, SHARED_OBJECT
+from autocf.objects.protocol import Missing, walk
 from autocf.overloads import prelude
+from autocf.overloads.callees import call
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import in_any_order, is_plain, len_, list_of
 from autocf.overloads.table import overload, overload_with_prelude
+from autocf.staging.balancer.solver import sample
 from autocf.staging.control.iterables import View, note_copy
 from autocf.staging.conversion import converted
 from autocf.staging.heap.access import expose
-from autocf.staging.values.staged import is_staged
+from autocf.staging.trace import refusal
+from autocf.staging.values.dynamic_list import DynamicList
+from autocf.staging.values.staged import ENTRIES, is_reference, is_staged
 from autocf.staging.values.weak import is_number
 
 
@@ -31,6 +36,8 @@ def tuple_of(items: object = ()) -> tuple[object, ...]:
 @overload(collections.deque)
 def deque_of(iterable: object = (), maxlen: object = None) -> object:
     items, maxlen = list_of(iterable), as_integer(maxlen)
+    if is_staged(maxlen):
+        raise refusal(NEEDS_VALUE, "a tensor decides the `maxlen` of a deque", remedy="call `popleft` when it is full.")
     made: Any = collections.deque((), maxlen)
     lists.replace(made, items)
     return made
@@ -53,9 +60,23 @@ def sum_(items: Any, start: Any = 0) -> object:
 def deepcopy(x: object, memo: Any = None) -> object:
     """A tensor is its own copy, as in eager."""
     expose([x])
+    if _holds_reference(x):
+        cause = "`deepcopy` is given objects that live in the graph"
+        raise refusal(SHARED_OBJECT, cause, remedy="copy each level yourself, as in `[row[:] for row in rows]`.")
     memo = {} if memo is None else memo
-    memo.update((id(value), value) for value in walk([x]) if isinstance(value, tf.Tensor))
+    memo.update((id(value), value) for value in (ENTRIES, *walk([x])) if _is_own_copy(value))
     return note_copy(x, copy.deepcopy(x, memo))
+
+
+def _is_own_copy(value: object) -> bool:
+    return value is ENTRIES or isinstance(value, (tf.Tensor, Missing))
+
+
+def _holds_reference(value: object) -> bool:
+    return any(
+        is_reference(each) or (type(each) is DynamicList and _holds_reference(sample(each.abstract)))
+        for each in walk([value])
+    )
 
 
 @overload(math.fsum)
@@ -64,12 +85,19 @@ def fsum(items: object) -> object:
     return converted(prelude.reductions.fsum)(items) if is_staged(items) else math.fsum(items)
 
 
+@overload(math.dist)
+def _dist(p: object, q: object) -> float:
+    p, q = list_of(p), list_of(q)
+    return converted(prelude.reductions.dist)(p, q) if is_staged([p, q]) else math.dist(p, q)
+
+
 @overload(copy.copy)
 def _copy(x: object) -> object:
     expose([x])
     return note_copy(x, copy.copy(x))
 
 
+overload(functools.cmp_to_key)(lambda mycmp: functools.partial(call(prelude.comparisons.Compared), mycmp))
 overload(len, splits=False)(len_)
 overload(list, splits=False)(list_of)
 overload(any)(lambda items: converted(prelude.reductions.any_)(in_any_order(items)))

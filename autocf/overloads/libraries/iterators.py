@@ -9,7 +9,6 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_consumable
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
@@ -28,10 +27,11 @@ from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.names import usage
-from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import options_of
+
+_SELECTIONS = "combinations", "combinations_with_replacement", "permutations"
 
 
 def _lazily(original: Any, *iterables: Any, **options: Any) -> object:
@@ -176,16 +176,15 @@ def islice(items: Any, *bounds: Any) -> object:
 
 def _unless_plain(name: str, /, *args: object, **options: object) -> object:
     """These only move items about, which Python can do if it can walk the arguments."""
-    iterables = args[:1] if name in ("combinations", "permutations") else args
-    if all(map(is_plain, iterables)):
+    iterables = args[:1] if name in _SELECTIONS else args
+    if name == "product" and is_staged(repeat := as_integer(options.get("repeat", 1))) and len(args) == 1:
+        return converted(prelude.itertools.power)(list_of(args[0]), repeat)
+    if all(map(is_plain, iterables)) and not is_staged([args[len(iterables) :], options.get("r")]):
         original = getattr(itertools, name)
-        if name in ("product", "combinations", "permutations"):
+        if name in ("product", *_SELECTIONS):
             # These read their arguments at once.
             iterables = tuple(map(generators.used, iterables))
         return _lazily(lambda *walked: original(*walked, *args[len(walked) :], **options), *iterables)
-    if name == "permutations" and not isinstance(options.get("r", args[-1]), int):
-        cause = "`permutations` would give tuples whose length only the run will know"
-        raise refusal(NEEDS_VALUE, cause, remedy="pass the length as a Python int, as in `permutations(items, 3)`.")
     return converted(getattr(prelude.itertools, name))(*args, **options)
 
 
@@ -205,5 +204,5 @@ overload(reversed, splits=False)(reversed_of)
 overload_with_prelude(builtins, prelude.iterators, "filter")
 overload_with_prelude(itertools, prelude.itertools, "accumulate chain takewhile dropwhile filterfalse compress")
 overload_with_prelude(itertools, prelude.itertools, "starmap cycle repeat")
-for _name in ("pairwise", "product", "combinations", "permutations", "zip_longest"):
+for _name in ("pairwise", "product", "zip_longest", *_SELECTIONS):
     overload(getattr(itertools, _name))(functools.partial(_unless_plain, _name))

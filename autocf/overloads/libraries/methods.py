@@ -20,11 +20,12 @@ from autocf.overloads.callees import call
 from autocf.overloads.libraries import ordering
 from autocf.overloads.libraries.mappings import update_dict
 from autocf.overloads.structures import dicts
+from autocf.overloads.structures.arenas import as_item
 from autocf.overloads.structures.tables import is_staged_key, needs_table
 from autocf.overloads.syntax import iteration, lists, nested
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import needs_staging
-from autocf.overloads.syntax.items import setitem
+from autocf.overloads.syntax.items import getitem, setitem
 from autocf.overloads.syntax.iteration import is_plain
 from autocf.overloads.table import FINDERS
 from autocf.signals import Relation
@@ -63,6 +64,9 @@ def _find(method: object) -> Callable[..., Any] | None:
     if type(method) is MethodWrapperType and method.__name__ == "__setitem__" and type(method.__self__) is dict:
         # As a dict comprehension calls it.
         return partial(_store, method.__self__)
+    if type(method) is BuiltinMethodType and method.__name__ == "__getitem__" and type(method.__self__) in (list, dict):
+        # As the key of a sort.
+        return partial(getitem, method.__self__)
     if type(method) is MethodType and type(method.__self__) is tracing.TrackedList and method.__name__ in _SEQUENCE:
         return partial(_on_tracked_list, method)
     if type(method) is not BuiltinMethodType:
@@ -87,7 +91,7 @@ def _on_tracked_list(method: MethodType, *args: object, **kwargs: object) -> obj
 
 
 def _append(method: _ListMethod, item: object) -> None:
-    items, item = method.__self__, narrow(item)
+    items, item = method.__self__, narrow(as_item(method.__self__, item))
     if getattr(items, "maxlen", None) is None or not is_dynamic(items):
         return method(item)
     if method.__name__ != "append":
@@ -111,7 +115,7 @@ def _pop(method: _ListMethod, index: object = -1) -> Any:
 
 
 def _insert(method: _ListMethod, index: object, item: object) -> None:
-    items, index = method.__self__, as_integer(index)
+    items, index, item = method.__self__, as_integer(index), as_item(method.__self__, item)
     most = getattr(items, "maxlen", None)
     if not is_staged(index) and (not is_dynamic(items) or (index == 0 and most is None)):
         return method(index, item)
@@ -123,7 +127,7 @@ def _insert(method: _ListMethod, index: object, item: object) -> None:
 def _searching(function: Callable[..., object]) -> Callable[..., object]:
     def search(method: _ListMethod, *args: object) -> Any:
         items = method.__self__
-        if len(args) == 1 and needs_staging([*items, *args]):
+        if (len(args) == 1 or function is prelude.containers.index) and needs_staging([*items, *args]):
             return converted(function)(items, *args)
         return call_foreign(method, *args)
 

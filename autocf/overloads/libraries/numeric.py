@@ -169,6 +169,7 @@ _STAGED: dict[Callable[..., object], Callable[..., object]] = {
     math.gcd: lambda a, b: converted(prelude.integers.gcd)(a, b),
     math.lcm: lambda a, b: converted(prelude.integers.lcm)(a, b),
     math.comb: lambda n, k: converted(prelude.integers.comb)(n, k),
+    math.perm: lambda n, k=None: converted(prelude.integers.perm)(n, n if k is None else k),
     math.factorial: lambda n: converted(prelude.integers.factorial)(n),
     **_of_math("atan atan2 tanh asinh erfc", _real),
     # The kernel gives NaN on huge numbers.
@@ -214,7 +215,7 @@ def _statistic(original: Callable[..., object], data: object, *others: object, *
     return call_foreign(original, items)
 
 
-for _name in "fmean mean median mode pstdev stdev".split():
+for _name in "fmean mean median median_low median_high mode pstdev stdev pvariance variance".split():
     overload(getattr(statistics, _name))(functools.partial(_statistic, getattr(statistics, _name)))
 FINDERS.append(_find_member)
 for _original, _staged in _STAGED.items():

@@ -80,3 +80,21 @@ def compared_fields(left: Any, right: Any, name: str) -> object:
             if not is_same_item(a, b) and not a == b:
                 return name != "eq" and bool(getattr(operator, name)(a, b))
     return name in ("eq", "le", "ge")
+
+
+class Compared:
+    """What `functools.cmp_to_key` makes of an item."""
+
+    autocf_is_own = True
+
+    def __init__(self, compare: Callable[[object, object], float], item: object) -> None:
+        self.compare, self.obj = compare, item
+
+    def __lt__(self, other: Compared) -> bool:
+        return self.compare(self.obj, other.obj) < 0
+
+    def __gt__(self, other: Compared) -> bool:
+        return self.compare(self.obj, other.obj) > 0
+
+    def __eq__(self, other: Any) -> bool:
+        return self.compare(self.obj, other.obj) == 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from autocf.overloads.prelude.comparisons import is_same_item, precedes
 
@@ -81,7 +81,9 @@ def insertion_sort(pairs: list[tuple[object, _T]], reverse: object) -> list[_T]:
     return [item for _, item in pairs]
 
 
-def index(items: Iterable[object], wanted: object) -> int:
+def index(items: Sequence[object], wanted: object, start: int | None = None, stop: int | None = None) -> int:
+    if start is not None:
+        return places_of(slice(start, stop), len(items))[index(list(items)[start:stop], wanted)]
     for position, item in enumerate(items):
         if is_same_item(item, wanted) or item == wanted:
             return position
@@ -94,6 +96,11 @@ def count(items: Iterable[object], wanted: object) -> int:
 
 def without(items: Iterable[_T], position: int) -> list[_T]:
     return [item for number, item in enumerate(items) if number != position]
+
+
+def without_stepped(items: Sequence[_T], part: slice) -> list[_T]:
+    places = places_of(part, len(items))
+    return [item for number, item in enumerate(items) if number not in places]
 
 
 def inserted(items: list[_T], position: int, new: _T) -> list[_T]:
@@ -134,3 +141,14 @@ def set_stepped(items: MutableSequence[_T], part: slice, new: list[_T]) -> None:
 def for_each_pair(pairs: Iterable[tuple[object, object]], take: Callable[..., None], target: object) -> None:
     for first, second in pairs:
         take(target, first, second)
+
+
+def is_rectangular(rows: Sequence[object]) -> bool:
+    """Whether the rows stack into one tensor."""
+    return all([_are_alike(row, item_at(rows, 0)) for row in rows])
+
+
+def _are_alike(left: Any, right: Any) -> bool:
+    if not isinstance(left, (list, tuple)):
+        return not hasattr(left, "shape") or list(left.shape) == list(right.shape)
+    return len(left) == len(right) and all([_are_alike(item, item_at(right, 0)) for item in left])

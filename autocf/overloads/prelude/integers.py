@@ -22,6 +22,12 @@ def comb(n: int, k: int) -> int:
     return result
 
 
+def perm(n: int, k: int) -> int:
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    return prod(range(n - k + 1, n + 1)) if k <= n else 0
+
+
 def lcm(a: int, b: int) -> int:
     return abs(a // gcd(a, b) * b) if a != 0 and b != 0 else 0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -92,13 +93,6 @@ def groupby(iterable: Iterable[_T], key: Callable[[_T], object] | None = None) -
         group.clear()
 
 
-def permutations(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
-    pool = list(iterable)
-    for places in product(range(len(pool)), repeat=r):
-        if all([a != b for number, a in enumerate(places) for b in places[:number]]):
-            yield tuple([pool[place] for place in places])
-
-
 def repeat(object: _T, times: int | None = None) -> Iterator[_T]:
     while times is None:
         yield object
@@ -113,6 +107,8 @@ def cycle(items: Iterable[_T]) -> Iterator[_T]:
 
 
 def product(*iterables: Iterable[_T], repeat: int = 1) -> Iterator[tuple[_T, ...]]:
+    if repeat < 0:
+        raise ValueError("repeat argument cannot be negative")
     return _rows([list(items) for items in iterables] * repeat, ())
 
 
@@ -124,18 +120,60 @@ def _rows(pools: list[list[_T]], start: tuple[_T, ...]) -> Iterator[tuple[_T, ..
         yield from _rows(pools[1:], (*start, item))
 
 
-def combinations(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
-    if r < 0:
+def power(iterable: Iterable[_T], repeat: int) -> Iterator[tuple[_T, ...]]:
+    """`product(iterable, repeat=repeat)`, where a tensor decides the length."""
+    if repeat < 0:
+        raise ValueError("repeat argument cannot be negative")
+    return _counted(list(iterable), repeat)
+
+
+def _counted(pool: list[_T], length: int) -> Iterator[tuple[_T, ...]]:
+    for number in range(len(pool) ** abs(length)):
+        yield tuple([pool[number // len(pool) ** abs(length - 1 - place) % len(pool)] for place in range(length)])
+
+
+def permutations(iterable: Iterable[_T], r: int | None = None) -> Iterator[tuple[_T, ...]]:
+    if r is not None and r < 0:
         raise ValueError("r must be non-negative")
-    return _picks(list(iterable), r, 0, ())
+    return _arrangements(list(iterable), r)
 
 
-def _picks(pool: list[_T], wanted: int, first: int, start: tuple[_T, ...]) -> Iterator[tuple[_T, ...]]:
-    if wanted == 0:
-        yield start
-        return
-    for place in range(first, len(pool)):
-        yield from _picks(pool, wanted - 1, place + 1, (*start, pool[place]))
+def _arrangements(pool: list[_T], r: int | None) -> Iterator[tuple[_T, ...]]:
+    length = len(pool) if r is None else r
+    for number in range(math.perm(len(pool), length)):
+        places, chosen, rest = list(range(len(pool))), [], number
+        for step in range(length):
+            pick, rest = divmod(rest, math.perm(len(pool) - 1 - step, length - 1 - step))
+            chosen.append(pool[places.pop(pick)])
+        yield tuple(chosen)
+
+
+def combinations(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
+    return _selections(list(iterable), r, 1)
+
+
+def combinations_with_replacement(iterable: Iterable[_T], r: int) -> Iterator[tuple[_T, ...]]:
+    return _selections(list(iterable), r, 0)
+
+
+def _selections(pool: list[_T], length: int, gap: int) -> Iterator[tuple[_T, ...]]:
+    if length < 0:
+        raise ValueError("r must be non-negative")
+    return _rising(pool, length, gap)
+
+
+def _rising(pool: list[_T], length: int, gap: int) -> Iterator[tuple[_T, ...]]:
+    """Each position in the pool is at least `gap` past the one before it."""
+    places = [gap * number for number in range(length)]
+    while length == 0 or places[-1] < len(pool):
+        yield tuple([pool[place] for place in places])
+        if length == 0:
+            return
+        moved = length - 1
+        while moved > 0 and places[moved] + gap * (length - 1 - moved) == len(pool) - 1:
+            moved -= 1
+        first = places[moved] + 1
+        places = [place if at < moved else first + gap * (at - moved) for at, place in enumerate(places)]
 
 
 def zip_longest(*iterables: Iterable[object], fillvalue: object = None) -> Iterator[tuple[object, ...]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autocf.overloads.prelude.comparisons import precedes
@@ -70,3 +70,12 @@ def extreme(
             raise ValueError(f"{name}() arg is an empty sequence")
         return default
     return best[1]
+
+
+def dist(p: Sequence[float], q: Sequence[float]) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    total = 0.0
+    for a, b in zip(p, q):  # noqa: B905
+        total = math.hypot(total, float(a) - float(b))
+    return total

@@ -41,17 +41,35 @@ def mode(data: Iterable[_T]) -> _T:
     return Counter(_at_least(1, data)).most_common(1)[0][0]
 
 
-def _spread(data: Iterable[float], lost: int) -> float:
+def median_low(data: Iterable[float]) -> float:
+    items = sorted(_at_least(1, data))
+    return items[(len(items) - 1) // 2]
+
+
+def median_high(data: Iterable[float]) -> float:
+    items = sorted(_at_least(1, data))
+    return items[len(items) // 2]
+
+
+def _variance(data: Iterable[float], lost: int) -> float:
     items = _at_least(1 + lost, data)
     # Equal items must give zero, though their mean may be rounded.
     offsets = [item - items[0] for item in items]
     centre = fmean(offsets)
-    return math.sqrt(math.fsum((offset - centre) ** 2 for offset in offsets) / (len(items) - lost))
+    return math.fsum((offset - centre) ** 2 for offset in offsets) / (len(items) - lost)
+
+
+def variance(data: Iterable[float]) -> float:
+    return _variance(data, 1)
+
+
+def pvariance(data: Iterable[float]) -> float:
+    return _variance(data, 0)
 
 
 def stdev(data: Iterable[float]) -> float:
-    return _spread(data, 1)
+    return math.sqrt(variance(data))
 
 
 def pstdev(data: Iterable[float]) -> float:
-    return _spread(data, 0)
+    return math.sqrt(pvariance(data))

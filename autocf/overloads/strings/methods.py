@@ -51,6 +51,7 @@ _TESTS = {
     "islower": "[^A-Z]*[a-z][^A-Z]*",
     "isupper": "[^a-z]*[A-Z][^a-z]*",
 }
+_FOR_STR_ONLY = "zfill", "title", "center", "swapcase", "rsplit", "splitlines"
 _SPACES: dict[type, str] = {str: "".join(filter(str.isspace, map(chr, range(0x3001)))), bytes: " \t\n\r\v\f"}
 
 
@@ -170,9 +171,10 @@ def _padded(name: str, text: String, width: Integer, fill: str | bytes | None = 
 
 
 def _in_prelude(name: str, text: String, *args: object) -> object:
-    if text.kind is bytes and name in ("zfill", "title"):
+    if text.kind is bytes and name in _FOR_STR_ONLY:
         raise refusal(NEEDS_VALUE, f"`{name}` is staged for `str` only", remedy="`.decode()` the bytes first.")
-    return converted(getattr(prelude.strings, name))(text, *args)
+    plain = getattr(prelude.strings, name)
+    return with_known_options(name, converted(plain))(text, *args)
 
 
 def _family(function: Callable[..., object], names: str) -> dict[str, Callable[..., object]]:
@@ -186,7 +188,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     **_family(_find, "find rfind index rindex"),
     **_family(_has_end, "startswith endswith"),
     **_family(_padded, "ljust rjust"),
-    **_family(_in_prelude, "partition rpartition removeprefix removesuffix zfill title"),
+    **_family(_in_prelude, " ".join(["partition rpartition removeprefix removesuffix", *_FOR_STR_ONLY])),
     "isspace": lambda text: weak_bool(_matches(text, _any_of(_SPACES[text.kind]) + "+")),
     "isascii": lambda text: weak_bool(_matches(text, "[[:ascii:]]*")),
     "split": _split,

@@ -9,7 +9,7 @@ import collections
 import functools
 import types
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,6 +21,7 @@ from autocf.objects.instances import change_fields, read_named
 from autocf.objects.protocol import NO_ATTRIBUTE, Maker, ObjectType, blank_like, read, register, storage, write
 from autocf.overloads.syntax import lists
 from autocf.overloads.table import FINDERS
+from autocf.staging.balancer.solver import sample
 from autocf.staging.control.branches import branch
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.raising import throw
@@ -33,13 +34,14 @@ from autocf.staging.heap.snapshot import open_snapshots
 from autocf.staging.speculation import (
     NESTED_ARRAYS,
     NESTED_CONTAINERS,
+    NESTED_ITEMS,
     can_be_in_arena,
     generalize_object,
     is_generalized,
 )
 from autocf.staging.trace import TraceLocal, active, here, refusal
 from autocf.staging.values.arrays import Array, ArrayView
-from autocf.staging.values.dynamic_list import is_dynamic
+from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import (
     Forward,
     Poison,
@@ -261,6 +263,20 @@ def boxed(value: object, owner: Hashable, unless_filled: bool = False) -> object
     made = _arena(owner, kind, lambda _: Box).allocate(stored)
     poison_contents(value, Forward(made))
     return made
+
+
+def owner_among(items: Iterable[object]) -> Hashable:
+    """For a container that is to stand beside these items: the owner of their arena, or else the present line."""
+    held = (sample(each.abstract) if type(each) is DynamicList else each for each in items)
+    options = (x for each in held for _, x in (each.autocf_options if type(each) is GuardedUnion else [(True, each)]))
+    return next((x.autocf_arena.owner for x in options if type(x) is Box), here())
+
+
+def as_item(items: Iterable[object], value: object) -> object:
+    """What to put into a list for a value. A list of run-time length would give out copies of a container."""
+    if not is_generalized(NESTED_ITEMS) or id(items) in usage().lasting:
+        return value
+    return boxed(value, owner_among(items))
 
 
 class ArrayRow(Reference):

@@ -10,10 +10,9 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering import hash_index
 from autocf.objects.protocol import NO_KEY, Fields, Missing, read_fields, same_contents, walk, write
-from autocf.overloads.structures.arenas import Box, boxed
+from autocf.overloads.structures.arenas import Box, boxed, owner_among
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.classes import class_of
-from autocf.staging.balancer.solver import sample
 from autocf.staging.checks import insist
 from autocf.staging.control.blocks import is_in_scope
 from autocf.staging.control.branches import raise_if
@@ -27,7 +26,7 @@ from autocf.staging.conversion import COUNTER_OPERATORS, converted
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.snapshot import open_snapshots
 from autocf.staging.speculation import CONDITIONAL_KEYS, generalize, is_generalized
-from autocf.staging.trace import TraceLocal, active, here, refusal
+from autocf.staging.trace import TraceLocal, active, refusal
 from autocf.staging.values.arrays import Array, ArrayView, Scalar
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import ENTRIES, Reference, is_reference, is_staged, loaded
@@ -41,7 +40,7 @@ from autocf.staging.values.table import (
     serial_digest,
     tuple_digest,
 )
-from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
+from autocf.staging.values.union import choose, may_be_missing, narrow, options_of, where
 from autocf.staging.values.weak import Integer, Weak, weak_bool, weaken
 
 _FEW_KEYS = 12
@@ -176,14 +175,7 @@ def value_at(table: Table, position: Integer) -> object:
 
 def stored(table: Table, value: object) -> object:
     """A container that is still empty is there to be filled, so it moves into the graph, beside the table's others."""
-    held = (sample(each.abstract) if type(each) is DynamicList else each for each in table.values)
-    boxes = (
-        x
-        for each in held
-        for _, x in (each.autocf_options if type(each) is GuardedUnion else [(True, each)])
-        if type(x) is Box
-    )
-    return boxed(value, next((box.autocf_arena.owner for box in boxes), here()), unless_filled=True)
+    return boxed(value, owner_among(table.values), unless_filled=True)
 
 
 def added(table: Table, found: Probe, value: object) -> Table:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, ItemsView, Mapping, Set, ValuesView
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -251,4 +251,6 @@ def in_(item: Any, container: Any) -> object:
     ):
         return converted(prelude.comparisons.contains)(container.sizes() if kind is LiveShape else container, item)
     require_known_keys(container)
+    if isinstance(container, (ValuesView, ItemsView)) and needs_staging([item, *container]):
+        return in_(item, list(container))
     return item in used(container)

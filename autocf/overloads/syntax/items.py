@@ -19,6 +19,7 @@ from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.boundary.effects import Effect, is_external, local_objects, receiver_of
 from autocf.overloads.boundary.impure import call_impure
 from autocf.overloads.structures import dicts, tables
+from autocf.overloads.structures.arenas import as_item
 from autocf.overloads.structures.tables import is_staged_key, uses_table
 from autocf.overloads.syntax import lists, nested, tensor_items
 from autocf.overloads.syntax.coercion import as_integer, present
@@ -133,7 +134,7 @@ def _has_step(part: slice) -> bool:
 
 def _replace_slice(items: MutableSequence[object], part: slice, new: list[object]) -> None:
     if _has_step(part):
-        raise refusal(NEEDS_VALUE, "a slice with a step is deleted from a list that depends on a tensor")
+        return write(items, converted(prelude.containers.without_stepped)(items, part))
     before = [] if part.start is None else lists.sliced(items, slice(part.start))
     rest, taken = lists.sliced(items, slice(part.start, None)), lists.length(lists.sliced(items, part))
     after = [] if part.stop is None else lists.sliced(rest, slice(taken, None))
@@ -230,7 +231,7 @@ def _store_outside(method: Callable[..., object], *args: object) -> None:
 
 def _set_in_list(items: MutableSequence[object], index: Any, value: object) -> None:
     if type(index) is not slice:
-        lists.put(items, index, value)
+        lists.put(items, index, as_item(items, value))
     else:
         (converted(prelude.containers.set_stepped) if _has_step(index) else _replace_slice)(
             items, index, list_of(value)

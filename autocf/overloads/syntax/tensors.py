@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.overloads import prelude
 from autocf.overloads.syntax.lists import packed
 from autocf.staging.balancer.abstract import AbstractNumber, AbstractTensor
 from autocf.staging.balancer.solver import sample
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
+from autocf.staging.conversion import converted
 from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
-from autocf.staging.values.staged import loaded
+from autocf.staging.values.staged import TensorBacked, loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
 from autocf.tf_private import tracing
@@ -53,6 +55,27 @@ def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
         result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
     result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
     return tf.cast(result, dtype or sample(run.abstract).dtype) if type(run.abstract) is AbstractNumber else result
+
+
+def is_rectangular(items: Sequence[object]) -> object:
+    """Whether the items have one shape, so that they stack."""
+    shapes = set(_shapes_in([sample(packed(items).abstract)]))
+    if len(set(map(len, shapes))) > 1:
+        return False
+    is_known = len(shapes) == 1 and None not in shapes.pop()
+    return is_known or converted(prelude.containers.is_rectangular)(items)
+
+
+def _shapes_in(items: Iterable[object]) -> Iterator[tuple[int | None, ...]]:
+    """The sizes on the way from each item to each of its numbers."""
+    for item in items:
+        for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
+            if isinstance(option, SEQUENCES):
+                size = None if is_dynamic(option) else len(option)
+                yield from ((size, *inner) for inner in _shapes_in(option or [0]))
+            else:
+                shape = getattr(option.tensor if isinstance(option, TensorBacked) else option, "shape", ())
+                yield tuple(tf.TensorShape(shape)) if tf.TensorShape(shape).rank is not None else ()
 
 
 def with_first_axis_at(tensor: tf.Tensor, axis: int) -> tf.Tensor:

@@ -15,7 +15,7 @@ from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
 from autocf.lowering.hash_index import INDEX
 from autocf.lowering.regions import Region, is_visible
-from autocf.objects.protocol import Hidden, Maker, maker_of, storage, storage_of
+from autocf.objects.protocol import Hidden, Maker, maker_of, storage, storage_of, walk
 from autocf.objects.records import function_maker
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import (
@@ -296,6 +296,8 @@ def sample(abstract: AbstractValue) -> Any:
     """A value of the abstract value, made of tensors that belong to no graph that will run."""
     if "sample" not in vars(abstract):
         with Region() as scratch:
-            vars(abstract)["sample"] = abstract.build(map(scratch.argument, abstract.slots))
+            vars(abstract)["sample"] = made = abstract.build(map(scratch.argument, abstract.slots))
+            for view in (each for each in walk([made]) if type(each) is ArrayView):
+                view.note_type()
         scratch.seal()
     return vars(abstract)["sample"]

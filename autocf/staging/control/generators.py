@@ -5,28 +5,42 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from types import CodeType, FunctionType, GeneratorType
-from typing import Any, NamedTuple
+from types import CodeType, FrameType, FunctionType, GeneratorType
+from typing import Any, NamedTuple, cast
 
 from autocf import runtime
 from autocf.errors import Location
-from autocf.errors.staging import STEERED_GENERATOR
+from autocf.errors.staging import RECURSION, STEERED_GENERATOR
 from autocf.objects.classes import is_consumable
 from autocf.objects.protocol import ObjectType, register
+from autocf.runtime.statements import staging
 from autocf.signals import Return
-from autocf.staging.balancer.outcomes import FALL, RAISE, certain
+from autocf.staging.balancer.outcomes import FALL, RAISE, RETURN, certain
 from autocf.staging.control import raising
-from autocf.staging.control.blocks import Block, Unreachable, drained, go_on, innermost_sink, open_blocks, run_through
+from autocf.staging.control.blocks import (
+    Block,
+    Unreachable,
+    dead_cells,
+    drained,
+    go_on,
+    innermost_sink,
+    open_blocks,
+    run_through,
+)
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.iterables import unrolled
 from autocf.staging.control.raising import open_catchers
-from autocf.staging.control.recursion import call_depth, call_function, suspended_since
+from autocf.staging.control.recursion import DELEGATE, call_depth, call_function, open_recursions, suspended_since
 from autocf.staging.control.truth import truth
 from autocf.staging.heap.access import enter
+from autocf.staging.heap.frozen import freeze
+from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Reach, links_of_generator, use_counts
-from autocf.staging.heap.snapshot import frame_variables, root_snapshot
-from autocf.staging.speculation import generalize
+from autocf.staging.heap.snapshot import Snapshot, frame_variables, root_snapshot
+from autocf.staging.speculation import LISTED, generalize, is_generalized, retract
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
+from autocf.staging.values.union import narrow
+from autocf.tf_private import tracing
 
 # Generators that were run to their end, though Python may have left them early.
 spent_iterators: TraceLocal[dict[int, object]] = TraceLocal(dict)
@@ -50,7 +64,7 @@ class Sink:
         self.consume, self.roots, self.throws_in = consume, roots, throws_in
         self.depth, self.catchers, self.mark = len(open_blocks()), len(open_catchers()), trace.registry.mark()
         self.calls = call_depth()
-        self.has_started = self.was_left = False
+        self.has_started = self.was_left = self.has_exit = False
         self.delegates = getattr(consume, "__func__", None) is Sink.take
 
     def take(self, item: object) -> None:
@@ -77,7 +91,7 @@ class Sink:
     def _wrapped(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         if completion is FALL or (completion is RAISE and self.throws_in):
             return completion, payload
-        self.was_left = True
+        self.was_left, self.has_exit = True, self.has_exit or completion is not RAISE
         return Through(completion, self.depth), payload
 
     def unwrapped(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
@@ -129,9 +143,58 @@ def generate(body: FunctionType) -> Generator[object, object, object]:
     """Called by the runtime's `yielding.run`, which the converted generator delegates to."""
     if pushing() and not (sink := innermost_sink()).has_started:
         sink.has_started = True
-        return Return(call_function(body, sys._getframe(2), None, run_through))
+        caller = sys._getframe(2)
+        if is_generalized(caller.f_code) and is_generalized((LISTED, caller.f_code)):
+            return Return(_list_and_replay(body, caller, cast(Sink, sink)))
+        return Return(call_function(body, caller, None, run_through))
     enter(body.__code__, body.__globals__)
     return (yield from _stepped(body(), sys._getframe(2).f_code))
+
+
+def _list_and_replay(body: FunctionType, caller: FrameType, sink: Sink) -> object:
+    """Runs a recursive generator to its end before its consumer starts.
+
+    Nothing shows that, if it has no effects, no handler watches,
+    and the consumer takes every item and changes nothing that it reads.
+    """
+    graph, code = tracing.default_graph(), caller.f_code
+    first = len(graph.get_operations())
+    with Snapshot([body]) as before:
+        items, result = cast(tuple[list[object], object], call_function(body, caller, None, _collect))
+        is_outermost = all(each.root.code is not code for each in open_recursions())
+        has_effects = is_outermost and tracing.changes_state(graph.get_operations()[first:])
+        read = Reach([body, *active().arenas]).places.keys() - dead_cells([body], code.co_cellvars)
+        has_effects |= not read.isdisjoint(before.without_setup())
+        staging().delegate(items)
+        if has_effects or sink.has_exit or raising.is_watched() or not read.isdisjoint(before.without_setup()):
+            cause = (
+                f"`{code.co_name}` calls itself, and must give its items one by one, for effects, a handler or an exit"
+            )
+            error = refusal(RECURSION, cause, remedy=DELEGATE)
+            retract(code, error)
+            raise error
+    return result
+
+
+def _collect(body: FunctionType) -> Return:
+    items = list[object]()
+
+    def keep(item: object) -> None:
+        # The consumer would have seen it as it is now.
+        for key, (place, _) in Reach([item]).places.items():
+            if key not in usage().lasting:
+                freeze(place)
+        items.append(narrow(item))
+
+    sink = Sink(keep, [items], False)
+    sink.has_started = True
+    active().sinks.append(sink)
+    try:
+        block = Block([body, items], relabel=lambda kind, payload: (FALL if kind is RETURN else kind, payload))
+        result = go_on(block.run(run_through, body))
+    finally:
+        active().sinks.pop()
+    return Return((items, result))
 
 
 def _stepped(steps: Generator[object, object, object], code: CodeType) -> Generator[object, object, object]:

@@ -39,6 +39,7 @@ from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View, open_snapshots
 from autocf.staging.speculation import (
+    LISTED,
     NESTED_RESULTS,
     can_be_in_arena,
     generalize,
@@ -59,7 +60,7 @@ _FEW_CALLS, _MOST_CALLS = 24, 500
 _FEWEST_CALLS, _MOST_WORK = 6, 150
 # The path of a recursive call whose outcome is not known yet.
 _UNKNOWN = "waits for its own outcome"
-_DELEGATE = "hand on the inner call's items with `yield from`, or return a list in place of yielding."
+DELEGATE = "hand on the inner call's items with `yield from`, or return a list in place of yielding."
 _DEPTH = Slot(tf.int32)
 # Moves a list or dict into the arena of an owner, and gives a reference to it. The overloads register it.
 BOXERS: list[Callable[[object, Hashable], object]] = []
@@ -103,8 +104,10 @@ def call_function(
     """Runs the body of the converted function whose frame is `caller`."""
     call, activations = Activation(body, caller, captured, start), _activations()
     recursion = next((each for each in reversed(open_recursions()) if each.root.is_like(call)), None)
-    if recursion is not None and recursion.can_take(call):
-        return recursion.call(call)
+    if recursion is not None:
+        if recursion.can_take(call):
+            return recursion.call(call)
+        generalize((LISTED, call.code))
     if earlier := [each for each in activations if each.mark != call.mark and each.is_like(call)]:
         _limit_unrolling(call, earlier)
     activations.append(call)
@@ -148,7 +151,7 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
         generalize(call.code)
     if len({each.mark for each in earlier}) > _FEW_CALLS or (is_users and earlier[0].calls > _MOST_CALLS):
         cause = f"`{call.code.co_name}` calls itself to a depth that a tensor decides"
-        raise active().generalized.get(call.code) or refusal(RECURSION, cause, remedy=call.start and _DELEGATE)
+        raise active().generalized.get(call.code) or refusal(RECURSION, cause, remedy=call.start and DELEGATE)
 
 
 def _static_part(value: object) -> object:
@@ -170,8 +173,8 @@ class Recursion:
         self._catchers: dict[Hashable, Catcher] = {}
 
     def can_take(self, call: Activation) -> bool:
-        """A generator must pass its items on unchanged, as `yield from` does."""
-        sinks = active().sinks[self._outer_sinks :] if call.start else []
+        """A generator that does not list its items must pass them on unchanged, as `yield from` does."""
+        sinks = active().sinks[self._outer_sinks :] if call.start and not is_generalized((LISTED, call.code)) else []
         return all(sink is not None and sink.delegates for sink in sinks)
 
     def run(self) -> object:

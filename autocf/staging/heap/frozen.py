@@ -8,7 +8,7 @@ from autocf.errors import Location
 from autocf.errors.staging import SHARED_OBJECT
 from autocf.objects.protocol import Contents, read, same_contents, values_in, write
 from autocf.staging.heap.threads import sharing
-from autocf.staging.speculation import can_be_in_arena, generalize_object
+from autocf.staging.speculation import NESTED_ITEMS, can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import TraceLocal, here
 
 # Each with its contents when it was copied, and the line that copied it.
@@ -41,5 +41,7 @@ def check_frozen(container: object, contents: Contents, location: Location | Non
             if can_be_in_arena(type(holder)) and any(each is container for each in values_in(held)):
                 generalize_object(holder)
         generalize_object(container)
+        if id(container) in alias_sets():
+            generalize(NESTED_ITEMS)
         cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
         raise SHARED_OBJECT(cause, location)

@@ -82,15 +82,22 @@ class Array(NumpyValue):
 class ArrayView(NumpyValue):
     """Shows `operation(base.tensor, argument)`, and so each later change to its base."""
 
-    __slots__ = ("base", "operation", "argument")
+    __slots__ = ("base", "operation", "argument", "_example")
 
     def __init__(
         self, base: Array | ArrayView, operation: Callable[[tf.Tensor, Any], tf.Tensor], argument: Any
     ) -> None:
         self.base, self.operation, self.argument = base, operation, argument
+        self._example: tf.Tensor | None = None
+
+    def note_type(self) -> None:
+        """For a view whose graph will be closed, and that is then asked only for its dtype and shape."""
+        self._example = self.tensor if isinstance(self.base, NumpyValue) else None
 
     @property
     def tensor(self) -> tf.Tensor:  # type: ignore[override]
+        if self._example is not None:
+            return self._example
         return self.operation(tf.convert_to_tensor(self.base), self.argument)
 
     __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__  # type: ignore[assignment]

@@ -50,7 +50,7 @@ class Staged:
     def __copy__(self) -> object:
         return self
 
-    def __deepcopy__(self, memo: object) -> object:
+    def __deepcopy__(self, memo: dict[int, object]) -> object:
         return self
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import enum
 import functools
@@ -41,6 +42,9 @@ class Table(Staged):
 
     def describe(self) -> str:
         return "a dict or set whose keys depend on a tensor"
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Table:
+        return Table(self.keys, copy.deepcopy(self.values, memo), self.index)
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         cause = "Python needs all of a dict or set whose keys only the run will know"
