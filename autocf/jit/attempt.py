@@ -8,7 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from types import CellType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 import tensorflow as tf
@@ -36,7 +36,7 @@ from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
 from autocf.overloads.syntax import lists
-from autocf.overloads.syntax.tensors import as_tensor, is_rectangular, leaves_of
+from autocf.overloads.syntax.tensors import as_tensor, common_dtype, is_rectangular, leaves_of
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
@@ -56,7 +56,7 @@ from autocf.staging.values.string import is_string
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
-from autocf.staging.values.weak import is_number, kind_of, weaken
+from autocf.staging.values.weak import Weak, is_number, kind_of, weaken
 from autocf.tf_private import functions, tracing
 from autocf.tf_private.functions import global_seed
 from autocf.tracer.root import checked, opened_trace, undo
@@ -246,15 +246,34 @@ class Attempt:
             if value and not isinstance(value, dict) and type(value[0]) is EarlierItems:
                 value[0]._refuse()
             return template.mutable(value, self._result)
+        if _may_outgrow_int32(value):
+            return self._integers(value.to(tf.int64))
         if is_number(value) or is_variable(value) or (isinstance(value, _CONVERTIBLE) and not has_mark(value)):
             return template.annotated(tf.convert_to_tensor(value))
         return Constant(None) if isinstance(value, tf.Operation) else template.of(value)
+
+    def _integers(self, wide: tf.Tensor) -> Fill:
+        """As `tf.convert_to_tensor` does, it gives int64 only where int32 will not do."""
+        narrow = tf.cast(wide, tf.int32)
+        holds = tf.equal(tf.cast(narrow, tf.int64), wide)
+        flag, small, large = map(
+            self._template.hole, (tf.reduce_all(holds) if wide.shape.rank != 0 else holds, narrow, wide)
+        )
+        return lambda filling: small(filling) if memoryview(flag(filling))[()] else large(filling)
 
     def _stacked(self, items: Sequence[object]) -> Fill:
         """One tensor, or the items themselves after a run in which they differ in shape."""
         template, stacks = self._template, behind_library(lambda: is_rectangular(items), is_root=True)
         if stacks is False:
             return template.of(items)
+        leaves = list(leaves_of(items))
+        if (
+            stacks is True
+            and any(map(_may_outgrow_int32, leaves))
+            and common_dtype(items) == tf.int32
+            and all(map(is_number, leaves))
+        ):
+            return self._integers(behind_library(lambda: as_tensor(items, tf.int64), is_root=True))
         if stacks is True:
             return template.hole(behind_library(lambda: as_tensor(items), is_root=True))
         kept = slice(weaken(stacks) * lists.length(items))
@@ -371,3 +390,7 @@ def _have_one_dtype(leaves: list[Any]) -> bool:
         return False
     dtypes = {tf.string if is_string(x) else tf.as_dtype(x.dtype) for x in leaves if not is_number(x)}
     return len(dtypes) < 2 and all(fits(kind_of(x), dtype) for x in leaves if is_number(x) for dtype in dtypes)
+
+
+def _may_outgrow_int32(value: object) -> TypeGuard[Weak]:
+    return type(value) is Weak and value.kind is int and value.bits > 31 and not value.is_numpy

@@ -30,6 +30,8 @@ LISTED = "listed"
 NESTED_VIEWS = "nested views"
 # With a location, stands for a Python loop that has become a graph loop.
 REROLLED = "rerolled"
+# With a location, stands for a loop that changes the list that it walks.
+WALKED_BY_INDEX = "walked by index"
 # Stands for all the loops over long ranges.
 ALL_REROLLED = REROLLED, None
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)
@@ -41,12 +43,17 @@ class Restart(BaseException):
 
 
 def is_generalized(key: object) -> bool:
-    return active().generalized.get(key, False) is None
+    return active().generalized.get(_lasting(key), False) is None
+
+
+def _lasting(key: object) -> object:
+    """A class that the call defines is another one in the next trace."""
+    return (key.__module__, key.__qualname__) if isinstance(key, type) else key
 
 
 def generalize(key: object) -> None:
     """Returns only if that has been tried, or if the graph already holds an effect that a new trace would repeat."""
-    trace = active()
+    trace, key = active(), _lasting(key)
     if key not in trace.generalized and trace.can_restart():
         trace.generalized[key] = None
         raise Restart
@@ -56,7 +63,7 @@ def retract(key: object, error: Exception) -> None:
     """Goes back to Python's own representation, which may yet do."""
     trace = active()
     if trace.can_restart():
-        trace.generalized[key] = error
+        trace.generalized[_lasting(key)] = error
         raise Restart
 
 

@@ -148,6 +148,7 @@ def test_numpy(function):
     lambda ints: sorted(ints, key=functools.cmp_to_key(lambda a, b: b - a)),
     lambda ints: sorted(range(len(ints)), key=ints.__getitem__),
     lambda ints: ints.index(1, 1),
+    lambda xs, n: ((xs[0] > 0) is True, (n > 0) is True),
 )
 def test_standard_library(function):
     assert_as_eager(function)
@@ -194,6 +195,35 @@ def sees_a_diagonal_change(matrix):
     return views
 
 
+def flattens_views(matrix):
+    parts = (
+        matrix.T.ravel(),
+        matrix[:, :2].reshape(-1),
+        matrix[:, 0].reshape(-1, 1),
+        matrix[1:].ravel(),
+        matrix[np.array(1)],
+    )
+    matrix[np.int64(1)] = 9
+    return parts
+
+
+def grows_what_it_walks(ints):
+    for value in ints:
+        if value > 1:
+            ints.append(value // 2)
+    return ints
+
+
+def defines_its_own_class(ints):
+    class Cell:
+        def __init__(self, value):
+            self.value = value
+
+    cells = [Cell(value) for value in ints]
+    list(cells)[0].value = 9
+    return cells[0].value
+
+
 def adds_at(indices, xs):
     totals = np.zeros((5, 5))
     np.add.at(totals, (indices, indices[::-1]), xs)
@@ -221,6 +251,9 @@ def permutes_by_a_generator(ints):
         deletes_every_other,
         copies_a_dict,
         sees_a_diagonal_change,
+        flattens_views,
+        grows_what_it_walks,
+        defines_its_own_class,
         adds_at,
         permutes_by_a_generator,
     ],
@@ -294,3 +327,10 @@ def test_a_result_that_does_not_stack_stays_a_list(rows_of):
 def test_rows_of_one_length_stack():
     staged = autocf.function(lambda sizes: [[1] * int(size) for size in sizes], input_signature=SPECS[:1])
     assert staged(tf.constant([2, 2])).numpy().tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("shifted", [lambda n: 1 << int(n), lambda n: [1 << each for each in range(n, n + 1)]])
+def test_integers_are_returned_as_wide_as_they_need(shifted):
+    staged = autocf.function(shifted)
+    for n in map(tf.constant, (3, 40)):
+        np.testing.assert_array_equal(staged(n), tf.convert_to_tensor(shifted(n)), strict=True)

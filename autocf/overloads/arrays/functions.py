@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
+from autocf.overloads.arrays.indexing import frozen_copy, is_contiguous, is_window
 from autocf.overloads.arrays.operands import as_dtype, example, result_dtype, sizes, tensor_for
 from autocf.overloads.arrays.ufuncs import apply_ufunc, require_broadcast
 from autocf.overloads.syntax import lists
@@ -86,7 +87,19 @@ def _reshape(a: object, shape: object, *more: object) -> object:
     rest = math.prod(each for each in given if not isinstance(each, int) or each != -1)
     has_free = any(isinstance(each, int) and each == -1 for each in given)
     raise_if(truth(size % rest != 0 if has_free else size != rest), lambda: ValueError("cannot reshape the array"))
-    return _view(a, tf.reshape, tuple(tensor_for(each, tf.int32) if is_staged(each) else each for each in given))
+    return _reshaped(a, tuple(tensor_for(each, tf.int32) if is_staged(each) else each for each in given))
+
+
+def _reshaped(a: object, shape: tuple[object, ...], needs_order: bool = False) -> object:
+    """A view, unless the items lie apart where axes merge. `ravel` also `needs_order` along a single axis."""
+    view = _view(a, tf.reshape, shape)
+    if type(a) is not ArrayView or type(view) is not ArrayView or is_contiguous(a):
+        return view
+    axes, new_axes = (sum(size != 1 for size in each.tensor.shape) for each in (a, view))
+    if not needs_order and (axes < 2 or (axes <= new_axes and a.tensor.shape == view.tensor.shape)):
+        return view
+    is_copy = needs_order or (is_window(a) and new_axes < 2)
+    return Array(view.tensor) if is_copy else frozen_copy(view)
 
 
 def _transpose(a: object, axes: Any = None, *more: int) -> object:
@@ -286,7 +299,7 @@ FUNCTIONS: dict[Function, Function] = {
     np.arange: _arange,
     np.linspace: _linspace,
     np.reshape: _reshape,
-    np.ravel: lambda a: _view(a, tf.reshape, (-1,)),
+    np.ravel: lambda a: _reshaped(a, (-1,), needs_order=True),
     np.transpose: _transpose,
     np.expand_dims: lambda a, axis: _view(a, tf.expand_dims, axis),
     np.squeeze: _squeeze,

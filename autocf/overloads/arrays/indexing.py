@@ -36,7 +36,7 @@ def _parts(index: object, rank: int) -> Key:
     """Integers, slices, None and tensors of positions, with nothing left out. A mask becomes its positions."""
     parts: list[Any] = []
     for part in index if type(index) is tuple else (index,):
-        part = loaded(narrow(part))
+        part = int(part) if isinstance(part := loaded(narrow(part)), np.integer) else part
         if isinstance(part, (list, tuple, range, Numbers, np.ndarray, Array, ArrayView, tf.Tensor)):
             part = tensor_for(part, None if is_staged(part) or np.size(cast(Any, part)) else np.int64)
             if part.dtype.is_floating:
@@ -104,11 +104,37 @@ def _item(array: NumpyValue, key: Key) -> object:
     view = ArrayView(array, _basic, key)  # type: ignore[arg-type]
     if not is_generalized(NESTED_VIEWS) or view.ndim < array.ndim:
         return view
-    # A copy stands in for the view, so neither it nor what it shows may change.
+    return frozen_copy(view)
+
+
+def frozen_copy(view: ArrayView) -> Array:
+    """A copy that stands in for the view, so neither it nor what it shows may change."""
     for each in walk([copy := Array(view.tensor), view]):
         if type(each) is Array or is_reference(each):
             freeze(each.autocf_arena.rows if is_reference(each) else each)
     return copy
+
+
+def is_contiguous(array: object) -> bool:
+    """Whether its items lie in order and side by side, whatever its sizes are."""
+    if type(array) is not ArrayView:
+        return True
+    if array.operation is _basic:
+        slices = list(itertools.dropwhile(is_number, (part for part in array.argument if part is not None)))
+        is_whole = all(type(part) is slice and _is_row_or_all(part) for part in slices[1:])
+        return is_whole and not any(map(_has_step, slices)) and is_contiguous(array.base)
+    keeps_order = array.operation in (tf.reshape, tf.expand_dims, tf.squeeze, whole)
+    return (keeps_order or (array.operation is tf.transpose and array.ndim < 2)) and is_contiguous(array.base)
+
+
+def is_window(array: ArrayView) -> bool:
+    """Whether it is a block of a matrix, or a transposed one. NumPy can flatten neither without a copy."""
+    is_block = array.operation is _basic and not any(map(_has_step, array.argument))
+    return (is_block or array.operation is tf.transpose) and array.ndim == 2 and is_contiguous(array.base)
+
+
+def _has_step(part: object) -> bool:
+    return type(part) is slice and part.step is not None
 
 
 def _with_parts(index: object, use: Callable[[object], object], roots: list[object]) -> object:
@@ -117,7 +143,10 @@ def _with_parts(index: object, use: Callable[[object], object], roots: list[obje
 
 
 def _getitem(array: NumpyValue, index: object) -> object:
-    return _with_parts(index, lambda known: _item(array, _checked(array, known)), [array])
+    item = _with_parts(index, lambda known: _item(array, _checked(array, known)), [array])
+    # An array of no dimensions picks as an int does, but gives a copy.
+    is_copy = any(isinstance(part, np.ndarray) for part in (index if type(index) is tuple else (index,)))
+    return Array(item.tensor) if is_copy and type(item) is ArrayView else item
 
 
 def assign(array: Any, index: object, value: object) -> None:

@@ -63,7 +63,7 @@ class _Settler:
     def settle(self, value: object, place: str, seen: frozenset[int]) -> object:
         kind = type(value := narrow(value))
         if kind is Weak:
-            return value.settled()
+            return value if self.keeps_unions and value.kind is int else value.settled()
         if kind is GuardedUnion:
             return self._choice(value, place)
         if isinstance(value, TensorBacked):

@@ -14,6 +14,7 @@ from autocf.objects.protocol import write
 from autocf.overloads import prelude
 from autocf.overloads.libraries.iterators import map_
 from autocf.overloads.prelude.iterators import NOTHING
+from autocf.overloads.structures.arenas import as_item
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.items import getitem, setitem
 from autocf.overloads.syntax.iteration import in_any_order, list_of
@@ -98,6 +99,7 @@ def _as_position(number: Integer) -> object:
 
 def _on_heap(function: Callable[..., object], heap: object, *item: object) -> object:
     """A heap that a graph loop changes ends up as a dynamic list. Starting from one saves traces of the loop."""
+    item = tuple(as_item(heap, each) if type(heap) is list else each for each in item)
     if type(heap) is list and any(id(heap) in loop.older for loop in open_loops()) and heap:
         write(heap, [lists.copied(heap, *item)])
     return converted(function)(heap, *item)

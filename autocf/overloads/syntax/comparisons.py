@@ -36,8 +36,7 @@ from autocf.staging.control.sources import Numbers, Source
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
-from autocf.staging.heap.frozen import frozen_objects
-from autocf.staging.speculation import generalize_object
+from autocf.staging.heap.frozen import frozen_objects, generalize_copied
 from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.arrays import Array, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
@@ -46,7 +45,7 @@ from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import Poison, TensorBacked, is_reference, is_staged
 from autocf.staging.values.string import String
 from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
-from autocf.staging.values.weak import Weak, is_number, weak_bool
+from autocf.staging.values.weak import Weak, is_number, is_numpy, weak_bool
 
 
 def is_(left: object, right: object) -> object:
@@ -65,6 +64,10 @@ def is_(left: object, right: object) -> object:
             if type(value) is not Array:
                 raise refusal(NEEDS_VALUE, f"`is` compares {value.describe()}", remedy="use `==`.")
         if type(value) is Weak and value is not other:
+            if is_numpy(value) or is_numpy(other):
+                # NumPy's numbers are never Python's, and only its two bools are shared.
+                is_alike = value.kind is bool and value.is_numpy and (is_numpy(other) or type(other) is np.bool_)
+                return weak_bool(truth(value == other)) if is_alike else False
             return value == other if is_number(other) and type(other) in (value.kind, Weak) else False
         if id(value) in active().mixed and isinstance(other, bool) and value.dtype.is_bool:
             raise refusal(NEEDS_VALUE, "`is` tests a value that is a Python bool on some paths and a tensor on others")
@@ -75,7 +78,7 @@ def is_(left: object, right: object) -> object:
                 active().registry.and_(is_a_number, truth(tf.reduce_all(tf.cast(value, tf.float64) == other)))
             )
         if id(value) in frozen_objects() and value is not other and type(value) is type(other):
-            generalize_object(value)
+            generalize_copied(value)
             raise refusal(NEEDS_VALUE, "`is` compares an object that a graph carries only as a copy")
     if left is not right and isinstance(left, tf.Tensor) and isinstance(right, tf.Tensor):
         compared_tensors().append(here())

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
+from autocf.objects.protocol import walk
 from autocf.overloads import prelude
 from autocf.overloads.syntax.lists import packed
 from autocf.staging.balancer.abstract import AbstractNumber, AbstractTensor
@@ -19,7 +20,7 @@ from autocf.staging.conversion import converted
 from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
-from autocf.staging.values.staged import TensorBacked, loaded
+from autocf.staging.values.staged import Reference, TensorBacked, is_reference, loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
 from autocf.tf_private import tracing
@@ -27,9 +28,25 @@ from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
 
 
 def leaves_of(items: object) -> Iterator[Any]:
-    for item in loaded(items):
+    for example in _examples(loaded(items)):
+        yield from leaves_of(example) if isinstance(example, SEQUENCES) else [example]
+
+
+def _examples(items: Iterable[object]) -> Iterator[Any]:
+    """One of each kind of value that an item may be. For a list that lives in the graph, the rows of its arena."""
+    for item in items:
         for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
-            yield from leaves_of(option) if isinstance(option, SEQUENCES) else [option]
+            if is_reference(option) and option.autocf_arena.kind in SEQUENCES and not _is_recursive(option):
+                yield from _examples(option.autocf_arena.rows)
+            else:
+                yield option
+
+
+def _is_recursive(box: Reference) -> bool:
+    """Whether the rows of its arena hold references, which may lead back to it."""
+    rows = (sample(row.abstract) if type(row) is DynamicList else row for row in box.autocf_arena.rows)
+    items = (sample(x.abstract) if type(x) is DynamicList else x for x in walk(rows))
+    return any(map(is_reference, walk(items)))
 
 
 def _buffer(items: Sequence[object], dtype: tf.DType | None) -> tuple[DynamicList, tf.Tensor]:
@@ -54,7 +71,13 @@ def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
     else:
         result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
     result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
-    return tf.cast(result, dtype or sample(run.abstract).dtype) if type(run.abstract) is AbstractNumber else result
+    if type(run.abstract) is not AbstractNumber:
+        return result
+    return (
+        sample(run.abstract).on(result).settled(dtype)
+        if run.abstract.kind is int and (dtype or tf.int32).is_integer
+        else tf.cast(result, dtype or sample(run.abstract).dtype)
+    )
 
 
 def is_rectangular(items: Sequence[object]) -> object:
@@ -68,14 +91,13 @@ def is_rectangular(items: Sequence[object]) -> object:
 
 def _shapes_in(items: Iterable[object]) -> Iterator[tuple[int | None, ...]]:
     """The sizes on the way from each item to each of its numbers."""
-    for item in items:
-        for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
-            if isinstance(option, SEQUENCES):
-                size = None if is_dynamic(option) else len(option)
-                yield from ((size, *inner) for inner in _shapes_in(option or [0]))
-            else:
-                shape = getattr(option.tensor if isinstance(option, TensorBacked) else option, "shape", ())
-                yield tuple(tf.TensorShape(shape)) if tf.TensorShape(shape).rank is not None else ()
+    for example in _examples(items):
+        if isinstance(example, SEQUENCES):
+            size = None if is_dynamic(example) else len(example)
+            yield from ((size, *inner) for inner in _shapes_in(example or [0]))
+        else:
+            shape = getattr(example.tensor if isinstance(example, TensorBacked) else example, "shape", ())
+            yield tuple(tf.TensorShape(shape)) if tf.TensorShape(shape).rank is not None else ()
 
 
 def with_first_axis_at(tensor: tf.Tensor, axis: int) -> tf.Tensor:

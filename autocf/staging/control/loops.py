@@ -27,7 +27,7 @@ from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
 from autocf.staging.heap.reach import links_of_generator
 from autocf.staging.registry import Predicate
-from autocf.staging.speculation import ALL_REROLLED, REROLLED, is_generalized, reroll
+from autocf.staging.speculation import ALL_REROLLED, REROLLED, WALKED_BY_INDEX, generalize, is_generalized, reroll
 from autocf.staging.trace import active, here, observe, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.union import GuardedUnion, narrow
@@ -149,6 +149,8 @@ class Loop:
             split(items, self.over, self.roots)
         elif type(items) is range and self.hint.unroll is False:
             self.over_source(sources.Numbers(items.start, items.stop, items.step))
+        elif isinstance(items, list) and is_generalized((WALKED_BY_INDEX, self.site)):
+            self.over(converted(cursors.items_from)(items, 0))
         elif (source := sources.source_of(items)) is not None:
             if self.hint.unroll and isinstance(source.count, int):
                 return self.in_python(list(source))
@@ -200,6 +202,7 @@ class Loop:
             else:
                 self.step(item)
             if before is not None and not same_contents(tuple(items), before):
+                generalize((WALKED_BY_INDEX, site))
                 raise refusal(RUN_TIME_LENGTH, "this loop changes the list of run-time length that it walks")
             if before is None and isinstance(items, SEQUENCES) and items and type(items[0]) is DynamicList:
                 return self.over(converted(cursors.items_from)(items, position))

@@ -35,13 +35,18 @@ def put_back(container: object, contents: Contents) -> None:
         frozen[id(container)] = container, read(container), frozen[id(container)][2]
 
 
+def generalize_copied(container: object) -> None:
+    """Called before a use is refused that a copy would not serve."""
+    generalize_object(container)
+    if id(container) in alias_sets():
+        generalize(NESTED_ITEMS)
+
+
 def check_frozen(container: object, contents: Contents, location: Location | None) -> None:
     if not same_contents(read(container), contents):
         for holder, held, _ in list(frozen_objects().values()):
             if can_be_in_arena(type(holder)) and any(each is container for each in values_in(held)):
                 generalize_object(holder)
-        generalize_object(container)
-        if id(container) in alias_sets():
-            generalize(NESTED_ITEMS)
+        generalize_copied(container)
         cause = f"this makes a copy of a shared {type(container).__name__}, which is changed later"
         raise SHARED_OBJECT(cause, location)

@@ -82,7 +82,10 @@ class Weak(Staged):
             and (self.bits >= 8 * dtype.size or self.is_counted)
         ):
             wide = self.to(tf.int64)
-            insist((wide >= dtype.min) & (wide <= dtype.max), f"the integer does not fit {dtype.name}", OverflowError)
+            fit = (wide >= dtype.min) & (wide <= dtype.max)
+            insist(
+                tf.reduce_all(fit) if fit.shape.rank else fit, f"the integer does not fit {dtype.name}", OverflowError
+            )
         return self.to(dtype)
 
 
