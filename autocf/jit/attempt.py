@@ -393,4 +393,4 @@ def _have_one_dtype(leaves: list[Any]) -> bool:
 
 
 def _may_outgrow_int32(value: object) -> TypeGuard[Weak]:
-    return type(value) is Weak and value.kind is int and value.bits > 31 and not value.is_numpy
+    return type(value) is Weak and value.kind is int and (value.bits > 31 or value.is_counted) and not value.is_numpy

@@ -96,8 +96,9 @@ def test_a_python_integer_does_not_wrap(start, step):
         int(autocf.function(lambda n: total(n) // 1000 - total(n) // 1001)(T(40_000)))
         == total(40_000) // 1000 - total(40_000) // 1001
     )
+    assert int(autocf.function(total)(T(40_000))) == total(40_000)
     with pytest.raises(OverflowError):
-        autocf.function(total)(T(40_000))
+        autocf.function(lambda n: total(n) + n)(T(40_000))
 
 
 @as_eager(1.0, -1.0)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import llvmlite
@@ -49,17 +50,23 @@ def _immortal(holder: llvm.ffi.ObjectRef) -> llvm.ffi.ObjectRef:
     return holder
 
 
-def optimized(text: str) -> llvm.ModuleRef:
+@contextlib.contextmanager
+def optimized(text: str) -> Iterator[llvm.ModuleRef]:
     """No instruction carries a fast-math flag but the sums of reductions, so LLVM keeps each rounding."""
-    with _lock:
-        module = llvm.parse_assembly(text, llvm.create_context())
+    # Left to the garbage collector, the context may be freed before its module, which crashes.
+    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = _target().triple, str(_target().target_data)
         module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization, options.slp_vectorization = True, text.count("alloca") <= _MOST_VARIABLES
-        builder = llvm.create_pass_builder(_target(), options)
-        builder.getModulePassManager().run(module, builder)
-        return module
+        with llvm.create_pass_builder(_target(), options) as builder, builder.getModulePassManager() as passes:
+            passes.run(module, builder)
+        yield module
+
+
+def _object_code(text: str) -> bytes:
+    with optimized(text) as module:
+        return bytes(_target().emit_object(module))
 
 
 def load(module: Module, address_of: Callable[[str], int | None], forever: bool = False) -> Library:
@@ -68,7 +75,7 @@ def load(module: Module, address_of: Callable[[str], int | None], forever: bool 
     with _lock:
         key = "\n".join([llvmlite.__version__, str(llvm.llvm_version_info), *_processor(), text])
         builder = llvm.JITLibraryBuilder().add_current_process()
-        builder.add_object_img(cache.fetch(key, lambda: _target().emit_object(optimized(text))))
+        builder.add_object_img(cache.fetch(key, lambda: _object_code(text)))
         for name in module.declarations.keys() - module.functions.keys():
             if address := address_of(name):
                 builder.import_symbol(name, address)

@@ -329,7 +329,7 @@ FUNCTIONS: dict[Function, Function] = {
     np.ptp: lambda a, axis=None: _as_array(a).max(axis) - _as_array(a).min(axis),
     np.convolve: _convolve,
     np.quantile: _quantile,
-    np.percentile: lambda a, q: _quantile(a, _as_array(q) / 100),
+    np.percentile: lambda a, q: _quantile(a, (q if is_number(q) else _as_array(q)) / 100),
     np.clip: _clip,
     np.round: _round,
     np.dot: _dot,
