@@ -19,6 +19,7 @@ from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import is_own
 from autocf.overloads.boundary.impure import impure_calls, setup_calls
 from autocf.overloads.boundary.raises import rich_raises
+from autocf.overloads.boundary.results import lossy_results
 from autocf.overloads.libraries.text import printed_lines
 from autocf.passes import Passes
 from autocf.run import accelerate
@@ -41,7 +42,7 @@ def guard_when_traced(function: Callable[..., object], args: tuple[object, ...],
         writer.globals()
         graph.autocf_guard, graph.autocf_on_traced = writer.finish(), None
         needs_python = impure_calls() or rich_raises() or printed_lines() or setup_calls() or active().variables_made
-        needs_python = needs_python or getattr(graph, "autocf_calls_others", False)
+        needs_python = needs_python or lossy_results() or getattr(graph, "autocf_calls_others", False)
         is_flat = not kwargs and all(map(is_symbolic, args)) and not compared_tensors()
         graph.autocf_is_pure = is_unchanged and is_flat and not needs_python and global_seed() is None
 

@@ -332,5 +332,6 @@ def test_rows_of_one_length_stack():
 @pytest.mark.parametrize("shifted", [lambda n: 1 << int(n), lambda n: [1 << each for each in range(n, n + 1)]])
 def test_integers_are_returned_as_wide_as_they_need(shifted):
     staged = autocf.function(shifted)
+    staged.get_concrete_function(tf.constant(3))
     for n in map(tf.constant, (3, 40)):
         np.testing.assert_array_equal(staged(n), tf.convert_to_tensor(shifted(n)), strict=True)

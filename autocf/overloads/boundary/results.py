@@ -14,24 +14,27 @@ from autocf.objects.classes import is_own, is_plain_class, is_variable
 from autocf.objects.protocol import Missing, blank_like, read, same_contents, storage, storage_of, write
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.classes import class_of
-from autocf.overloads.syntax.tensors import as_tensor
+from autocf.overloads.syntax.tensors import as_tensor, may_not_stack
 from autocf.staging.checks import insist
 from autocf.staging.control.graph_loop import loop_locations
 from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
 from autocf.staging.heap.snapshot import root_snapshot
 from autocf.staging.trace import TraceLocal, here, refusal
+from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import is_live
 from autocf.staging.values.staged import Poison, Staged, TensorBacked, is_reference, loaded
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
-from autocf.staging.values.weak import Weak, is_number, kind_of
+from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
 
 _TENSOR_LIKE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor)
 # The lines that have asked a tape for gradients, some of which may be None on some paths.
 gradient_locations: TraceLocal[set[Location | None]] = TraceLocal(set)
+# Where a graph's result holds less than a direct call's would, on some inputs.
+lossy_results: TraceLocal[list[Location | None]] = TraceLocal(list)
 # Resources that must not be freed during the run. A direct call makes them outputs.
 kept_resources: TraceLocal[list[tf.Tensor]] = TraceLocal(list)
 
@@ -63,6 +66,7 @@ class _Settler:
     def settle(self, value: object, place: str, seen: frozenset[int]) -> object:
         kind = type(value := narrow(value))
         if kind is Weak:
+            self._note_loss(value.kind is int and value.bits > 31)
             return value if self.keeps_unions and value.kind is int else value.settled()
         if kind is GuardedUnion:
             return self._choice(value, place)
@@ -82,6 +86,7 @@ class _Settler:
         if self.keeps_unions and (is_dynamic(value) or has_mark(value)):
             return value
         if (is_live(value) and not self.keeps_shapes) or is_dynamic(value):
+            self._note_loss(is_dynamic(value) and may_not_stack(value))
             return as_tensor(value)
         if isinstance(value, Source) or has_mark(value):
             raise refusal(NEEDS_VALUE, "this result needs values that only the run will know")
@@ -100,6 +105,10 @@ class _Settler:
             write(value, contents)
         return value
 
+    def _note_loss(self, is_lossy: bool) -> None:
+        if is_lossy and not self.keeps_unions:
+            lossy_results().append(here())
+
     def _contents(self, contents: object, place: str, seen: frozenset[int]) -> Any:
         if type(contents) is tuple:
             return tuple(self.settle(part, f"{place}[{number}]", seen) for number, part in enumerate(contents))
@@ -117,9 +126,11 @@ class _Settler:
         others = [pair for pair in options_of(union) if pair[1] is not None]
         if is_optional_gradient(union) and others and is_none is not False and not self.keeps_unions:
             # A graph must return a tensor, and has zeros on those paths.
+            self._note_loss(True)
             return self.settle(choose(others, origin), place, frozenset())
         if origin in loop_locations() and is_none is not False and not self.keeps_unions:
             # A None that a loop was to replace is seldom still there, so only those inputs are refused.
+            self._note_loss(True)
             cause = "a graph cannot return None on some inputs only, and this loop left None"
             insist(~is_none, f"{cause}. Instead: start from a tensor.", location=origin)
             return self.settle(choose(others, origin), place, frozenset())
@@ -129,7 +140,7 @@ class _Settler:
             if type(joined := narrow(split(union, list))) is list:
                 return self.settle(joined, place, frozenset())
         is_tensor_like = all(is_number(x) or isinstance(x, _TENSOR_LIKE) or is_variable(x) for x in present)
-        dtypes = {x.dtype for x in present if isinstance(x, tf.Tensor)}
+        dtypes = {tf.as_dtype(x.dtype) for x in present if isinstance(x, (tf.Tensor, Scalar)) or is_numpy(x)}
         dtype = dtypes.pop() if len(dtypes) == 1 else None
         result = split(union, lambda x: as_tensor(x, dtype) if is_tensor_like else self.settle(x, place, frozenset()))
         if type(result := narrow(result)) is GuardedUnion:

@@ -82,11 +82,17 @@ def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
 
 def is_rectangular(items: Sequence[object]) -> object:
     """Whether the items have one shape, so that they stack."""
-    shapes = set(_shapes_in([sample(packed(items).abstract)]))
+    shapes = set(_shapes_in(items))
     if len(set(map(len, shapes))) > 1:
         return False
     is_known = len(shapes) == 1 and None not in shapes.pop()
     return is_known or converted(prelude.containers.is_rectangular)(items)
+
+
+def may_not_stack(items: Sequence[object]) -> bool:
+    """Whether they may differ in shape, or be integers that outgrow the dtype of their tensor."""
+    is_wide = any(type(leaf) is Weak and leaf.kind is int and leaf.bits > 31 for leaf in leaves_of(items))
+    return is_wide or len(shapes := set(_shapes_in(items))) > 1 or any(None in shape for shape in shapes)
 
 
 def _shapes_in(items: Iterable[object]) -> Iterator[tuple[int | None, ...]]:
