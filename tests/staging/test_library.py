@@ -148,6 +148,7 @@ def test_numpy(function):
     lambda ints: sorted(ints, key=functools.cmp_to_key(lambda a, b: b - a)),
     lambda ints: sorted(range(len(ints)), key=ints.__getitem__),
     lambda ints: ints.index(1, 1),
+    lambda ints, n: sum(each for each in (ints if n else ints[1:])) + len(ints),
     lambda xs, n: ((xs[0] > 0) is True, (n > 0) is True),
 )
 def test_standard_library(function):

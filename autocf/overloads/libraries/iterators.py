@@ -27,7 +27,7 @@ from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.heap.names import usage
-from autocf.staging.values.dynamic_list import SEQUENCES
+from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import options_of
 
@@ -70,7 +70,13 @@ def count(start: Any = 0, step: Any = 1) -> object:
     return Cursor(sources.Numbers(start, None, step))
 
 
-@overload(iter)
+@overload(iter, splits=False)
+def _iter(items: object, *sentinel: object) -> object:
+    is_unsized = any(is_dynamic(option) for _, option in options_of(items))
+    return iter_(_as_one(items) if is_unsized else items, *sentinel)
+
+
+@splitting
 def iter_(items: Any, *sentinel: object) -> Any:
     if sentinel:
         return converted(prelude.iterators.until)(items, *sentinel)
