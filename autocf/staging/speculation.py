@@ -6,6 +6,7 @@ Where that proves wrong, it begins again, with a run-time representation for tha
 from __future__ import annotations
 
 import abc
+import sys
 from collections import deque
 from types import GeneratorType
 
@@ -54,6 +55,9 @@ def _lasting(key: object) -> object:
 def generalize(key: object) -> None:
     """Returns only if that has been tried, or if the graph already holds an effect that a new trace would repeat."""
     trace, key = active(), _lasting(key)
+    if isinstance(sys.exc_info()[1], Restart):
+        # The clean-up on its way out has met the same obstacle, and must not refuse it.
+        raise Restart
     if key not in trace.generalized and trace.can_restart():
         trace.generalized[key] = None
         raise Restart

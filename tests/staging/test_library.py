@@ -171,6 +171,32 @@ def merges_rows(ints, n):
     return [len(row) for row in same]
 
 
+def fills_a_row_in_an_inner_loop(ints, n):
+    table = [[value + step for step in range(n + 1)] for value in ints]
+    for number in range(1, len(table)):
+        row, above = table[number], table[number - 1]
+        for place in range(n + 1):
+            row[place] += above[place]
+    return table[-1][-1]
+
+
+def changes_listed_rows(matrix, n):
+    rows = matrix.tolist()
+    for _ in range(n):
+        rows = [row for row in rows if row[0] > 0]
+        for row in rows:
+            row.pop()
+    return [len(row) for row in rows]
+
+
+def indexes_by_what_may_be_none(ints, matrix):
+    parents = {0: None} | {value % 2 + 1: 0 for value in ints}
+    for child in parents:
+        if parents[child] is not None:
+            matrix[parents[child], child] -= 1
+    return matrix
+
+
 def fills_sets(ints, n):
     groups = [set() for _ in ints]
     for value in ints:
@@ -248,6 +274,9 @@ def permutes_by_a_generator(ints):
     [
         changes_each_row,
         merges_rows,
+        fills_a_row_in_an_inner_loop,
+        changes_listed_rows,
+        indexes_by_what_may_be_none,
         fills_sets,
         deletes_every_other,
         copies_a_dict,

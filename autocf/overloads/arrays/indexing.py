@@ -16,17 +16,17 @@ from autocf.overloads.structures.arenas import whole
 from autocf.overloads.syntax import lists, tensor_items
 from autocf.overloads.syntax.classes import class_of
 from autocf.overloads.syntax.coercion import as_integer
-from autocf.staging.checks import ACCOUNTED
+from autocf.staging.checks import ACCOUNTED, insist
 from autocf.staging.control.branches import raise_if, require
 from autocf.staging.control.raising import throw
 from autocf.staging.control.sources import Mapped, Numbers, Source, as_index
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.heap.frozen import freeze
 from autocf.staging.speculation import NESTED_VIEWS, is_generalized
-from autocf.staging.trace import refusal
+from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, Scalar, numpy_value, refuse_change
 from autocf.staging.values.staged import install, is_reference, is_staged, loaded
-from autocf.staging.values.union import GuardedUnion, narrow
+from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of
 from autocf.staging.values.weak import is_number
 
 Key = tuple[Any, ...]
@@ -139,7 +139,17 @@ def _has_step(part: object) -> bool:
 
 def _with_parts(index: object, use: Callable[[object], object], roots: list[object]) -> object:
     """Calls `use` on each tuple that the index may be."""
-    return splitting(lambda *parts: use(parts), roots)(*index) if type(index) is tuple else use(index)
+    return splitting(lambda *parts: use(parts), roots)(*map(_not_none, index)) if type(index) is tuple else use(index)
+
+
+def _not_none(part: object) -> object:
+    """A None among positions is a marker that seldom gets here, and not a new axis."""
+    options = options_of(part)
+    others = [pair for pair in options if pair[1] is not None]
+    if len(others) in (0, len(options)):
+        return part
+    insist(active().registry.any(test for test, _ in others), "an index is None on this input, and a number on others")
+    return choose(others)
 
 
 def _getitem(array: NumpyValue, index: object) -> object:

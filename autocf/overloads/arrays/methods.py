@@ -18,6 +18,7 @@ from autocf.overloads.arrays.operands import tensor_for
 from autocf.overloads.arrays.reductions import REDUCTIONS
 from autocf.overloads.arrays.ufuncs import apply_ufunc, is_for_staging
 from autocf.overloads.boundary.calls import call_foreign
+from autocf.overloads.structures.arenas import as_item
 from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.names import attr
 from autocf.overloads.table import FINDERS, overload, with_known_options
@@ -66,8 +67,8 @@ def _listed(tensor: tf.Tensor) -> object:
         return String(tensor, bytes) if tensor.dtype == tf.string else weaken(tensor)
     rows = Rows(tensor)
     if isinstance(rows.count, int) and rows.count <= _FEW:
-        return list(map(_listed, tf.unstack(tensor)))
-    return [mapped(rows.count, lambda index: _listed(rows.item(index)))]
+        return [as_item((), _listed(row)) for row in tf.unstack(tensor)]
+    return [mapped(rows.count, lambda index: as_item((), _listed(rows.item(index))))]
 
 
 _METHODS: dict[str, Callable[..., Any]] = {
