@@ -36,7 +36,7 @@ from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
 from autocf.overloads.syntax import lists
-from autocf.overloads.syntax.tensors import as_tensor, common_dtype, is_rectangular, leaves_of
+from autocf.overloads.syntax.tensors import as_tensor, common_dtype, holds_tuples, is_rectangular, leaves_of
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
@@ -238,7 +238,11 @@ class Attempt:
         if is_dynamic(value):
             self.history.returns_dynamic_list |= not self.guesses
             # A guess must not turn a list into a tensor.
-            if self.history.returns_dynamic_list and _have_one_dtype(list(leaves_of(value))):
+            if (
+                self.history.returns_dynamic_list
+                and _have_one_dtype(list(leaves_of(value)))
+                and not holds_tuples(value)
+            ):
                 return self._stacked(value)
         if isinstance(value, tuple) and maker_of(value):
             return template.record(value, self._result)

@@ -346,7 +346,8 @@ def test_refused(function, kind):
         lambda sizes: [[1] * size for size in sizes.numpy().tolist()],
         lambda sizes: [sizes[:size] for size in sizes],
         lambda sizes: [(tf.as_string(size), size) for size in sizes],
-        lambda sizes: [(size, sizes) for size in sizes],
+        lambda sizes: [[size, sizes] for size in sizes],
+        lambda sizes: [(size, size + 1) for size in sizes],
     ],
 )
 def test_a_result_that_does_not_stack_stays_a_list(rows_of):

@@ -90,9 +90,18 @@ def is_rectangular(items: Sequence[object]) -> object:
 
 
 def may_not_stack(items: Sequence[object]) -> bool:
-    """Whether they may differ in shape, or be integers that outgrow the dtype of their tensor."""
+    """Whether they hold tuples, may differ in shape, or are integers that may outgrow the dtype of their tensor."""
     is_wide = any(type(leaf) is Weak and leaf.kind is int and leaf.bits > 31 for leaf in leaves_of(items))
-    return is_wide or len(shapes := set(_shapes_in(items))) > 1 or any(None in shape for shape in shapes)
+    return (
+        is_wide
+        or holds_tuples(items)
+        or len(shapes := set(_shapes_in(items))) > 1
+        or any(None in shape for shape in shapes)
+    )
+
+
+def holds_tuples(items: Iterable[object]) -> bool:
+    return any(isinstance(x, tuple) or (isinstance(x, SEQUENCES) and holds_tuples(x)) for x in _examples(items))
 
 
 def _shapes_in(items: Iterable[object]) -> Iterator[tuple[int | None, ...]]:
