@@ -197,6 +197,19 @@ def indexes_by_what_may_be_none(ints, matrix):
     return matrix
 
 
+def walks_a_tree_by_delegation(ints):
+    children = collections.defaultdict(list)
+    for node in range(1, len(ints)):
+        children[(node - 1) // 2].append(node)
+
+    def depths(node, depth):
+        yield depth
+        for child in children.get(node, []):
+            yield from depths(child, depth + 1)
+
+    return list(depths(0, 0))
+
+
 def fills_sets(ints, n):
     groups = [set() for _ in ints]
     for value in ints:
@@ -277,6 +290,7 @@ def permutes_by_a_generator(ints):
         fills_a_row_in_an_inner_loop,
         changes_listed_rows,
         indexes_by_what_may_be_none,
+        walks_a_tree_by_delegation,
         fills_sets,
         deletes_every_other,
         copies_a_dict,

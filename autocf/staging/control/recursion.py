@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import traceback
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from types import CellType, CodeType, FrameType, FunctionType
@@ -139,6 +140,8 @@ def _limit_unrolling(call: Activation, earlier: list[Activation]) -> None:
     is_costly = earlier[0].calls > (1 if is_constructor else _FEW_CALLS) or (
         earlier[0].calls > _FEWEST_CALLS and call.work_before - earlier[0].work_before > _MOST_WORK
     )
+    # Each unrolled call takes dozens of Python's frames.
+    is_costly |= 3 * sum(1 for _ in traceback.walk_stack(call.caller)) > 2 * sys.getrecursionlimit()
     if is_users and (makes_no_progress or is_costly) and not active().compiles_whole:
         if is_constructor:
             # Each call fills an object that its caller holds too.
