@@ -36,7 +36,14 @@ from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
 from autocf.overloads.syntax import lists
-from autocf.overloads.syntax.tensors import as_tensor, common_dtype, holds_tuples, is_rectangular, leaves_of
+from autocf.overloads.syntax.tensors import (
+    as_tensor,
+    common_dtype,
+    has_one_dtype,
+    holds_tuples,
+    is_rectangular,
+    leaves_of,
+)
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
@@ -52,15 +59,13 @@ from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import EarlierItems, TensorBacked
-from autocf.staging.values.string import is_string
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
-from autocf.staging.values.weak import Weak, is_number, kind_of, weaken
+from autocf.staging.values.weak import Weak, is_number, weaken
 from autocf.tf_private import functions, tracing
 from autocf.tf_private.functions import global_seed
 from autocf.tracer.root import checked, opened_trace, undo
-from autocf.types import fits
 
 
 class Invocation(NamedTuple):
@@ -240,7 +245,8 @@ class Attempt:
             # A guess must not turn a list into a tensor.
             if (
                 self.history.returns_dynamic_list
-                and _have_one_dtype(list(leaves_of(value)))
+                and _is_convertible(value)
+                and has_one_dtype(value)
                 and not holds_tuples(value)
             ):
                 return self._stacked(value)
@@ -388,13 +394,9 @@ _CONVERTIBLE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor, tf.
 _DRAWS = ("Random", "Multinomial", "TruncatedNormal", "ParameterizedTruncatedNormal")
 
 
-def _have_one_dtype(leaves: list[Any]) -> bool:
-    """A Python number takes that of the tensors beside it."""
-    if not all(is_number(x) or isinstance(x, _CONVERTIBLE) for x in leaves):
-        return False
-    dtypes = {tf.string if is_string(x) else tf.as_dtype(x.dtype) for x in leaves if not is_number(x)}
-    return len(dtypes) < 2 and all(fits(kind_of(x), dtype) for x in leaves if is_number(x) for dtype in dtypes)
-
-
 def _may_outgrow_int32(value: object) -> TypeGuard[Weak]:
     return type(value) is Weak and value.kind is int and (value.bits > 31 or value.is_counted) and not value.is_numpy
+
+
+def _is_convertible(items: Sequence[object]) -> bool:
+    return all(is_number(leaf) or isinstance(leaf, _CONVERTIBLE) for leaf in leaves_of(items))

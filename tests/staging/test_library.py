@@ -380,3 +380,9 @@ def test_integers_are_returned_as_wide_as_they_need(shifted):
     staged.get_concrete_function(tf.constant(3))
     for n in map(tf.constant, (3, 40)):
         np.testing.assert_array_equal(staged(n), tf.convert_to_tensor(shifted(n)), strict=True)
+
+
+def test_a_graph_cannot_return_strings_beside_numbers():
+    staged = autocf.function(lambda sizes: [("size", int(size)) for size in sizes])
+    with pytest.raises(autocf.AutocfError, match="mixes strings and numbers"):
+        staged.get_concrete_function(SPECS[0])

@@ -14,7 +14,7 @@ from autocf.objects.classes import is_own, is_plain_class, is_variable
 from autocf.objects.protocol import Missing, blank_like, read, same_contents, storage, storage_of, write
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.classes import class_of
-from autocf.overloads.syntax.tensors import as_tensor, may_not_stack
+from autocf.overloads.syntax.tensors import as_tensor, has_one_dtype, leaves_of, may_not_stack
 from autocf.staging.checks import insist
 from autocf.staging.control.graph_loop import loop_locations
 from autocf.staging.control.sources import Source
@@ -25,6 +25,7 @@ from autocf.staging.values.arrays import Scalar
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import is_live
 from autocf.staging.values.staged import Poison, Staged, TensorBacked, is_reference, loaded
+from autocf.staging.values.string import is_string
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
@@ -86,6 +87,9 @@ class _Settler:
         if self.keeps_unions and (is_dynamic(value) or has_mark(value)):
             return value
         if (is_live(value) and not self.keeps_shapes) or is_dynamic(value):
+            if is_dynamic(value) and any(map(is_string, leaves_of(value))) and not has_one_dtype(value):
+                cause = f"{place} is a list of run-time length that mixes strings and numbers, so it is no tensor"
+                raise refusal(MISMATCH, cause, remedy="return one list for the strings, and one for the numbers.")
             self._note_loss(is_dynamic(value) and may_not_stack(value))
             return as_tensor(value)
         if isinstance(value, Source) or has_mark(value):

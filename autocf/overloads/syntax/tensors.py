@@ -21,10 +21,11 @@ from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.staged import Reference, TensorBacked, is_reference, loaded
+from autocf.staging.values.string import is_string
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
 from autocf.tf_private import tracing
-from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES
+from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 
 def leaves_of(items: object) -> Iterator[Any]:
@@ -98,6 +99,14 @@ def may_not_stack(items: Sequence[object]) -> bool:
         or len(shapes := set(_shapes_in(items))) > 1
         or any(None in shape for shape in shapes)
     )
+
+
+def has_one_dtype(items: Sequence[object]) -> bool:
+    """A Python number takes that of the tensors beside it."""
+    leaves = list(leaves_of(items))
+    typed = (leaf for leaf in leaves if not is_number(leaf) and (is_string(leaf) or hasattr(leaf, "dtype")))
+    dtypes = {tf.string if is_string(leaf) else tf.as_dtype(leaf.dtype) for leaf in typed}
+    return len(dtypes) < 2 and all(fits(kind_of(x), dtype) for x in filter(is_number, leaves) for dtype in dtypes)
 
 
 def holds_tuples(items: Iterable[object]) -> bool:
