@@ -91,7 +91,7 @@ def each(*functions):
 @each(
     lambda matrix: (np.swapaxes(matrix, 0, 1), np.moveaxis(matrix[None], 0, -1), np.rot90(matrix, 3)),
     lambda xs, matrix: (np.atleast_1d(xs[0]), np.atleast_2d(xs), np.fliplr(matrix), np.flipud(matrix)),
-    lambda matrix, n: (np.take(matrix, [0, n], axis=1), matrix.take([n]), matrix[np.ix_([0, n], [0, 1])]),
+    lambda matrix, n: (np.take(matrix, [0, n], axis=1), matrix.take(n), matrix[np.ix_([0, n], [0, 1])]),
     lambda matrix: np.take_along_axis(matrix, matrix.argsort(1, kind="stable"), 1),
     lambda xs, indices: (np.meshgrid(xs, indices), np.meshgrid(xs, indices, indexing="ij")),
     lambda xs, matrix, n: (np.delete(xs, [0, n + 1]), np.delete(matrix, n, axis=0)),

@@ -136,7 +136,7 @@ def _find(method: object) -> Callable[..., object] | None:
 
 for _original in _STAGED:
     overload(_original, splits=False)(functools.partial(_call, _original))
-for _name in ("item", "astype", "tolist"):
+for _name in ("item", "astype", "tolist", "copy"):
     setattr(Weak, _name, _of_weak_number(_name))
 install(NumpyValue, __getattr__=_method)
 install(NumpyValue, __contains__=lambda array, item: _item(_STAGED[np.any](apply_ufunc(np.equal, array, item))))

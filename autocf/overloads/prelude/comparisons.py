@@ -96,5 +96,11 @@ class Compared:
     def __gt__(self, other: Compared) -> bool:
         return self.compare(self.obj, other.obj) > 0
 
+    def __le__(self, other: Compared) -> bool:
+        return self.compare(self.obj, other.obj) <= 0
+
+    def __ge__(self, other: Compared) -> bool:
+        return self.compare(self.obj, other.obj) >= 0
+
     def __eq__(self, other: Any) -> bool:
         return self.compare(self.obj, other.obj) == 0
