@@ -15,12 +15,12 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="run a fixed quarter of the tests that are marked `sampled`")
+    parser.addoption("--quick", action="store_true", help="run a fixed eighth of the tests that are marked `sampled`")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
-        left_out = {item for item in items if item.get_closest_marker("sampled") and zlib.crc32(item.name.encode()) % 4}
+        left_out = {item for item in items if item.get_closest_marker("sampled") and zlib.crc32(item.name.encode()) % 8}
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
 

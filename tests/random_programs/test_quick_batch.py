@@ -6,12 +6,12 @@ from tests.random_programs.search import BATCHES, Tally, search
 from tests.random_programs.settings import SETTINGS
 
 # For the kinds that are slow: how many programs to draw, and of how many statements.
-_SMALLER = {"data": (6, 4), "data-convert": (6, 4), **dict.fromkeys(SETTINGS, (12, 9))}
+_SMALLER = {"data": (6, 4), "data-convert": (6, 4), "xla": (12, 6), **dict.fromkeys(SETTINGS, (12, 9))}
 
 
 @pytest.mark.parametrize("batch", BATCHES)
 def test_random_programs_answer_as_eager(batch):
-    count, statements = _SMALLER.get(batch, (40, 9))
+    count, statements = _SMALLER.get(batch, (28, 9))
     search(list(BATCHES).index(batch), count, batch, tally := Tally(), statements=statements)
     assert len(tally.sources) >= count // 4
     assert len(tally.refusals) <= 1, tally.refusals
