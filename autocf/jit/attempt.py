@@ -6,9 +6,9 @@ import itertools
 import sys
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import CellType
-from typing import Any, NamedTuple, TypeGuard, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +21,7 @@ from autocf.jit.origins import ARGS, KWARGS, Access
 from autocf.jit.printing import Printer
 from autocf.jit.promotion import ArrayInput
 from autocf.jit.replay import Replay
+from autocf.jit.result_tensors import CONVERTIBLE, can_stack, integers, may_outgrow_int32, stacked
 from autocf.jit.specialization import Options, Specialization
 from autocf.jit.substitution import Site, Substitution
 from autocf.jit.templates import Constant, Fill, Filling, Template
@@ -32,18 +33,8 @@ from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.impure import replayers, setup_calls
 from autocf.overloads.boundary.raises import discharge, fields_of, is_plain_error
 from autocf.overloads.boundary.results import kept_resources, settled
-from autocf.overloads.boundary.returning import behind_library
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.text import printers
-from autocf.overloads.syntax import lists
-from autocf.overloads.syntax.tensors import (
-    as_tensor,
-    common_dtype,
-    has_one_dtype,
-    holds_tuples,
-    is_rectangular,
-    leaves_of,
-)
 from autocf.staging.balancer.identity import compared_tensors
 from autocf.staging.balancer.join import joined_fields
 from autocf.staging.balancer.outcomes import FALL, RAISE, certain
@@ -58,11 +49,11 @@ from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import is_dynamic
-from autocf.staging.values.staged import EarlierItems, TensorBacked
+from autocf.staging.values.staged import EarlierItems
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
-from autocf.staging.values.weak import Weak, is_number, weaken
+from autocf.staging.values.weak import is_number
 from autocf.tf_private import functions, tracing
 from autocf.tf_private.functions import global_seed
 from autocf.tracer.root import checked, opened_trace, undo
@@ -243,53 +234,19 @@ class Attempt:
         if is_dynamic(value):
             self.history.returns_dynamic_list |= not self.guesses
             # A guess must not turn a list into a tensor.
-            if (
-                self.history.returns_dynamic_list
-                and _is_convertible(value)
-                and has_one_dtype(value)
-                and not holds_tuples(value)
-            ):
-                return self._stacked(value)
+            if self.history.returns_dynamic_list and can_stack(value):
+                return stacked(template, value)
         if isinstance(value, tuple) and maker_of(value):
             return template.record(value, self._result)
         if isinstance(value, (list, dict)) and storage_of(type(value)) and storage(value).blank:
             if value and not isinstance(value, dict) and type(value[0]) is EarlierItems:
                 value[0]._refuse()
             return template.mutable(value, self._result)
-        if _may_outgrow_int32(value):
-            return self._integers(value.to(tf.int64))
-        if is_number(value) or is_variable(value) or (isinstance(value, _CONVERTIBLE) and not has_mark(value)):
+        if may_outgrow_int32(value):
+            return integers(template, value.to(tf.int64))
+        if is_number(value) or is_variable(value) or (isinstance(value, CONVERTIBLE) and not has_mark(value)):
             return template.annotated(tf.convert_to_tensor(value))
         return Constant(None) if isinstance(value, tf.Operation) else template.of(value)
-
-    def _integers(self, wide: tf.Tensor) -> Fill:
-        """As `tf.convert_to_tensor` does, it gives int64 only where int32 will not do."""
-        narrow = tf.cast(wide, tf.int32)
-        holds = tf.equal(tf.cast(narrow, tf.int64), wide)
-        flag, small, large = map(
-            self._template.hole, (tf.reduce_all(holds) if wide.shape.rank != 0 else holds, narrow, wide)
-        )
-        return lambda filling: small(filling) if memoryview(flag(filling))[()] else large(filling)
-
-    def _stacked(self, items: Sequence[object]) -> Fill:
-        """One tensor, or the items themselves after a run in which they differ in shape."""
-        template, stacks = self._template, behind_library(lambda: is_rectangular(items), is_root=True)
-        if stacks is False:
-            return template.of(items)
-        leaves = list(leaves_of(items))
-        if (
-            stacks is True
-            and any(map(_may_outgrow_int32, leaves))
-            and common_dtype(items) == tf.int32
-            and all(map(is_number, leaves))
-        ):
-            return self._integers(behind_library(lambda: as_tensor(items, tf.int64), is_root=True))
-        if stacks is True:
-            return template.hole(behind_library(lambda: as_tensor(items), is_root=True))
-        kept = slice(weaken(stacks) * lists.length(items))
-        tensor = template.hole(behind_library(lambda: as_tensor(lists.sliced(items, kept)), is_root=True))
-        flag, ragged = template.flag(stacks), template.of(items)
-        return lambda filling: tensor(filling) if flag(filling) else ragged(filling)
 
     def _is_reference(self, value: object) -> bool:
         if type(value) is EarlierItems:
@@ -388,15 +345,4 @@ def _may_write(heap: Snapshot, kwargs: object) -> bool:
     return bool(usage().stored) or has_container or not rebound.isdisjoint(heap.names.values())
 
 
-_CONVERTIBLE = (TensorBacked, str, bytes, np.ndarray, np.generic, tf.Tensor, tf.TensorShape)
-
-
 _DRAWS = ("Random", "Multinomial", "TruncatedNormal", "ParameterizedTruncatedNormal")
-
-
-def _may_outgrow_int32(value: object) -> TypeGuard[Weak]:
-    return type(value) is Weak and value.kind is int and (value.bits > 31 or value.is_counted) and not value.is_numpy
-
-
-def _is_convertible(items: Sequence[object]) -> bool:
-    return all(is_number(leaf) or isinstance(leaf, _CONVERTIBLE) for leaf in leaves_of(items))

@@ -96,7 +96,7 @@ def _reshaped(a: object, shape: tuple[object, ...], needs_order: bool = False) -
     if type(a) is not ArrayView or type(view) is not ArrayView or is_contiguous(a):
         return view
     axes, new_axes = (sum(size != 1 for size in each.tensor.shape) for each in (a, view))
-    if not needs_order and (axes < 2 or (axes <= new_axes and a.tensor.shape == view.tensor.shape)):
+    if not needs_order and (axes < 2 or a.tensor.shape == view.tensor.shape):
         return view
     is_copy = needs_order or (is_window(a) and new_axes < 2)
     return Array(view.tensor) if is_copy else frozen_copy(view)

@@ -64,12 +64,9 @@ def deepcopy(x: object, memo: Any = None) -> object:
         cause = "`deepcopy` is given objects that live in the graph"
         raise refusal(SHARED_OBJECT, cause, remedy="copy each level yourself, as in `[row[:] for row in rows]`.")
     memo = {} if memo is None else memo
-    memo.update((id(value), value) for value in (ENTRIES, *walk([x])) if _is_own_copy(value))
+    memo[id(ENTRIES)] = ENTRIES
+    memo.update((id(value), value) for value in walk([x]) if isinstance(value, (tf.Tensor, Missing)))
     return note_copy(x, copy.deepcopy(x, memo))
-
-
-def _is_own_copy(value: object) -> bool:
-    return value is ENTRIES or isinstance(value, (tf.Tensor, Missing))
 
 
 def _holds_reference(value: object) -> bool:
