@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
+from typing import TypeGuard
 
 import numpy as np
 import tensorflow as tf
 
 from autocf.jit.history import Plan, tensor_input
 from autocf.jit.origins import ARGS, Access, Origin, values_along
-from autocf.jit.promotion import ARRAYS, ConstantTensor, Promotion, is_tensor_like, spec_of
+from autocf.jit.promotion import ARRAYS, ArrayInput, ConstantTensor, ConvertedInput, Promotion, is_tensor_like, spec_of
 from autocf.objects.protocol import maker_of
 from autocf.tf_private import tracing
 
@@ -24,7 +26,7 @@ def argument_inputs(arguments: object, specs: object) -> Plan:
 def _inputs(
     value: object, origin: Origin, spec: object, holders: tuple[int, ...]
 ) -> Iterator[tuple[Origin, Promotion]]:
-    if is_tensor_like(value) or (isinstance(value, ARRAYS) and _converts(value)):
+    if is_tensor_like(value) or (isinstance(value, ARRAYS) and converts(value)):
         yield origin, tensor_input(value, spec if isinstance(spec, tf.TypeSpec) else spec_of(value))
     elif id(value) in holders or type(value) in tracing.TRACKING_PROXIES:
         return
@@ -34,28 +36,41 @@ def _inputs(
             yield from _inputs(item, (*origin, Access("item", key)), specs.get(key), (*holders, id(value)))
 
 
-def _converts(array: np.ndarray | np.generic) -> bool:
-    return array.dtype.kind in "biufcSU" or (
-        array.dtype.kind == "O" and all(isinstance(x, (str, bytes)) for x in array.flat)
-    )
+def converts(array: np.ndarray | np.generic) -> bool:
+    """A matrix and a masked array have operators of their own."""
+    is_text = array.dtype.kind == "O" and all(isinstance(x, (str, bytes)) for x in array.flat)
+    return (array.dtype.kind in "biufcSU" or is_text) and not isinstance(array, (np.matrix, np.ma.MaskedArray))
 
 
-def with_constants(inputs: Plan, arguments: object, is_compiled: bool) -> Plan:
-    """After a refusal: Python may need an array's values, and XLA those of the integers that give a shape."""
-    plan: Plan = {}
+def other_plans(inputs: Plan, arguments: object, is_compiled: bool) -> list[Plan]:
+    """What to try after a trace has failed: arrays that stay NumPy's, and then constants.
+
+    Python may need an array's values, and XLA those of the integers that give a shape.
+    """
+    staged, constant = Plan(), Plan()
     for origin, promotion in inputs.items():
         value = values_along(origin, arguments)[-1]
-        if (
-            is_compiled
-            and isinstance(value, tf.Tensor)
-            and value.dtype.is_integer
-            and value.shape.rank <= 1
-            and value.shape.num_elements() <= _MOST_AXES
-        ):
-            plan[origin] = ConstantTensor(spec_of(value), value.numpy().tobytes())
-        elif not isinstance(value, ARRAYS):
-            plan[origin] = promotion
-    return plan
+        if isinstance(value, ARRAYS):
+            own = ArrayInput(spec_of(value)) if value.ndim and value.dtype.kind in "biuf" else None
+            staged.update({origin: own} if own and own.accepts(value) else {})
+        else:
+            staged[origin] = constant[origin] = promotion
+            if is_compiled and _may_be_shape(value):
+                constant[origin] = ConstantTensor(spec_of(value), value.numpy().tobytes())
+    return [staged] * (staged != inputs) + [constant] * (constant not in (inputs, staged))
+
+
+def as_plain_tensors(inputs: Plan) -> Plan:
+    return {
+        origin: dataclasses.replace(each, is_watched=False) if isinstance(each, ConvertedInput) else each
+        for origin, each in inputs.items()
+    }
+
+
+def _may_be_shape(value: object) -> TypeGuard[tf.Tensor]:
+    if not isinstance(value, tf.Tensor):
+        return False
+    return bool(value.dtype.is_integer and value.shape.rank <= 1 and value.shape.num_elements() <= _MOST_AXES)
 
 
 def exportable_signature(args: tuple[object, ...], kwargs: dict[str, object]) -> object:

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE, SHARED_OBJECT
+from autocf.jit.arguments import converts
 from autocf.jit.call_log import CallLog
 from autocf.jit.guards import GuardWriter
 from autocf.jit.history import History, Plan
@@ -24,9 +25,9 @@ from autocf.jit.replay import Replay
 from autocf.jit.result_tensors import CONVERTIBLE, can_stack, integers, may_outgrow_int32, stacked
 from autocf.jit.specialization import Options, Specialization
 from autocf.jit.substitution import Site, Substitution
-from autocf.jit.templates import Constant, Fill, Filling, Template
+from autocf.jit.templates import Constant, Fill, Filling, Template, holds_tensors
 from autocf.jit.write_back import Store, stores_for
-from autocf.objects.classes import is_variable
+from autocf.objects.classes import is_model, is_variable
 from autocf.objects.instances import LOCATION
 from autocf.objects.protocol import Hidden, maker_of, read, storage, storage_of, write
 from autocf.overloads.boundary.arguments import name_of
@@ -49,7 +50,7 @@ from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import is_dynamic
-from autocf.staging.values.staged import EarlierItems
+from autocf.staging.values.staged import EarlierItems, is_staged
 from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
@@ -236,7 +237,7 @@ class Attempt:
             # A guess must not turn a list into a tensor.
             if self.history.returns_dynamic_list and can_stack(value):
                 return stacked(template, value)
-        if isinstance(value, tuple) and maker_of(value):
+        if issubclass(type(value), tuple) and maker_of(value):
             return template.record(value, self._result)
         if isinstance(value, (list, dict)) and storage_of(type(value)) and storage(value).blank:
             if value and not isinstance(value, dict) and type(value[0]) is EarlierItems:
@@ -244,15 +245,24 @@ class Attempt:
             return template.mutable(value, self._result)
         if may_outgrow_int32(value):
             return integers(template, value.to(tf.int64))
-        if is_number(value) or is_variable(value) or (isinstance(value, CONVERTIBLE) and not has_mark(value)):
+        if is_number(value) or is_variable(value) or (isinstance(value, CONVERTIBLE) and _is_convertible(value)):
             return template.annotated(tf.convert_to_tensor(value))
-        return Constant(None) if isinstance(value, tf.Operation) else template.of(value)
+        if isinstance(value, tf.Operation):
+            return Constant(None)
+        fill = template.of(value)
+        # A model that the call has built may keep tensors that nothing reads.
+        if type(fill) is Constant and not is_staged(fill.value) and not is_model(type(value)) and holds_tensors(value):
+            cause = f"the result holds a {type(value).__name__} with tensors in it, which a graph cannot make again"
+            raise refusal(NEEDS_VALUE, cause, remedy="return its parts, in a list, a dict or a plain object.")
+        return fill
 
     def _is_reference(self, value: object) -> bool:
         if type(value) is EarlierItems:
             value._refuse()
         is_stand_in = id(value) in self._substitution.originals and not isinstance(value, tuple)
-        return is_stand_in or (id(value) in usage().lasting and maker_of(value) is None)
+        return is_stand_in or (
+            id(value) in usage().lasting and (type(value) in tracing.TRACKING_PROXIES or not maker_of(value))
+        )
 
     def _find_overwritten(self, heap: Snapshot) -> set[tuple[int, object]]:
         """The attributes that the call sets on all paths and never reads, so that no guard need check them."""
@@ -321,7 +331,11 @@ class Attempt:
             writer.same_tensors()
         writer.distinct()
         replay.write(writer)
-        if self._writes_arrays and ArrayInput in map(type, self.guesses.values()) and not writer.separate_arrays():
+        if (
+            self._writes_arrays
+            and ArrayInput in map(type, (self.call.inputs | self.guesses).values())
+            and not writer.separate_arrays()
+        ):
             raise refusal(SHARED_OBJECT, "an array is changed, and an input may share its memory")
         for missed in writer.missed_inputs():
             if any(tensor.consumers() for tensor in missed.placeholders) or id(missed.stand_in) in map(
@@ -334,6 +348,10 @@ class Attempt:
         self.lines = usage().lines
         for origin, value in writer.watched.items():
             self.history.note(origin, value)
+
+
+def _is_convertible(value: object) -> bool:
+    return converts(value) if isinstance(value, np.ndarray) else not has_mark(value)
 
 
 def _may_write(heap: Snapshot, kwargs: object) -> bool:

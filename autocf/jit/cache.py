@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from autocf.errors import AutocfError, Location
 from autocf.errors.program import NOT_COMPILABLE
-from autocf.jit.arguments import argument_inputs, with_constants
+from autocf.jit.arguments import argument_inputs, as_plain_tensors, other_plans
 from autocf.jit.attempt import Attempt, Invocation, Mode, Retrace
 from autocf.jit.call_log import CallLog, NoCalls
 from autocf.jit.failures import Culprit, FailureAttempt
@@ -21,8 +21,11 @@ from autocf.jit.guard_code import Check
 from autocf.jit.history import History
 from autocf.jit.origins import describe
 from autocf.jit.specialization import Options, Specialization
+from autocf.objects.protocol import same_contents
 from autocf.progress import progress
 from autocf.runtime.statements import staging
+from autocf.staging.control.raising import is_deliberate
+from autocf.staging.heap.reach import Places
 from autocf.staging.speculation import Restart
 
 MOST_KEPT = 64
@@ -65,7 +68,7 @@ class Cache:
         if found and not found[0].stores:
             return found[0](found[1], found[2], on_failure)
         with self._lock:
-            found = self.find(args, kwargs, log)
+            found, earlier = self._find_with_contents(args, kwargs, log)
             entry, inputs, references = found or on_miss(args, kwargs, log)
             run = entry if found else entry.first_run
             if entry.makes_variables:
@@ -74,8 +77,19 @@ class Cache:
                     self._trace_ahead(args, kwargs, on_miss)
                 return result
             if entry.stores:
-                return run(inputs, references, on_failure)
+                return run(inputs, references, on_failure, earlier if found else entry.replaced_contents(references))
         return run(inputs, references, on_failure)
+
+    def _find_with_contents(
+        self, args: tuple[object, ...], kwargs: dict[str, object], log: CallLog
+    ) -> tuple[Found | None, Places]:
+        """Also gives what the guard saw in the containers that the call replaces, if other threads may change them."""
+        earlier: Places = {}
+        while (found := self.find(args, kwargs, log)) and (now := found[0].replaced_contents(found[2])):
+            if now.keys() == earlier.keys() and all(same_contents(now[key][1], earlier[key][1]) for key in now):
+                break
+            earlier = now
+        return found, earlier
 
     def _store_before_failure(
         self, arguments: Arguments, log: CallLog, entry: Specialization, error: BaseException, failure: Exception
@@ -114,16 +128,7 @@ class Cache:
         if self.entries:
             self.last_retrace = self._why_not(self.entries[0], call)
         with young_collections_only(), progress(f"tracing {self.options.name}"):
-            try:
-                entry = self._traced(call)
-            except AutocfError as error:
-                inputs = with_constants(call.inputs, call.arguments, error.name == NOT_COMPILABLE.name)
-                if inputs == call.inputs:
-                    raise
-                try:
-                    entry = self._traced(call._replace(inputs=inputs))
-                except AutocfError:
-                    raise error from error.__cause__
+            entry = self._with_any_inputs(call)
         entry.specs = specs
         self.trace_count += 1
         self.last_retrace = entry.single_use or self.last_retrace
@@ -136,6 +141,34 @@ class Cache:
         self.add(entry)
         (inputs, references), entry.first_call = entry.first_call, []
         return entry, inputs, references
+
+    def _with_any_inputs(self, call: Invocation) -> Specialization:
+        """A failure, or an exception on all inputs, may come of taking a NumPy argument for a tensor."""
+        try:
+            if (entry := self._traced(call)).error is None:
+                return entry
+        except Exception as error:
+            is_compiled = isinstance(error, AutocfError) and error.name == NOT_COMPILABLE.name
+            if found := self._with_other_inputs(call, is_compiled):
+                return found
+            raise
+        return self._with_other_inputs(call, False) or entry
+
+    def _with_other_inputs(self, call: Invocation, is_compiled: bool) -> Specialization | None:
+        for inputs in other_plans(call.inputs, call.arguments, is_compiled):
+            entry = self._if_traced(call._replace(inputs=inputs))
+            if entry and entry.error and not is_deliberate(entry.error):
+                # Code that fails on an array, as it would in eager, was written for `tf.function`.
+                other = self._if_traced(call._replace(inputs=as_plain_tensors(call.inputs)))
+                return other if other and not other.error else entry
+            if entry:
+                return entry
+        return None
+
+    def _if_traced(self, call: Invocation) -> Specialization | None:
+        with contextlib.suppress(Exception):
+            return self._traced(call)
+        return None
 
     def _traced(self, call: Invocation, make: Callable[..., Attempt] = Attempt) -> Specialization:
         """A failure, or an exception on all inputs, may come of a guess. A trace without guesses tells."""

@@ -74,7 +74,7 @@ class GuardCode:
         body = [*self.lines, f"return [{', '.join(inputs)}], [{', '.join(references)}]"]
         lines = ["def run(args, kwargs, log):", " n = 0", " try:", *(f"  {line}" for line in body)]
         # A value of another kind than the trace saw may lack the part that a line reads.
-        lines += [" except (LookupError, AttributeError, ValueError):", "  return n"]
+        lines += [" except (LookupError, AttributeError, TypeError, ValueError):", "  return n"]
         namespace: dict[str, Any] = dict(self._constants)
         exec("\n".join(lines), namespace)
         return Guard(namespace.pop("run"), self.checks, self._identities)

@@ -9,9 +9,12 @@ from fractions import Fraction
 from pathlib import PurePath
 from types import FunctionType
 
+import numpy as np
+
 from autocf.objects.classes import SCALARS, functions_in, is_model, is_own, is_variable
 from autocf.objects.protocol import per_class, walk
 from autocf.tf_private import keras_calls
+from autocf.tf_private.execution import EagerTensor
 
 LITERALS = (int, str, bytes, complex, range, Decimal, Fraction, PurePath, datetime.date, datetime.timedelta)
 
@@ -32,6 +35,8 @@ def is_option(name: str, value: object) -> bool:
         return True
     if isinstance(value, (list, tuple)):
         return (bool(value) or name in keras_calls.LAYER_LISTS) and all(is_option(name, each) for each in value)
+    if type(value) is EagerTensor or isinstance(value, (np.ndarray, dict)):
+        return not name.startswith("_")
     return is_literal(value) or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType
 
 

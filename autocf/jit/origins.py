@@ -15,6 +15,8 @@ from autocf.objects.protocol import parts_of, read_fields
 from autocf.objects.records import function_parts
 from autocf.tf_private import tracing
 
+_CONTAINERS = OrderedDict, dict, tracing.TrackedList, list, tuple, deque, set, frozenset
+
 
 class Weakly:
     """Holds an object without keeping it alive, if its type allows that. Compares by identity."""
@@ -61,11 +63,8 @@ def child(value: object, step: Access) -> object:
 
 
 def base_of(kind: type) -> Any:
-    """The built-in container whose methods show what such an object really holds."""
-    return next(
-        (base for base in (OrderedDict, dict, tracing.TrackedList, list, tuple, deque) if issubclass(kind, base)),
-        type(None),
-    )
+    """The built-in container whose methods show what such an object really holds, or None."""
+    return next((base for base in _CONTAINERS if issubclass(kind, base)), None)
 
 
 def values_along(origin: Origin, root: object) -> list[object]:

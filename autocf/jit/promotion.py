@@ -16,6 +16,7 @@ from autocf.objects.classes import is_variable
 from autocf.objects.protocol import blank_like, write
 from autocf.staging.balancer.abstract import AbstractBacked, AbstractNumber, AbstractTensor, AbstractValue
 from autocf.staging.balancer.annotated import ANNOTATIONS
+from autocf.staging.values.array_argument import as_array_argument
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import DynamicList, Extent
 from autocf.staging.values.staged import ENTRIES, EarlierItems, Poison
@@ -97,12 +98,15 @@ class ConvertedInput(Promotion):
 
     spec: tf.TypeSpec
     kind: type
+    # Whether to refuse the uses that tell an array from a tensor.
+    is_watched: bool = True
 
     def accepts(self, value: object) -> bool:
         return type(value) is self.kind and bool(spec_of(value).is_subtype_of(self.spec))
 
     def stand_in(self, value: object, new_input: NewInput) -> object:
-        return tf.nest.map_structure(new_input, self.spec, expand_composites=True)
+        made = tf.nest.map_structure(new_input, self.spec, expand_composites=True)
+        return as_array_argument(made) if isinstance(value, ARRAYS) and self.is_watched else made
 
     def feed(self, value: object) -> Sequence[tf.Tensor]:
         return (
@@ -251,7 +255,9 @@ class ArrayInput(Promotion):
     def accepts(self, value: object) -> bool:
         if type(value) is not np.ndarray or value.dtype != self.spec.dtype.as_numpy_dtype:
             return False
-        return value.flags.writeable and bool(self.spec.shape.is_compatible_with(value.shape))
+        return (
+            value.flags.writeable and value.flags.c_contiguous and bool(self.spec.shape.is_compatible_with(value.shape))
+        )
 
     def stand_in(self, value: object, new_input: NewInput) -> object:
         return Array(new_input(self.spec))

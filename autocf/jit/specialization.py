@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,10 +19,12 @@ from autocf.jit.guard_code import Guard
 from autocf.jit.printing import Printer
 from autocf.jit.templates import Fill, Filling
 from autocf.jit.write_back import Store
+from autocf.objects.protocol import read
 from autocf.passes import Database, Passes
 from autocf.program.operators import CLUSTER_ENDS
 from autocf.progress import progress
 from autocf.run import Executable, accelerate
+from autocf.staging.heap.reach import Places
 from autocf.tf_private.execution import Concrete
 from autocf.tf_private.functions import call_observed, fixed_captures, is_observed
 
@@ -74,17 +77,32 @@ class Specialization:
         self._executables: dict[Hashable, Executable] = {}
 
     def __call__(
-        self, inputs: list[tf.Tensor], references: list[object], on_failure: OnFailure | None = None
+        self,
+        inputs: list[tf.Tensor],
+        references: list[object],
+        on_failure: OnFailure | None = None,
+        earlier: Places | None = None,
     ) -> object:
         if self.printer is None:
-            return self.finish(Filling(self._outputs(inputs, on_failure), references, {}, {}))
+            return self.finish(Filling(self._outputs(inputs, on_failure), references, {}, {}, earlier))
         with self.printer.forwarding():
             outputs = self._outputs(inputs, on_failure)
-        return self.finish(Filling(outputs, references, {}, {}))
+        return self.finish(Filling(outputs, references, {}, {}, earlier))
 
-    def first_run(self, inputs: list[tf.Tensor], references: list[object], on_failure: OnFailure) -> object:
+    def replaced_contents(self, references: list[object]) -> Places:
+        """What the lists and dicts that it stores whole hold now, if there is another thread to change them."""
+        if not self._replacing or threading.active_count() == 1:
+            return {}
+        containers = (store.target(Filling((), references, {}, {})) for store in self._replacing)
+        return {id(each): (each, read(each)) for each in containers}
+
+    @functools.cached_property
+    def _replacing(self) -> list[Store]:
+        return [store for store in self.stores if store.replaces]
+
+    def first_run(self, *arguments: Any) -> object:
         with progress(f"compiling and running {self.options.name}"):
-            return self(inputs, references, on_failure)
+            return self(*arguments)
 
     def _outputs(self, inputs: list[tf.Tensor], on_failure: OnFailure | None) -> Sequence[tf.Tensor]:
         try:

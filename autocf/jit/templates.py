@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import collections
 import copy
+import gc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,23 @@ import tensorflow as tf
 from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import encloses_here, is_symbolic
-from autocf.objects.classes import is_consumable, is_variable
-from autocf.objects.instances import chained_errors
-from autocf.objects.protocol import Contents, Hidden, Missing, blank_like, maker_of, read, storage_of, write
-from autocf.objects.records import function_maker
+from autocf.objects.classes import is_consumable, is_own, is_variable
+from autocf.objects.containers import holds_objects
+from autocf.objects.instances import chained_errors, is_only_attributes
+from autocf.objects.protocol import (
+    Contents,
+    Hidden,
+    Missing,
+    blank_like,
+    maker_of,
+    read,
+    storage,
+    storage_of,
+    walk,
+    write,
+)
+from autocf.objects.records import function_maker, function_parts
+from autocf.overloads.boundary.effects import local_objects
 from autocf.overloads.structures.arenas import Arena, restore_row
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import stacked
@@ -28,12 +42,14 @@ from autocf.staging.balancer.abstract import AbstractTensor
 from autocf.staging.balancer.annotated import ANNOTATIONS, annotations_of
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Numbers
+from autocf.staging.heap.names import usage
+from autocf.staging.heap.reach import Places
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, here
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.mixed import where_number
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import ENTRIES, Poison, Reference, TensorBacked, is_reference
+from autocf.staging.values.staged import ENTRIES, Poison, Reference, TensorBacked, is_reference, is_staged
 from autocf.staging.values.table import Table, as_table
 from autocf.staging.values.text import Formatted, has_mark, pieces
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
@@ -50,6 +66,8 @@ class Filling(NamedTuple):
     made: dict[int, object]
     # The objects for the rows of arenas, by arena and row. They are filled last, since they may link in circles.
     linked: dict[tuple[int, int], object]
+    # What some containers held when the call began, where another thread may have changed them since.
+    earlier: Places | None = None
 
 
 Fill = Callable[[Filling], Any]
@@ -115,18 +133,19 @@ class Template:
         if kind in (LiveShape, Numbers):
             sizes = self.items(value.sizes() if kind is LiveShape else (value.start, value.stop, value.step), self.of)
             return lambda filling: tf.TensorShape(sizes(filling)) if kind is LiveShape else range(*sizes(filling))
-        if isinstance(value, tuple) and maker_of(value):
+        if issubclass(kind, tuple) and maker_of(value):
             return self.record(value, self.of)
-        if maker := (function_maker(value) if kind is FunctionType and value.__closure__ else maker_of(value)):
+        if maker := (function_maker(value) if kind is FunctionType else maker_of(value)):
             parts = list(map(self.of, maker.parts(value)))
             if any(type(part) is not Constant for part in parts):
                 return lambda filling: maker.make([part(filling) for part in parts])
         elif found := storage_of(kind):
-            if found.blank:
+            if found.blank or is_only_attributes(kind):
                 return self.mutable(value, self.of)
-            if isinstance(value, (set, np.ndarray, bytearray)):
+            if isinstance(value, (set, np.ndarray, bytearray)) and not holds_objects(value):
                 return lambda filling: filling.made.setdefault(id(value), copy.copy(value))
-        self.is_single_use |= is_consumable(kind) or (storage_of(kind) is not None and not isinstance(value, type))
+        has_state = is_consumable(kind) or id(value) in local_objects() or storage_of(kind) is not None
+        self.is_single_use |= kind is object or (has_state and not isinstance(value, type))
         return Constant(value)
 
     def _backed(self, value: TensorBacked) -> Fill:
@@ -278,7 +297,9 @@ class Template:
 
         def fill(filling: Filling) -> object:
             if id(fill) not in filling.made:
-                made = filling.made[id(fill)] = blank_like(model)
+                made = filling.made[id(fill)] = (
+                    blank_like(model) if storage(model).blank else object.__new__(type(model))
+                )
                 write(made, contents(filling))
                 for name, link in links.items():
                     setattr(made, name, link(filling))
@@ -291,3 +312,15 @@ class Template:
         causes = {name: getattr(model, name) for name in chained_errors(model)}
         links = {name: self.of(None if isinstance(x, AutocfError) else x) for name, x in causes.items()}
         return fill
+
+
+def holds_tensors(value: object) -> bool:
+    """Whether an object that the call has made leads to a tensor of the trace."""
+
+    def links(each: object) -> list[object]:
+        if id(each) in usage().lasting or isinstance(each, (ModuleType, tf.Graph, tf.Variable)) or is_staged(each):
+            return []
+        is_leaf = isinstance(each, type) and not is_own(each)
+        return function_parts(each) if type(each) is FunctionType else [] if is_leaf else gc.get_referents(each)
+
+    return any(map(is_staged, walk([value], links)))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from types import CellType
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from autocf.errors.staging import SHARED_OBJECT
 from autocf.jit.origins import base_of
 from autocf.jit.templates import Constant, Fill, Filling, Template
 from autocf.objects.instances import change_fields, read_named
@@ -16,9 +19,10 @@ from autocf.objects.places import Global, Property
 from autocf.objects.protocol import NO_KEY, Contents, Fields, Hidden, Missing, read, same_contents, write
 from autocf.staging.heap.reach import Uses
 from autocf.staging.heap.snapshot import Snapshot, owner_of
+from autocf.staging.heap.threads import CONTAINERS, Change
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.staged import ENTRIES
-from autocf.tf_private import keras_calls
+from autocf.tf_private import keras_calls, tracing
 
 
 class Store(NamedTuple):
@@ -30,6 +34,8 @@ class Store(NamedTuple):
     run: Callable[[Filling], None]
     # The object's id while it was traced.
     owner: int
+    # Whether it gives a list or dict all its contents anew.
+    replaces: bool = False
 
     def saved(self, references: Sequence[object]) -> Callable[[], None]:
         """Gives a function that restores what the store's place holds now."""
@@ -52,14 +58,18 @@ def stores_for(heap: Snapshot, template: Template, name_of: Callable[[object], s
     fields = (contents for _, contents in heap.places.values() if isinstance(contents, dict))
     unguarded = {id(each.get(name)) for each in fields for name in keras_calls.LOSS_LISTS}
     stores = []
-    for key, (place, now) in heap.without_setup().items():
+    for key, (place, now) in (changes := heap.without_setup()).items():
         if type(place) is not Uses:
             owner = place.namespace if type(place) is Global else owner_of(place)
             target, before = template.reference(owner), heap.places[key][1]
             for part, run in _stores(place, target, before, now, template, key not in unguarded):
                 is_whole = part in (None, "") or type(place) is Global
                 suffix = "" if is_whole else f"[{part!r}]" if isinstance(place, dict) else f".{part}"
-                stores.append(Store(name_of(place) + suffix, target, part, run, id(owner)))
+                stores.append(Store(name_of(place) + suffix, target, part, run, id(owner), type(run) is _Replacement))
+    for proxy in heap.seen.values():
+        if type(proxy) is tracing.TrackedDict and id(table := proxy.__wrapped__) in changes:
+            accept = partial(lambda find, filling: tracing.accept_changes(find(filling)), template.reference(proxy))
+            stores.append(Store(name_of(table), template.reference(table), None, accept, id(table)))
     return stores
 
 
@@ -81,8 +91,37 @@ def _stores(
         added, extend = template.items(now[len(before) :], template.of), base_of(type(place)).extend
         yield None, lambda filling: extend(target(filling), added(filling))
     else:
-        contents = template.contents(now, template.of)
-        yield None, lambda filling: write(target(filling), contents(filling))
+        yield None, _Replacement(target, template.contents(now, template.of))
+
+
+@dataclass
+class _Replacement:
+    """Keeps what another thread has appended to a list, or stored in a dict, while the graph ran."""
+
+    target: Fill
+    contents: Fill
+
+    def __call__(self, filling: Filling) -> None:
+        container, wanted = self.target(filling), self.contents(filling)
+        _, before = (filling.earlier or {}).get(id(container), (None, None))
+        if before is None or type(container) not in CONTAINERS:
+            return write(container, wanted)
+        now = read(container)
+        if isinstance(container, (list, deque)) and same_contents(now[: len(before)], before):
+            return _replace_front(container, len(before), wanted)
+        if type(now) is not dict and not same_contents(now, before):
+            cause = f"another thread has changed a {type(container).__name__} that this call changes too"
+            raise SHARED_OBJECT(cause, remedy="hand data from one thread to another through a `queue.Queue`.")
+        return write(container, Change(container, before, now).applied_to(wanted) if type(now) is dict else wanted)
+
+
+def _replace_front(items: list[object] | deque[object], count: int, new: list[object]) -> None:
+    if isinstance(items, list):
+        items[:count] = new
+    else:
+        for _ in range(count):
+            items.popleft()
+        items.extendleft(reversed(new))
 
 
 def _goes_by_field(place: object, before: Fields, now: Fields) -> bool:

@@ -7,6 +7,7 @@ import functools
 import io
 import queue
 import random
+import threading
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -109,7 +110,9 @@ def reads_own_contents(kind: type) -> bool:
 
 def attributes_of(instance: object) -> dict[str, Any]:
     """Its `__dict__`, past any `__getattribute__`."""
-    found: dict[str, Any] = object.__getattribute__(instance, "__dict__") if type(instance).__dictoffset__ else {}
+    if issubclass(kind := type(instance), (threading.local, wrapt.ObjectProxy)):
+        return getattr(instance, "__dict__", {})
+    found: dict[str, Any] = object.__getattribute__(instance, "__dict__") if kind.__dictoffset__ else {}
     return found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import collections
 import copy
+import ctypes
 import functools
 import threading
 import weakref
@@ -78,9 +79,13 @@ def _restore_buffer(buffer: bytearray | array.array[int], state: bytes) -> None:
         buffer[:] = array.array(buffer.typecode, state)
 
 
+def _restore_memory(data: ctypes._CData, state: bytes) -> None:
+    ctypes.memmove(ctypes.addressof(data), state, len(state))
+
+
 def _read_array(values: np.ndarray) -> Contents:
     """A large array has only a checksum, which shows a change but cannot undo it."""
-    if not values.flags.writeable:
+    if not values.flags.writeable and not (isinstance(values.base, np.ndarray) and values.base.flags.writeable):
         return Hidden(None)
     if values.nbytes <= _COPIED_BYTES or values.dtype.hasobject:
         return Hidden(values.tobytes())
@@ -88,8 +93,12 @@ def _read_array(values: np.ndarray) -> Contents:
 
 
 def _write_array(values: np.ndarray, contents: Hidden) -> None:
-    if isinstance(contents.state, bytes) and not values.dtype.hasobject:
+    if isinstance(contents.state, bytes) and values.flags.writeable and not values.dtype.hasobject:
         values[...] = np.frombuffer(contents.state, values.dtype).reshape(values.shape)
+
+
+def holds_objects(values: object) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.hasobject
 
 
 def _objects_in(values: np.ndarray) -> Iterable[object]:
@@ -107,6 +116,7 @@ for _base in (collections.OrderedDict, dict, list, collections.deque):
     register(functools.partial(collection_type, _base), _base)
 register(_hidden(frozenset, _restore_set), set)
 register(_hidden(bytes, _restore_buffer), bytearray, array.array)
+register(_hidden(bytes, _restore_memory), ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
 register(
     _hidden(threading.Event.is_set, lambda event, is_set: event.set() if is_set else event.clear()), threading.Event
 )

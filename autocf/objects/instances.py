@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import gc
+import pickle
 import types
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,13 +18,14 @@ from autocf.objects.classes import (
     functions_in,
     is_closed,
     is_consumable,
+    is_framework,
     is_model,
     is_own,
     is_plain_class,
     own_bases,
     package_of,
 )
-from autocf.objects.protocol import LEAF, Fields, Links, ObjectType, Storage, no_links, per_class, register
+from autocf.objects.protocol import LEAF, Fields, Links, ObjectType, Storage, no_links, per_class, register, storage_of
 from autocf.tf_private import keras_calls
 
 # The last is where an `enum.Flag` caches its combinations.
@@ -118,6 +122,32 @@ def has_private_state(kind: type) -> bool:
     return any(
         is_closed(base) and not is_own(base) and package_of(base) not in ("abc", "typing") for base in kind.__mro__
     )
+
+
+@per_class
+def is_hidden_data(kind: type) -> bool:
+    """Whether it is mutable data that only its library can read, such as a `DataFrame` or a protocol buffer."""
+    is_unhashable = kind.__hash__ is None and not is_own(kind)
+    return is_unhashable and (not is_framework(kind) or hasattr(kind, "SerializeToString"))
+
+
+def fingerprint(value: object) -> int | None:
+    """A checksum of hidden data, and None for any other value."""
+    if not is_hidden_data(type(value)):
+        return None
+    buffers: list[pickle.PickleBuffer] = []
+    try:
+        checksum = zlib.crc32(pickle.dumps(value, 5, buffer_callback=buffers.append))
+    except (pickle.PicklingError, TypeError, AttributeError, NotImplementedError):
+        return None
+    return functools.reduce(lambda so_far, buffer: zlib.crc32(buffer.raw(), so_far), buffers, checksum)
+
+
+@per_class
+def is_only_attributes(kind: type) -> bool:
+    """Whether a library's class is written in Python, so that an object is no more than its `__dict__`."""
+    is_python = not any("__new__" in vars(base) or vars(base).get("__slots__") for base in kind.__mro__[:-1])
+    return is_python and not hasattr(kind, "__del__") and bool((found := storage_of(kind)) and found.read is read_named)
 
 
 def _instance(kind: type) -> ObjectType:

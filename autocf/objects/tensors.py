@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import tensorflow as tf
 
-from autocf.objects.protocol import LEAF, NO_KEY, Contents, Fields, Maker, ObjectType, Storage, register, write
+from autocf.objects.protocol import LEAF, NO_KEY, Contents, Fields, Items, Maker, ObjectType, Storage, register, write
 from autocf.tf_private import CompositeTensor, GraphFunction, tracing
 
 
@@ -34,17 +36,30 @@ def _write_array(array: tf.TensorArray, contents: Fields) -> None:
     tracing.set_flow(array, contents["flow"])
 
 
+def _wrapped(proxy: Any) -> list[object]:
+    return [proxy.__wrapped__]
+
+
+def _proxy_maker(proxy: Any) -> Maker:
+    return Maker("tracked", type(proxy), _wrapped, lambda parts: type(proxy)(*parts))
+
+
+def _write_tracked_list(items: object, contents: Items) -> None:
+    write(tracing.tracked_items(items), contents)
+    tracing.accept_changes(items)
+
+
 register(LEAF, tf.Tensor, tf.Variable, tf.DType, tf.Operation, tf.Graph)
 register(ObjectType(maker=_composite_maker), CompositeTensor)
 register(ObjectType(storage=Storage(_read_array, _write_array, tracing.copy_array)), tf.TensorArray)
 register(ObjectType(lambda staged: [staged.python_function]), GraphFunction)
 # What a `tf.Module` makes of a dict or a tuple that is set on it.
-register(ObjectType(lambda wrapper: [wrapper.__wrapped__]), *tracing.TRACKING_PROXIES)
+register(ObjectType(_wrapped, maker=_proxy_maker), *tracing.TRACKING_PROXIES)
 
 
 _TRACKED_LIST = Storage(
     lambda items: tuple(tracing.tracked_items(items)),
-    lambda items, contents: write(tracing.tracked_items(items), contents),
+    _write_tracked_list,
     lambda model: tracing.TrackedList([]),
     NO_KEY,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -27,6 +28,7 @@ def overload(original: object, splits: bool = True) -> Callable[[_Function], _Fu
     """With `splits`, the overload never sees a union among its positional arguments."""
 
     def register(function: _Function) -> _Function:
+        assert id(original) not in OVERLOADS, f"{original} has two overloads"
         OVERLOADS[id(original)] = staged = splitting(function) if splits else function
         return staged
 
@@ -37,9 +39,12 @@ def overload_with_prelude(module: object, plain: object, names: str) -> None:
     """Overloads each named function of the module with its namesake in `plain`, a module of the prelude."""
     for name in names.split():
         function = getattr(plain, f"{name}_" if module is builtins else name)
-        OVERLOADS[id(getattr(module, name))] = lambda *args, _plain=function, **kwargs: converted(_plain)(
-            *args, **kwargs
-        )
+        overload(getattr(module, name), splits=False)(in_prelude(function))
+
+
+def in_prelude(function: Callable[..., object]) -> Callable[..., Any]:
+    """Converts it when it is called, since a conversion lasts for one trace."""
+    return functools.wraps(function)(lambda *args, **kwargs: converted(function)(*args, **kwargs))
 
 
 def with_known_options(name: str, function: Callable[..., object]) -> Callable[..., object]:

@@ -76,6 +76,11 @@ def _with_source(function: FunctionType) -> FunctionType:
     return next(filter(None, (find(function) for find in STAND_INS)), function)
 
 
+def own_code(function: FunctionType) -> CodeType:
+    """What it has outside a trace."""
+    return _swapped.get(function, (function.__code__, 0))[0]
+
+
 def converted(function: _Function) -> _Function:
     convert_function(cast(FunctionType, function))
     return function

@@ -33,6 +33,8 @@ NESTED_VIEWS = "nested views"
 REROLLED = "rerolled"
 # With a location, stands for a loop that changes the list that it walks.
 WALKED_BY_INDEX = "walked by index"
+# Stands for the blocks of arrays that `ravel` and `reshape` copy at most sizes, and whose arrays then change.
+FLATTENED_COPIES = "flattened copies"
 # Stands for all the loops over long ranges.
 ALL_REROLLED = REROLLED, None
 _allocation_sites: TraceLocal[dict[int, tuple[object, Location | None]]] = TraceLocal(dict, is_inherited=True)

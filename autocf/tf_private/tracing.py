@@ -17,6 +17,7 @@ from tensorflow.python.ops import (
     control_flow_util_v2,
     handle_data_util,
     list_ops,
+    op_selector,
     resource_variable_ops,
     tensor_array_ops,
     while_v2,
@@ -27,6 +28,7 @@ from autocf.tf_private import emitting, keras_calls
 
 ControlDependencies = auto_control_deps.AutomaticControlDependencies
 InaccessibleTensorError = errors_impl.InaccessibleTensorError
+UnliftableError = op_selector.UnliftableError
 SymbolicTensor = tf.__internal__.SymbolicTensor
 # What `assign` gives: the same variable, but tied to the operation that wrote it.
 Assigned = resource_variable_ops._UnreadVariable
@@ -36,8 +38,10 @@ unrecorded = record.stop_recording
 AutoTrackable = tf.__internal__.tracking.AutoTrackable
 # They raise on a symbolic tensor, and give a value on an eager one.
 REFUSING_METHODS = {getattr(tf.Tensor, f"__{name}__").__code__ for name in ("array", "len", "iter", "bool")}
+REFUSING_METHODS.add(resource_variable_ops.BaseResourceVariable.numpy.__code__)
 TrackedList = data_structures.ListWrapper
-TRACKING_PROXIES = data_structures._DictWrapper, data_structures._TupleWrapper
+TrackedDict = data_structures._DictWrapper
+TRACKING_PROXIES = TrackedDict, data_structures._TupleWrapper
 
 _GRAPHS = {
     "branch": control_flow_util_v2.CondBranchFuncGraph,
@@ -296,6 +300,15 @@ def tracked_items(items: Any) -> list[object]:
     """The list that holds its items. Its own base, `list`, stays empty."""
     stored: list[object] = items._storage
     return stored
+
+
+def accept_changes(tracked: Any) -> None:
+    """A tracked list or dict compares its contents with a copy, and refuses to be saved if they differ."""
+    if isinstance(tracked, TrackedList):
+        tracked._last_wrapped_list_snapshot = tracked._storage
+    else:
+        tracked._self_last_wrapped_dict_snapshot = tracked.__wrapped__
+    tracked._attribute_sentinel.invalidate_all()
 
 
 def regions_of(op: tf.Operation) -> list[tf.Graph]:

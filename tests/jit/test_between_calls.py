@@ -713,3 +713,18 @@ def test_writes_that_a_failed_run_cannot_give_are_refused(function):
     with pytest.raises(autocf.AutocfError, match=r"test_between_calls.py:\d+: .*lost-writes") as caught:
         autocf.function(function)(types.SimpleNamespace(count=0), T([9.0, 1.0]))
     assert isinstance(caught.value.__context__, tf.errors.InvalidArgumentError)
+
+
+@pytest.mark.parametrize("kind", [list, collections.deque])
+def test_what_another_thread_appends_during_a_run_stays(kind):
+    def take(x):
+        tf.numpy_function(lambda: pool.submit(waiting.append, 9).result() or 0, [], tf.int64)
+        del waiting[0]
+        return x
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        waiting, staged = kind([1, 2]), autocf.function(take)
+        for _ in range(4):
+            staged(T(0))
+    assert list(waiting) == [9, 9]

@@ -23,22 +23,30 @@ def ranked_files(checkout, match):
     return sorted(texts, key=lambda path: (-texts[path].count(b"tf.function") / (len(texts[path]) + 1), path))
 
 
-def outcomes(checkout, targets, options, seconds):
-    """For each test that finished in time, None if it passed, and else the last line of its failure."""
-    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as log:
+def outcomes(checkout, file, seconds, switched=()):
+    """For each test that finished in time, None if it passed, and else the last line of its failure.
+
+    With `switched`, it runs just these tests, under autocf.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        log, wanted = Path(folder, "log"), Path(folder, "wanted")
+        log.touch()
+        wanted.write_text("\n".join(switched), encoding="utf-8")
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(
                 [str(checkout), str(ROOT / "tests/outside"), os.environ.get("PYTHONPATH", "")]
             ),
-            "OUTCOME_LOG": log.name,
+            "OUTCOME_LOG": str(log),
+            "WANTED_TESTS": str(wanted) if switched else "",
         }
-        command = [sys.executable, "-m", "pytest", "-p", "outcome_log", "-p", "autocf.pytest_plugin", *options]
-        command += ["-p", "no:cacheprovider", "--import-mode=importlib", "--rootdir=.", *map(str, targets)]
+        command = [sys.executable, "-m", "pytest", "-p", "outcome_log", "-p", "autocf.pytest_plugin"]
+        command += ["-p", "no:cacheprovider", "--import-mode=importlib", "--rootdir=.", str(file)]
+        command += ["--autocf"] if switched else []
         try:
             subprocess.run(command, cwd=checkout, env=environment, capture_output=True, timeout=seconds)
         except subprocess.TimeoutExpired:
             pass
-        rows = (line.rstrip("\n").partition("\t") for line in log)
+        rows = (line.partition("\t") for line in log.read_text(encoding="utf-8").splitlines())
         # A failure, even of one subtest, outweighs a pass.
         return {test: failure or None for test, _, failure in sorted(rows)}
 
@@ -56,9 +64,9 @@ def main():
     for file in ranked_files(options.checkout, options.match):
         if time.monotonic() > deadline:
             break
-        before = outcomes(options.checkout, [file], [], options.seconds)
+        before = outcomes(options.checkout, file, options.seconds)
         passed = [test for test, failure in before.items() if failure is None]
-        after = outcomes(options.checkout, passed, ["--autocf"], 3 * options.seconds) if passed else {}
+        after = outcomes(options.checkout, file, 3 * options.seconds, passed) if passed else {}
         failures = {test: failure for test in passed if (failure := after.get(test, "it did not finish"))}
         print(f"{file.relative_to(options.checkout)}: {len(passed) - len(failures)} of {len(passed)}", flush=True)
         if not passed:

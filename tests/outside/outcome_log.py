@@ -1,6 +1,7 @@
 """A pytest plugin that logs each outcome as it comes, so that a run which is cut short still counts."""
 
 import os
+from pathlib import Path
 
 
 def pytest_configure():
@@ -8,6 +9,13 @@ def pytest_configure():
     from absl import flags
 
     flags.FLAGS.mark_as_parsed()
+
+
+def pytest_collection_modifyitems(items):
+    """The command line cannot name a test whose name has a comma or a bracket."""
+    if wanted := os.environ.get("WANTED_TESTS"):
+        names = set(Path(wanted).read_text(encoding="utf-8").splitlines())
+        items[:] = [item for item in items if item.nodeid in names]
 
 
 def pytest_collectreport(report):

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import autocf
-from tests.support import STAGERS
+from tests.support import STAGERS, as_eager
 
 INTEGERS = [0, 1, -1, 2, 3, -7, 25, 35, 64, 1000, 2**31 - 1, -(2**31), 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, 1.0, -1.0, 0.1, 0.15, 0.5, 2.5, -7.5, 2.665, 150.0, 1e-200, 1e200, 2.0**53, 2.0**63]
@@ -92,3 +92,8 @@ def test_a_run_is_refused_where_a_number_beside_a_tensor_would_compute_otherwise
     assert staged(positive := tf.constant(type(number)(4))) == compute(positive)
     with pytest.raises(autocf.AutocfError, match="Python numbers"):
         staged(-positive)
+
+
+@as_eager(6, -4, 0)
+def test_gcd_and_lcm_of_any_number_of_integers(n):
+    return math.gcd(int(n), 4, 6), math.lcm(int(n), 4, 6), math.gcd(int(n)), math.lcm(int(n))

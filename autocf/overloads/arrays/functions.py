@@ -1,10 +1,9 @@
-"""NumPy's functions that make, reshape, join and multiply arrays."""
+"""NumPy's functions that make, join and multiply arrays."""
 
 from __future__ import annotations
 
 import copy
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
-from autocf.overloads.arrays.indexing import frozen_copy, is_contiguous, is_window
 from autocf.overloads.arrays.operands import as_dtype, example, result_dtype, sizes, tensor_for
 from autocf.overloads.arrays.ufuncs import apply_ufunc, require_broadcast
+from autocf.overloads.arrays.views import as_array, diagonal, reshape, reshaped, squeeze, transpose, view_of_array
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import list_of
@@ -25,7 +24,7 @@ from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import as_index
 from autocf.staging.control.truth import truth
 from autocf.staging.trace import refusal
-from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, numpy_value
+from autocf.staging.values.arrays import NumpyValue, numpy_value
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import is_staged, loaded
@@ -33,13 +32,6 @@ from autocf.staging.values.weak import is_number, weak_bool
 
 Function = Callable[..., Any]
 _SCALAR_TYPES = (np.bool_, np.int8, np.uint8, np.int16, np.int32, np.int64, np.float32, np.float64)
-
-
-def _as_array(a: object, dtype: object = None) -> Any:
-    """The array itself, where NumPy makes no copy."""
-    if isinstance(a, (Array, ArrayView)) and (dtype is None or as_dtype(dtype) == a.tensor.dtype):
-        return a
-    return numpy_value(tensor_for(a, dtype))
 
 
 def _full(shape: object, fill_value: object, dtype: object = None) -> object:
@@ -72,55 +64,15 @@ def _linspace(start: object, stop: object, num: object = 50) -> object:
     return numpy_value(tf.linspace(tensor_for(start, dtype), tensor_for(stop, dtype), as_index(as_integer(num))))
 
 
-def _view(a: object, operation: Callable[..., tf.Tensor], argument: object) -> Any:
-    base = _as_array(a)
-    if not isinstance(base, (Array, ArrayView)) or (result := operation(base.tensor, argument)).shape.rank == 0:
-        return numpy_value(
-            operation(tensor_for(base), argument) if not isinstance(base, (Array, ArrayView)) else result
-        )
-    return ArrayView(base, operation, argument)
-
-
-def _reshape(a: object, shape: object, *more: object) -> object:
-    given = tuple(map(as_integer, (shape, *more) if more or not isinstance(shape, SEQUENCES) else shape))
-    size = _as_array(a).size if isinstance(_as_array(a), NumpyValue) else 1
-    rest = math.prod(each for each in given if not isinstance(each, int) or each != -1)
-    has_free = any(isinstance(each, int) and each == -1 for each in given)
-    raise_if(truth(size % rest != 0 if has_free else size != rest), lambda: ValueError("cannot reshape the array"))
-    return _reshaped(a, tuple(tensor_for(each, tf.int32) if is_staged(each) else each for each in given))
-
-
-def _reshaped(a: object, shape: tuple[object, ...], needs_order: bool = False) -> object:
-    """A view, unless the items lie apart where axes merge. `ravel` also `needs_order` along a single axis."""
-    view = _view(a, tf.reshape, shape)
-    if type(a) is not ArrayView or type(view) is not ArrayView or is_contiguous(a):
-        return view
-    axes, new_axes = (sum(size != 1 for size in each.tensor.shape) for each in (a, view))
-    if not needs_order and (axes < 2 or a.tensor.shape == view.tensor.shape):
-        return view
-    is_copy = needs_order or (is_window(a) and new_axes < 2)
-    return Array(view.tensor) if is_copy else frozen_copy(view)
-
-
-def _transpose(a: object, axes: Any = None, *more: int) -> object:
-    return _view(a, tf.transpose, (axes, *more) if more else axes and tuple(axes))
-
-
-def _squeeze(a: object, axis: int | None = None) -> object:
-    if axis is None and not tensor_for(a).shape.is_fully_defined():
-        raise refusal(NEEDS_VALUE, "`np.squeeze` needs to know which sizes are one", remedy="pass the `axis`.")
-    return _view(a, tf.squeeze, axis)
-
-
 def _einsum(subscripts: str, *operands: object) -> object:
-    dtype = result_dtype(lambda *given: np.einsum(subscripts, *given), *map(_as_array, operands))
+    dtype = result_dtype(lambda *given: np.einsum(subscripts, *given), *map(as_array, operands))
     if len(operands) == 1:
         raise refusal(NEEDS_VALUE, "`np.einsum` of one array may be a view", remedy="use `sum`, `trace` or `.T`.")
     return numpy_value(tf.einsum(subscripts, *(tensor_for(each, dtype) for each in operands)))
 
 
 def _tensordot(a: object, b: object, axes: object = 2) -> object:
-    dtype = result_dtype(np.multiply, _as_array(a), _as_array(b))
+    dtype = result_dtype(np.multiply, as_array(a), as_array(b))
     return numpy_value(tf.tensordot(tensor_for(a, dtype), tensor_for(b, dtype), axes))
 
 
@@ -164,7 +116,7 @@ def _where(condition: object, *choices: object) -> Any:
 
 
 def _clip(a: object, a_min: object = None, a_max: object = None) -> object:
-    raised = _as_array(a) if a_min is None else apply_ufunc(np.maximum, _as_array(a), a_min)
+    raised = as_array(a) if a_min is None else apply_ufunc(np.maximum, as_array(a), a_min)
     return copy.copy(raised) if a_max is None else apply_ufunc(np.minimum, raised, a_max)
 
 
@@ -179,11 +131,11 @@ def _dot(a: object, b: object) -> object:
     ranks = [tensor_for(each).shape.rank for each in (a, b)]
     if max(ranks) > 2:
         raise refusal(NEEDS_VALUE, "`np.dot` is staged for vectors and matrices", remedy="use `@`, or `tf.tensordot`.")
-    return apply_ufunc(np.matmul if min(ranks) else np.multiply, _as_array(a), _as_array(b))
+    return apply_ufunc(np.matmul if min(ranks) else np.multiply, as_array(a), as_array(b))
 
 
 def _isclose(a: object, b: object, rtol: float = 1e-5, atol: float = 1e-8) -> object:
-    a, b = (each if is_number(each) else _as_array(each) for each in (a, b))
+    a, b = (each if is_number(each) else as_array(each) for each in (a, b))
     dtype = result_dtype(lambda x, y: np.multiply(x, y) * 1.0, a, b)
     x, y = tensor_for(a, dtype), tensor_for(b, dtype)
     require_broadcast(x, y)
@@ -201,7 +153,7 @@ def _array_equal(a1: object, a2: object) -> object:
 
 
 def _flip(m: object, axis: int | None = None) -> object:
-    array = _as_array(m)
+    array = as_array(m)
     is_flipped = (axis is None or each == axis % array.ndim for each in range(array.ndim))
     return array[tuple(slice(None, None, -1 if flips else None) for flips in is_flipped)]
 
@@ -218,15 +170,9 @@ def _isin(element: object, test_elements: object) -> object:
     return numpy_value(tf.reduce_any(tf.equal(tensor_for(element, dtype)[..., None], wanted), -1))
 
 
-def _diagonal(tensor: tf.Tensor, _: None) -> tf.Tensor:
-    if tensor.shape.rank != 2:
-        raise refusal(NEEDS_VALUE, "`np.diagonal` is staged for matrices", remedy="use `tf.linalg.diag_part`.")
-    return tf.linalg.diag_part(tensor)
-
-
 def _diag(v: object) -> Any:
     tensor = tensor_for(v)
-    return numpy_value(tf.linalg.diag(tensor)) if tensor.shape.rank == 1 else _view(v, _diagonal, None)
+    return numpy_value(tf.linalg.diag(tensor)) if tensor.shape.rank == 1 else view_of_array(v, diagonal, None)
 
 
 def _as_column(a: Any) -> object:
@@ -288,7 +234,7 @@ def _quantile(a: object, q: object) -> object:
 FUNCTIONS: dict[Function, Function] = {
     np.array: lambda object, dtype=None: numpy_value(tensor_for(object, dtype)),
     np.copy: lambda a: numpy_value(tensor_for(a)),
-    np.asarray: _as_array,
+    np.asarray: as_array,
     np.full: _full,
     np.full_like: _full_like,
     np.zeros: lambda shape, dtype=float: _full(shape, 0, dtype),
@@ -298,11 +244,11 @@ FUNCTIONS: dict[Function, Function] = {
     np.identity: lambda n, dtype=float: numpy_value(tf.eye(sizes(n)[0], dtype=as_dtype(dtype))),
     np.arange: _arange,
     np.linspace: _linspace,
-    np.reshape: _reshape,
-    np.ravel: lambda a: _reshaped(a, (-1,), needs_order=True),
-    np.transpose: _transpose,
-    np.expand_dims: lambda a, axis: _view(a, tf.expand_dims, axis),
-    np.squeeze: _squeeze,
+    np.reshape: reshape,
+    np.ravel: lambda a: reshaped(a, (-1,), needs_order=True),
+    np.transpose: transpose,
+    np.expand_dims: lambda a, axis: view_of_array(a, tf.expand_dims, axis),
+    np.squeeze: squeeze,
     np.flip: _flip,
     np.roll: _roll,
     np.concatenate: lambda arrays, axis=0: _concatenate(arrays, axis),
@@ -321,23 +267,23 @@ FUNCTIONS: dict[Function, Function] = {
             tf.unstack(tf.unravel_index(tensor_for(indices, tf.int64), tf.cast(sizes(shape), tf.int64)), len(shape)),
         )
     ),
-    np.column_stack: lambda tup: _concatenate([_as_column(_as_array(each)) for each in tup], 1),
+    np.column_stack: lambda tup: _concatenate([_as_column(as_array(each)) for each in tup], 1),
     np.tile: _tile,
     np.pad: _pad,
     np.triu: lambda m, k=0: _triangle(m, k, tf.greater_equal),
     np.tril: lambda m, k=0: _triangle(m, k, tf.less_equal),
-    np.ptp: lambda a, axis=None: _as_array(a).max(axis) - _as_array(a).min(axis),
+    np.ptp: lambda a, axis=None: as_array(a).max(axis) - as_array(a).min(axis),
     np.convolve: _convolve,
     np.quantile: _quantile,
-    np.percentile: lambda a, q: _quantile(a, (q if is_number(q) else _as_array(q)) / 100),
+    np.percentile: lambda a, q: _quantile(a, (q if is_number(q) else as_array(q)) / 100),
     np.clip: _clip,
     np.round: _round,
     np.dot: _dot,
     np.einsum: _einsum,
     np.tensordot: _tensordot,
-    np.outer: lambda a, b: _view(a, tf.reshape, (-1, 1)) * _view(b, tf.reshape, (1, -1)),
+    np.outer: lambda a, b: view_of_array(a, tf.reshape, (-1, 1)) * view_of_array(b, tf.reshape, (1, -1)),
     np.diag: _diag,
-    np.diagonal: lambda a: _view(a, _diagonal, None),
+    np.diagonal: lambda a: view_of_array(a, diagonal, None),
     np.trace: lambda a: _diag(a).sum(),
     np.isclose: _isclose,
     np.allclose: lambda a, b, rtol=1e-5, atol=1e-8: weak_bool(tf.reduce_all(tensor_for(_isclose(a, b, rtol, atol)))),

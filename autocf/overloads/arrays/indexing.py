@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable
 from typing import Any, cast
@@ -11,7 +12,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.protocol import walk
-from autocf.overloads.arrays.operands import tensor_for
+from autocf.overloads.arrays.operands import laid_out, tensor_for
 from autocf.overloads.structures.arenas import whole
 from autocf.overloads.syntax import lists, tensor_items
 from autocf.overloads.syntax.classes import class_of
@@ -24,7 +25,15 @@ from autocf.staging.control.splitting import split, splitting
 from autocf.staging.heap.frozen import freeze
 from autocf.staging.speculation import NESTED_VIEWS, is_generalized
 from autocf.staging.trace import active, refusal
-from autocf.staging.values.arrays import Array, ArrayView, NumpyValue, Scalar, numpy_value, refuse_change
+from autocf.staging.values.arrays import (
+    Array,
+    ArrayView,
+    NumpyValue,
+    Scalar,
+    has_row_major_axes,
+    numpy_value,
+    refuse_change,
+)
 from autocf.staging.values.staged import install, is_reference, is_staged, loaded
 from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of
 from autocf.staging.values.weak import is_number
@@ -72,7 +81,7 @@ def _checked(array: NumpyValue, index: object) -> Key:
     return tuple(checked)
 
 
-def _basic(tensor: tf.Tensor, key: Key) -> tf.Tensor:
+def basic_item(tensor: tf.Tensor, key: Key) -> tf.Tensor:
     if key and all(map(is_number, key)):
         return tf.gather_nd(tensor, tf.stack(list(map(as_index, key))), name=ACCOUNTED)
     with tf.name_scope(ACCOUNTED):
@@ -84,9 +93,9 @@ def _basic(tensor: tf.Tensor, key: Key) -> tf.Tensor:
 def _picked(tensor: tf.Tensor, key: Key) -> tf.Tensor:
     """The axes that the arrays index become one block, which stands first if they are not side by side."""
     if not any(isinstance(part, tf.Tensor) for part in key):
-        return _basic(tensor, key)
+        return basic_item(tensor, key)
     axes = [axis for axis, part in enumerate(key) if part is not None and type(part) is not slice]
-    tensor = _basic(tensor, tuple(slice(None) if axis in axes else part for axis, part in enumerate(key)))
+    tensor = basic_item(tensor, tuple(slice(None) if axis in axes else part for axis, part in enumerate(key)))
     positions = [tf.convert_to_tensor(as_index(key[axis])) for axis in axes]
     zeros = tf.zeros_like(sum(positions[1:], positions[0]))
     others = [axis for axis in range(len(key)) if axis not in axes]
@@ -98,43 +107,23 @@ def _picked(tensor: tf.Tensor, key: Key) -> tf.Tensor:
     )
 
 
+def frozen_copy(view: ArrayView) -> Array:
+    """A copy that stands in for the view, so neither it nor what it shows may change."""
+    for each in walk([made := Array(view.tensor, has_row_major_axes(view)), view]):
+        if type(each) is Array or is_reference(each):
+            freeze(each.autocf_arena.rows if is_reference(each) else each)
+    return made
+
+
 def _item(array: NumpyValue, key: Key) -> object:
     if type(array) is Scalar or all(map(is_number, key)) or any(isinstance(part, tf.Tensor) for part in key):
-        return numpy_value(_picked(array.tensor, key))
-    view = ArrayView(array, _basic, key)  # type: ignore[arg-type]
+        picked = numpy_value(_picked(array.tensor, key))
+        # NumPy makes the axes that arrays index the slowest ones, wherever they stand.
+        return laid_out(picked, [array], bool(key) and type(key[0]) is slice)
+    view = ArrayView(array, basic_item, key)  # type: ignore[arg-type]
     if not is_generalized(NESTED_VIEWS) or view.ndim < array.ndim:
         return view
     return frozen_copy(view)
-
-
-def frozen_copy(view: ArrayView) -> Array:
-    """A copy that stands in for the view, so neither it nor what it shows may change."""
-    for each in walk([copy := Array(view.tensor), view]):
-        if type(each) is Array or is_reference(each):
-            freeze(each.autocf_arena.rows if is_reference(each) else each)
-    return copy
-
-
-def is_contiguous(array: object) -> bool:
-    """Whether its items lie in order and side by side, whatever its sizes are."""
-    if type(array) is not ArrayView:
-        return True
-    if array.operation is _basic:
-        slices = list(itertools.dropwhile(is_number, (part for part in array.argument if part is not None)))
-        is_whole = all(type(part) is slice and _is_row_or_all(part) for part in slices[1:])
-        return is_whole and not any(map(_has_step, slices)) and is_contiguous(array.base)
-    keeps_order = array.operation in (tf.reshape, tf.expand_dims, tf.squeeze, whole)
-    return (keeps_order or (array.operation is tf.transpose and array.ndim < 2)) and is_contiguous(array.base)
-
-
-def is_window(array: ArrayView) -> bool:
-    """Whether it is a block of a matrix, or a transposed one. NumPy can flatten neither without a copy."""
-    is_block = array.operation is _basic and not any(map(_has_step, array.argument))
-    return (is_block or array.operation is tf.transpose) and array.ndim == 2 and is_contiguous(array.base)
-
-
-def _has_step(part: object) -> bool:
-    return type(part) is slice and part.step is not None
 
 
 def _with_parts(index: object, use: Callable[[object], object], roots: list[object]) -> object:
@@ -156,7 +145,7 @@ def _getitem(array: NumpyValue, index: object) -> object:
     item = _with_parts(index, lambda known: _item(array, _checked(array, known)), [array])
     # An array of no dimensions picks as an int does, but gives a copy.
     is_copy = any(isinstance(part, np.ndarray) for part in (index if type(index) is tuple else (index,)))
-    return Array(item.tensor) if is_copy and type(item) is ArrayView else item
+    return copy.copy(item) if is_copy and type(item) is ArrayView else item
 
 
 def assign(array: Any, index: object, value: object) -> None:
@@ -169,12 +158,12 @@ def assign(array: Any, index: object, value: object) -> None:
 
 
 def _store(array: Array | ArrayView, key: Key, value: tf.Tensor) -> None:
-    if isinstance(array, ArrayView) and array.operation is _basic and all(map(_is_row_or_all, array.argument)):
+    if isinstance(array, ArrayView) and array.operation is basic_item and all(map(is_row_or_all, array.argument)):
         if not any(part is None or isinstance(part, tf.Tensor) for part in key):
             rest = iter(key)
             return _store(array.base, tuple(next(rest) if type(x) is slice else x for x in array.argument), value)
     tensor, count = array.tensor, sum(1 for _ in itertools.takewhile(is_number, key))
-    if all(_is_row_or_all(part) and type(part) is slice for part in key[count:]):
+    if all(is_row_or_all(part) and type(part) is slice for part in key[count:]):
         value = _filling(value, tensor.shape[count:], tf.shape(tensor)[count:])
         place = tf.stack(list(map(as_index, key[:count])))[None] if count else None
         return _replace(
@@ -183,7 +172,7 @@ def _store(array: Array | ArrayView, key: Key, value: tf.Tensor) -> None:
     return _replace(array, _scattered(tensor, lambda numbers: _picked(numbers, key), value))
 
 
-def _is_row_or_all(part: object) -> bool:
+def is_row_or_all(part: object) -> bool:
     return is_number(part) or (isinstance(part, slice) and part.start is part.stop is part.step is None)
 
 

@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autocf.lowering.regions import is_symbolic
 from autocf.overloads import prelude
 from autocf.overloads.arrays.functions import FUNCTIONS, Function
 from autocf.overloads.arrays.indexing import assign
 from autocf.overloads.arrays.linalg import LINALG
-from autocf.overloads.arrays.operands import tensor_for
+from autocf.overloads.arrays.operands import laid_out, tensor_for
 from autocf.overloads.arrays.reductions import REDUCTIONS
 from autocf.overloads.arrays.ufuncs import apply_ufunc, is_for_staging
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.structures.arenas import as_item
 from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.names import attr
-from autocf.overloads.table import FINDERS, overload, with_known_options
+from autocf.overloads.table import FINDERS, in_prelude, overload, with_known_options
 from autocf.staging.checks import ACCOUNTED
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Rows
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
-from autocf.staging.conversion import converted
 from autocf.staging.values.arrays import NumpyValue, Scalar, numpy_value, staged_array
+from autocf.staging.values.shape import is_live, live_shape, sizes_of
 from autocf.staging.values.staged import install
 from autocf.staging.values.string import String
 from autocf.staging.values.weak import Weak, weaken
@@ -43,15 +44,15 @@ gradient trapezoid interp polyval inner vdot cross correlate average cov corrcoe
 union1d intersect1d setdiff1d nan_to_num nansum nanmean nanmax nanmin"""
 
 
-def _from_prelude(name: str) -> Callable[..., object]:
-    plain = getattr(prelude.numpy, name)
-    return functools.wraps(plain)(lambda *args, **kwargs: converted(plain)(*args, **kwargs))
-
-
 _STAGED: dict[Callable[..., object], Function] = (
-    FUNCTIONS | REDUCTIONS | LINALG | {getattr(np, name): _from_prelude(name) for name in _IN_PRELUDE.split()}
+    FUNCTIONS
+    | REDUCTIONS
+    | LINALG
+    | {getattr(np, name): in_prelude(getattr(prelude.numpy, name)) for name in _IN_PRELUDE.split()}
 )
-_STAGED[np.linalg.matrix_power] = _from_prelude("matrix_power")
+_STAGED[np.linalg.matrix_power] = in_prelude(prelude.numpy.matrix_power)
+# These may lay their result out by columns, though their operands are laid out by rows.
+_REORDERING = {"argwhere", "einsum", "delete", "take_along_axis", "apply_along_axis", "cross", "insert"}
 
 
 def _item(value: NumpyValue) -> object:
@@ -92,7 +93,14 @@ def _method(value: NumpyValue, name: str) -> object:
         return _STAGED[np.transpose](value)
     if name not in _METHODS:
         raise AttributeError(f"a staged NumPy value has no `{name}`", name=name, obj=value)
-    return functools.partial(splitting(with_known_options(name, _METHODS[name])), value)
+    return functools.partial(splitting(_apply), name, _METHODS[name], value)
+
+
+def _apply(name: str, function: Function, /, *args: object, **kwargs: object) -> object:
+    result = with_known_options(name, function)(*args, **kwargs)
+    # The method `copy` lays out by rows, though the function does not.
+    operands = () if name in ("copy", "dot", "np.dot") else (args, tuple(kwargs.values()))
+    return laid_out(result, operands, name.removeprefix("np.") in _REORDERING)
 
 
 def _of_weak_number(name: str) -> property:
@@ -105,13 +113,15 @@ def _of_weak_number(name: str) -> property:
 
 
 def _call(original: Callable[..., object], /, *args: object, **kwargs: object) -> object:
-    if original in (np.shape, np.ndim) and args and tf.is_tensor(args[0]):
-        return attr(args[0], original.__name__)
+    if original in (np.shape, np.ndim) and args and is_symbolic(args[0]):
+        return tuple(sizes_of(live_shape(args[0]))) if original is np.shape else attr(args[0], "ndim")
+    if original is np.prod and args and is_live(args[0]):
+        args = args[0].sizes(), *args[1:]
     if original is np.fromiter and args:
         args = list_of(args[0]), *args[1:]
     if not is_for_staging([args, kwargs]):
         return call_foreign(original, *args, **kwargs)
-    return splitting(with_known_options(f"np.{original.__name__}", _STAGED[original]))(*args, **kwargs)
+    return splitting(_apply)(f"np.{original.__name__}", _STAGED[original], *args, **kwargs)
 
 
 def _of_python_array(method: Any, *args: object, **kwargs: object) -> object:
@@ -124,7 +134,9 @@ def _of_python_array(method: Any, *args: object, **kwargs: object) -> object:
 def _of_ufunc(method: BuiltinMethodType, *args: object, **kwargs: object) -> object:
     if not is_for_staging([args, kwargs]):
         return call_foreign(method, *args, **kwargs)
-    return with_known_options(method.__name__, _from_prelude(method.__name__))(method.__self__, *args, **kwargs)
+    return with_known_options(method.__name__, in_prelude(getattr(prelude.numpy, method.__name__)))(
+        method.__self__, *args, **kwargs
+    )
 
 
 def _find(method: object) -> Callable[..., object] | None:

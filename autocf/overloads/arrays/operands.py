@@ -20,7 +20,7 @@ from autocf.staging.control.iterables import unrolled
 from autocf.staging.control.sources import Source, as_index
 from autocf.staging.control.splitting import split
 from autocf.staging.trace import refusal
-from autocf.staging.values.arrays import NumpyValue
+from autocf.staging.values.arrays import Array, NumpyValue, has_row_major_axes
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.staged import is_staged, loaded
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
@@ -98,3 +98,12 @@ def sizes(shape: object) -> tf.Tensor:
         if given
         else tf.zeros([0], tf.int32)
     )
+
+
+def laid_out(result: object, operands: object, may_reorder: bool = False) -> object:
+    """Notes on a new array that its order in memory is not known, as where an operand's is not."""
+    if type(result) is Array and result.ndim > 1:
+        given = list(walk([operands], lambda each: each if isinstance(each, SEQUENCES) else ()))
+        if all(each is not result for each in given) and (may_reorder or not all(map(has_row_major_axes, given))):
+            result.is_row_major = False
+    return result

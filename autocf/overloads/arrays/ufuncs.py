@@ -15,7 +15,7 @@ from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_variable
 from autocf.objects.protocol import held_by, walk
 from autocf.overloads.arrays.indexing import assign
-from autocf.overloads.arrays.operands import example, kernel_dtype, result_dtype, tensor_for
+from autocf.overloads.arrays.operands import example, kernel_dtype, laid_out, result_dtype, tensor_for
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.structures.arenas import Box
 from autocf.overloads.syntax import floats
@@ -183,7 +183,7 @@ def _apply(ufunc: np.ufunc, *operands: object, out: Any = None) -> object:
         require_broadcast(*tensors)
     result = tf.cast(_KERNELS[ufunc.__name__](*tensors), dtype)
     if out is None:
-        return numpy_value(result)
+        return laid_out(numpy_value(result), () if ufunc is np.matmul else operands)
     assign(out, ..., Array(result))
     return out
 

@@ -23,7 +23,7 @@ from autocf.overloads.boundary import arguments, static_shapes
 from autocf.overloads.boundary.callbacks import convert_callbacks
 from autocf.overloads.boundary.effects import Effect, effect_of, local_objects, receiver_of
 from autocf.overloads.boundary.hooks import CALL_SCOPES
-from autocf.overloads.boundary.impure import call_impure
+from autocf.overloads.boundary.impure import call_impure, watching_draws
 from autocf.overloads.table import overload_of
 from autocf.staging.balancer.annotated import annotations_of, is_undecided, with_annotations
 from autocf.staging.control.branches import branch
@@ -33,11 +33,12 @@ from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, obstacles
-from autocf.staging.heap.access import expose
+from autocf.staging.heap.access import expose, use_module
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import is_opaque
 from autocf.staging.speculation import note_allocation
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.mixed import Mixed
@@ -81,17 +82,19 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
     for each in used:
         touch(each)
     try:
-        result = _invoke(function, args, kwargs)
+        with watching_draws(function):
+            result = _invoke(function, args, kwargs)
     except TypeError as error:
         if has_tensor or (any(map(is_symbolic, reached)) and any(map(_is_unconverted, reached))):
             vars(error)[SYMBOLIC_OPERAND] = True
         raise
+    use_module(result)
     if type(result) is np.ndarray and _is_new_array(result, reached) and note_allocation(result):
-        return Array(tf.constant(result))
+        return Array(tf.constant(result), result.flags.c_contiguous)
     if effect is Effect.LOCAL and is_opaque(type(result)):
         local_objects()[id(result)] = result
-    if type(result) is Mixed and arguments.takes_tensors(function):
-        # As from `tf.cast`, which in eager makes a tensor of the number.
+    if type(result) in (Mixed, ArrayArgument) and arguments.takes_tensors(function):
+        # As from `tf.cast`, which in eager makes a tensor of the number or array.
         return tf.identity(result)
     if type(result) is tracing.Assigned and isinstance(owner, tf.Variable):
         result.autocf_variable = getattr(owner, "autocf_variable", owner)

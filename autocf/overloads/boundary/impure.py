@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+import contextlib
+import random
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE
-from autocf.objects.classes import package_of
+from autocf.objects.classes import is_framework, package_of
 from autocf.overloads.boundary.arguments import name_of
 from autocf.overloads.boundary.effects import Effect, receiver_of
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.recursion import open_recursions
-from autocf.staging.trace import TraceLocal, enclosing_traces, here, refusal
+from autocf.staging.heap.threads import sharing
+from autocf.staging.trace import TraceLocal, active, enclosing_traces, here, refusal
 
 # The calls that have done one-time setup, such as filling a cache.
 setup_calls: TraceLocal[list[Location | None]] = TraceLocal(list, is_inherited=True)
@@ -46,3 +52,24 @@ def call_impure(
     call = ImpureCall(function, args, kwargs, here())
     impure_calls().append(call)
     return replayers()[0](call, make) if replayers() else make()
+
+
+@contextlib.contextmanager
+def watching_draws(function: object) -> Iterator[None]:
+    """Round a call that is taken to be pure. A numerical library may yet draw from Python's or NumPy's generator."""
+    package = package_of(function) or package_of(type(receiver_of(function)))
+    if package in ("tensorflow", "numpy") or package in sys.stdlib_module_names or sharing().has_others:
+        yield
+        return
+    before, calls = _random_state(), len(impure_calls())
+    yield
+    if _random_state() != before and len(impure_calls()) == calls:
+        # Keras draws the seeds of the layers that it builds, which is one-time setup.
+        if active().is_conditional and not is_framework(function):
+            raise refusal(HIDDEN_STATE, f"`{name_of(function)}` draws random numbers, whatever a tensor decides")
+        setup_calls().append(here())
+
+
+def _random_state() -> object:
+    _, key, position, *_ = cast(tuple[Any, ...], np.random.get_state())
+    return random.getstate(), key[0], position

@@ -10,6 +10,7 @@ from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from autocf.errors.staging import HIDDEN_STATE
+from autocf.objects.classes import is_framework
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.callees import call
 from autocf.overloads.libraries.introspection import isinstance_
@@ -58,7 +59,7 @@ def _first(pair: object) -> object:
 def update_dict(table: dict[object, object], /, *others: object, **fields: object) -> None:
     for other in (*others, fields):
         other, is_known = _known(narrow(other), _first)
-        if is_known and not has_table(table):
+        if is_known and not has_table(table) and not is_framework(type(table)):
             for key in (given := dict(unrolled(other))):
                 note_order(table, key)
             # A Counter's own `update` adds to its counts.

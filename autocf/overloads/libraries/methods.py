@@ -12,8 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library
-from autocf.objects.classes import is_model, is_variable, own_bases
-from autocf.objects.protocol import Fields, walk
+from autocf.objects.classes import is_framework, is_own, own_bases
+from autocf.objects.protocol import Fields
 from autocf.overloads import prelude
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.callees import call
@@ -35,12 +35,12 @@ from autocf.staging.control.generators import used
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import converted
+from autocf.staging.heap.access import use_key, use_module
 from autocf.staging.trace import refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.table import has_table
 from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow
-from autocf.tf_private import tracing
 
 _Owner = TypeVar("_Owner", covariant=True)
 
@@ -67,11 +67,12 @@ def _find(method: object) -> Callable[..., Any] | None:
     if type(method) is BuiltinMethodType and method.__name__ == "__getitem__" and type(method.__self__) in (list, dict):
         # As the key of a sort.
         return partial(getitem, method.__self__)
-    if type(method) is MethodType and type(method.__self__) is tracing.TrackedList and method.__name__ in _SEQUENCE:
-        return partial(_on_tracked_list, method)
-    if type(method) is not BuiltinMethodType:
+    # The lists and dicts of a module or a layer override some methods, only to find the variables in them.
+    if type(method) is not BuiltinMethodType and not (
+        type(method) is MethodType and is_framework(type(method.__self__))
+    ):
         return None
-    owner, name = method.__self__, method.__name__
+    owner, name = method.__self__, getattr(method, "__name__", "")
     if owner is itertools.chain and name == "from_iterable":
         return converted(prelude.itertools.from_iterable)
     for kind, table in _TABLES:
@@ -80,14 +81,6 @@ def _find(method: object) -> Callable[..., Any] | None:
                 return partial(nested.changing, owner, table[name], method)
             return method if name in ("copy", "clear") else None
     return None
-
-
-def _on_tracked_list(method: MethodType, *args: object, **kwargs: object) -> object:
-    """A `tf.Module` wraps its lists, to find the variables and layers in them. Other items need no wrapper."""
-    if any(is_variable(each) or is_model(type(each)) for each in walk(args)):
-        return call_foreign(method, *args, **kwargs)
-    items = tracing.tracked_items(method.__self__)
-    return _SEQUENCE[method.__name__](getattr(items, method.__name__), *args, **kwargs)
 
 
 def _append(method: _ListMethod, item: object) -> None:
@@ -139,7 +132,7 @@ def _remove(method: _Method[Any], item: Any) -> None:
     if not needs_staging([*items, item]):
         return method(item)
     _pop(
-        list.pop.__get__(items) if isinstance(items, list) else items.pop,
+        list.pop.__get__(items) if isinstance(items, list) and is_own(type(items)) else items.pop,
         converted(prelude.containers.index)(items, item),
     )
     return None
@@ -174,7 +167,9 @@ def _keyed(function: Callable[..., object]) -> Callable[..., object]:
             return split(key, lambda option: use(method, option, *default), [table, default])
         by_digest = needs_table(table, key) if function is dicts.setdefault else has_table(table) or is_staged_key(key)
         if not (by_digest or may_be_missing(dict.get(table, key))):
-            return narrow(method(key, *default))
+            use_key(table, key)
+            use_module(found := method(key, *default))
+            return narrow(found)
         if any(name in vars(base) for base in own_bases(type(table)) for name in _ITEM_METHODS):
             cause = f"`{method.__name__}` skips the item methods of a {type(table).__name__} with run-time keys"
             raise refusal(NEEDS_VALUE, cause, remedy="test with `in`, and subscript it.")

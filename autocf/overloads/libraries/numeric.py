@@ -22,7 +22,7 @@ from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.comparisons import eq
 from autocf.overloads.syntax.iteration import list_of
 from autocf.overloads.syntax.tensors import leaves_of
-from autocf.overloads.table import FINDERS, overload
+from autocf.overloads.table import FINDERS, in_prelude, overload
 from autocf.staging.checks import insist
 from autocf.staging.control.branches import raise_if, require
 from autocf.staging.control.raising import is_watched
@@ -166,11 +166,11 @@ _STAGED: dict[Callable[..., object], Callable[..., object]] = {
     math.isinf: _real(tf.math.is_inf),
     math.isfinite: _real(tf.math.is_finite),
     math.isclose: _isclose,
-    math.gcd: lambda a, b: converted(prelude.integers.gcd)(a, b),
-    math.lcm: lambda a, b: converted(prelude.integers.lcm)(a, b),
-    math.comb: lambda n, k: converted(prelude.integers.comb)(n, k),
+    math.gcd: lambda *numbers: functools.reduce(converted(prelude.integers.gcd), numbers[1:], abs(numbers[0])),
+    math.lcm: lambda *numbers: functools.reduce(converted(prelude.integers.lcm), numbers[1:], abs(numbers[0])),
+    math.comb: in_prelude(prelude.integers.comb),
     math.perm: lambda n, k=None: converted(prelude.integers.perm)(n, n if k is None else k),
-    math.factorial: lambda n: converted(prelude.integers.factorial)(n),
+    math.factorial: in_prelude(prelude.integers.factorial),
     **_of_math("atan atan2 tanh asinh erfc", _real),
     # The kernel gives NaN on huge numbers.
     math.erf: _real(lambda x: tf.math.erf(tf.where(tf.abs(x) > 10, 10 * tf.sign(x), x))),

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from autocf.lowering.regions import is_symbolic
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.table import FINDERS, overload
-from autocf.staging.values.shape import LiveShape, live_shape, sizes_of
-from autocf.staging.values.weak import Weak, as_numpy
+from autocf.staging.values.shape import LiveShape, live_shape
 
 _OWN_METHODS = {"as_list": "sizes", "num_elements": "count", "concatenate": "__add__"}
 # They raise or give an equal shape.
@@ -43,19 +39,6 @@ def _checked(method: Any, *args: object, **kwargs: object) -> LiveShape:
 @overload(tf.TensorShape)
 def _tensor_shape(dims: object) -> object:
     return dims if type(dims) is LiveShape else call_foreign(tf.TensorShape, dims)
-
-
-@overload(np.shape)
-def _numpy_shape(a: object) -> object:
-    return tuple(sizes_of(live_shape(a))) if is_symbolic(a) else call_foreign(np.shape, a)
-
-
-@overload(np.prod)
-def _numpy_product(a: object, *args: object, **kwargs: object) -> object:
-    sizes = sizes_of(a) if type(a) in (LiveShape, list, tuple) and not args and not kwargs else []
-    if Weak in map(type, sizes) and all(type(size) in (Weak, int) for size in sizes):
-        return as_numpy(math.prod(sizes))
-    return call_foreign(np.prod, a, *args, **kwargs)
 
 
 FINDERS.append(_find)

@@ -40,7 +40,7 @@ from autocf.staging.speculation import (
     is_generalized,
 )
 from autocf.staging.trace import TraceLocal, active, here, refusal
-from autocf.staging.values.arrays import Array, ArrayView
+from autocf.staging.values.arrays import Array, ArrayView, has_row_major_axes
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import (
     Forward,
@@ -244,7 +244,7 @@ def boxed(value: object, owner: Hashable, unless_filled: bool = False) -> object
     if type(value) is tuple and not is_dynamic(value):
         return tuple(boxed(item, (owner, place), unless_filled) for place, item in enumerate(value))
     if type(value) is Array and is_generalized(NESTED_ARRAYS) and not _outlives_region(value):
-        return _boxed_array(value, owner)
+        return _boxed_array(value, owner) if has_row_major_axes(value) else value
     kind = getattr(type(value), "autocf_stands_for", type(value))
     if not issubclass(kind, (list, dict, deque, set)) or _outlives_region(value):
         return value

@@ -12,6 +12,7 @@ from autocf.overloads.prelude.tensor_array import GrowingArray
 from autocf.staging.control.iterables import TABLE_VIEWS, View
 from autocf.staging.control.sources import Numbers
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.mixed import Mixed
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import TensorBacked, is_reference
@@ -23,6 +24,8 @@ _NUMPY = {bool: np.bool_, int: np.int64, float: np.float64}
 
 def classes_of(value: Any) -> list[type] | None:
     """What it may be in eager, where that is not its own class."""
+    if type(value) is ArrayArgument:
+        value.refuse()
     is_mixed = id(value) in active().mixed
     if type(value) is Weak:
         return [_NUMPY[value.kind] if value.is_numpy else value.kind, *[int] * is_mixed]

@@ -42,7 +42,7 @@ from autocf.staging.values.arrays import Array, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.mixed import Mixed, where_number
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import Poison, TensorBacked, is_reference, is_staged
+from autocf.staging.values.staged import Poison, TensorBacked, is_reference, is_staged, untracked
 from autocf.staging.values.string import String
 from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
 from autocf.staging.values.weak import Weak, is_number, is_numpy, weak_bool
@@ -213,7 +213,7 @@ def _precedes(left: object, right: object) -> object:
 
 
 def in_(item: Any, container: Any) -> object:
-    item, container = narrow(item), narrow(container)
+    item, container = narrow(item), untracked(narrow(container))
     kind, registry = type(container), active().registry
     if kind is GuardedUnion:
         return split(container, lambda option: in_(item, option), [item])

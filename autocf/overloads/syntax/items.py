@@ -33,18 +33,20 @@ from autocf.staging.control.sources import Numbers
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
-from autocf.staging.heap.access import use_key
+from autocf.staging.heap.access import use_key, use_module
 from autocf.staging.heap.frozen import freeze
 from autocf.staging.heap.reach import is_opaque
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
+from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.arrays import ArrayView, refuse_change, staged_array
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import EarlierItems, Poison, TensorBacked, is_staged
+from autocf.staging.values.staged import EarlierItems, Poison, TensorBacked, is_staged, untracked
 from autocf.staging.values.string import String
 from autocf.staging.values.table import has_table
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of
+from autocf.tf_private import tracing
 
 # The staged keys that a dict is known to hold, because they were read from it. The tensor is of the region that read.
 _keys_found: TraceLocal[dict[tuple[int, int], tuple[object, object, tf.Tensor]]] = TraceLocal(dict)
@@ -72,7 +74,7 @@ def _is_staged_list(items: object) -> bool:
 
 
 def getitem(container: Any, index: object) -> Any:
-    container, index = narrow(container), narrow(index)
+    container, index = untracked(narrow(container)), narrow(index)
     kind = type(container)
     if kind is GuardedUnion:
         return split(container, lambda option: getitem(option, index), [index])
@@ -165,7 +167,8 @@ def lookup(table: Mapping[object, object], key: object) -> object:
             make = table.default_factory if getattr(table, "default_factory", None) else partial(fresh, key)  # type: ignore[attr-defined]
             filled = choose((t, make() if type(x) is Missing else x) for t, x in options_of(known))
             table[key] = lists.merged(filled)  # type: ignore[index]
-        return present(table[key], lambda: KeyError(key))
+        use_module(found := table[key])
+        return present(found, lambda: KeyError(key))
     if has_default:
         raise refusal(NEEDS_VALUE, f"a {type(table).__name__} is given a key that only the run will know")
     matches, registry = _matches(table, key), active().registry
@@ -196,6 +199,8 @@ def setitem(container: object, index: object, value: object) -> object:
 
 
 def _set(container: Any, index: object, value: object) -> object:
+    if type(container) is ArrayArgument:
+        container.refuse()
     if isinstance(container, tf.Tensor):
         return tensor_items.updated(container, index, value)
     if is_variable(container):
@@ -206,7 +211,13 @@ def _set(container: Any, index: object, value: object) -> object:
         _over_choices(index, lambda option: setitem(container, option, value), [container, value])
     elif local.trace is None or _has_own(type(container), "__setitem__") or isinstance(container, TensorBacked):
         container[index] = value
-    elif (is_external(type(container)) or is_opaque(type(container))) and hasattr(container, "__setitem__"):
+    elif type(container) is tracing.TrackedDict:
+        if tables.needs_table(untracked(container), index):
+            _set_in_dict(untracked(container), index, value)
+        else:
+            container[index] = value
+        tracing.accept_changes(container)
+    elif _is_outside(type(container)) and hasattr(container, "__setitem__"):
         _store_outside(container.__setitem__, index, value)
     elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
         _set_in_list(container, as_integer(index), value)
@@ -219,6 +230,10 @@ def _set(container: Any, index: object, value: object) -> object:
             note_order(container, index)
         container[index] = used(value) if type(index) is slice else value
     return container
+
+
+def _is_outside(kind: type) -> bool:
+    return not issubclass(kind, (list, dict)) and (is_external(kind) or is_opaque(kind))
 
 
 def _store_outside(method: Callable[..., object], *args: object) -> None:
@@ -250,7 +265,9 @@ def _set_in_dict(table: dict[object, object], key: object, value: object) -> Non
 
 def delitem(container: Any, index: Any) -> None:
     if local.trace is not None:
-        container, index = narrow(container), narrow(index)
+        if type(container) is tracing.TrackedDict:
+            tracing.accept_changes(container)
+        container, index = untracked(narrow(container)), narrow(index)
         if type(container) is GuardedUnion:
             return split(container, lambda option: delitem(option, index))
         if _has_choice(index):

@@ -15,6 +15,7 @@ from autocf.objects.protocol import read_fields, write
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.syntax.tensors import as_tensor
 from autocf.staging.control.splitting import split
+from autocf.staging.heap.access import expose
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.shape import is_live
@@ -46,6 +47,7 @@ def text(value: object) -> Any:
     if is_unknown(value := narrow(value)):
         cause = "this makes Python text of a value that only the run will know"
         raise refusal(NEEDS_VALUE, cause, remedy="use an f-string, or `tf.strings.format`.")
+    expose([value])
     return value
 
 
@@ -104,7 +106,11 @@ def shown(value: object) -> object:
     value = narrow(value)
     if type(value) is tuple and not is_dynamic(value):
         return tuple(map(shown, value))
-    return Shown(value) if is_unknown(value) else value
+    if is_unknown(value):
+        return Shown(value)
+    # Its text may show any attribute.
+    expose([value])
+    return value
 
 
 def _with_shown_items(container: Any) -> object:

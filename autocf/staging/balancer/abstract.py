@@ -21,6 +21,7 @@ from autocf.staging.balancer.identity import note_join, unknown_identities
 from autocf.staging.heap.frozen import alias_sets, freeze, reordered_dicts
 from autocf.staging.heap.snapshot import View
 from autocf.staging.trace import active
+from autocf.staging.values.array_argument import as_array_argument
 from autocf.staging.values.arrays import Array, numpy_value
 from autocf.staging.values.mixed import MixedBool, as_mixed, where_number
 from autocf.staging.values.staged import ENTRIES, TensorBacked
@@ -116,6 +117,7 @@ class AbstractTensor(AbstractValue):
     # On some path that is a number; and whether a flag says on which.
     has_number: bool = False
     is_flagged: bool = False
+    is_array_argument: bool = False
 
     @functools.cached_property
     def slots(self) -> list[Slot]:
@@ -138,6 +140,8 @@ class AbstractTensor(AbstractValue):
         if is_symbolic(tensor) and self.model is not None:
             # A refusal shows the line that made it.
             tensor.autocf_model = getattr(self.model, "autocf_model", self.model)
+        if self.is_array_argument and is_symbolic(tensor):
+            as_array_argument(tensor)
         if self.mixed:
             active().mixed[id(tensor)] = tensor
         if self.mixed and self.slot.dtype.is_bool and is_symbolic(tensor):

@@ -21,6 +21,7 @@ from autocf.staging.heap.frozen import put_back
 from autocf.staging.heap.reach import Places, Reach
 from autocf.staging.heap.snapshot import Snapshot, View
 from autocf.staging.trace import active
+from autocf.staging.values.array_argument import ArrayArgument
 from autocf.types import Slot, dims_of
 
 # After this many traces, strings and tuple lengths that keep changing stop being constants.
@@ -143,6 +144,6 @@ def guess_for_cell(contents: Any) -> Contents | None:
     value = contents.get("")
     if not isinstance(value, tf.Tensor) or is_annotated(value) or value.dtype in (tf.variant, tf.resource):
         return None
-    if id(value) in active().mixed:
+    if id(value) in active().mixed or type(value) is ArrayArgument:
         return None
     return {"": sample(AbstractTensor(Slot(value.dtype, dims_of(value.shape))))}

@@ -40,6 +40,7 @@ from autocf.staging.heap.frozen import alias_sets, freeze, frozen_objects, reord
 from autocf.staging.heap.snapshot import View, owner_of
 from autocf.staging.speculation import NESTED_RESULTS, NESTED_VIEWS, can_be_in_arena, generalize, generalize_object
 from autocf.staging.trace import active, frames, is_users, refusal
+from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.arrays import ArrayView
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
@@ -240,6 +241,7 @@ class Solver:
         dims = join_shapes(tf.TensorShape(getattr(value, "shape", ())) for value in values)
         is_mixed = len(tensors) < len(values) or any(id(tensor) in mixed for tensor in tensors)
         abstract = AbstractTensor(Slot(dtype, dims), is_mixed, tensors[-1] if tensors else None)
+        abstract.is_array_argument = ArrayArgument in map(type, tensors)
         if is_mixed and dtype.is_numeric and any(where_number(value) is not False for value in values):
             abstract.has_number, abstract.is_flagged = True, not self.packs and all(map(_is_tensor_or_number, values))
         if not any(map(is_annotated, tensors)):

@@ -19,9 +19,10 @@ from autocf.staging.heap.access import use_key
 from autocf.staging.heap.frozen import reordered_dicts
 from autocf.staging.speculation import CONDITIONAL_KEYS, generalize
 from autocf.staging.trace import refusal
+from autocf.staging.values.array_argument import viewing
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import ENTRIES, Poison, is_reference
+from autocf.staging.values.staged import ENTRIES, Poison, is_reference, untracked
 from autocf.staging.values.table import has_table
 from autocf.staging.values.union import may_be_missing
 
@@ -61,7 +62,7 @@ def require_known_keys(value: Any) -> None:
 
 def has_doubtful_keys(table: object) -> bool:
     """Whether a tensor decides which keys it has."""
-    return isinstance(table, dict) and (has_table(table) or any(map(may_be_missing, dict.values(table))))
+    return isinstance(table, dict) and (has_table(table) or any(map(may_be_missing, dict.values(untracked(table)))))
 
 
 def view_of(table: dict[object, object], part: str) -> Any:
@@ -102,7 +103,7 @@ def _require_order(items: object) -> None:
 def note_order(table: dict[object, object], key: object) -> None:
     """Before a store. A key that was missing on some paths comes last on just those."""
     use_key(table, key)
-    if may_be_missing(dict.get(table, key)) and key != next(reversed(table)):
+    if may_be_missing(dict.get(untracked(table), key)) and key != next(reversed(table)):
         reordered_dicts()[id(table)] = table
 
 
@@ -141,7 +142,7 @@ def unrolled(items: Any) -> Any:
     if type(items) is LiveShape:
         return items.sizes()
     if isinstance(items, tf.Tensor) and items.shape.rank and items.shape[0] is not None:
-        return tf.unstack(items)
+        return [viewing(row, items) for row in tf.unstack(items)]
     if isinstance(items, SEQUENCES) and any(isinstance(item, Poison) for item in items):
         next(item for item in items if isinstance(item, Poison))._refuse()
     if is_dynamic(items):

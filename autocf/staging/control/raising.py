@@ -205,6 +205,8 @@ def as_refusal(error: BaseException) -> AutocfError | None:
         return known[-1] if known else UNCONVERTED_BRANCH(cause, location)
     if isinstance(error, tracing.InaccessibleTensorError):
         return NEEDS_VALUE("a tensor left its branch or loop through state that cannot be watched", location)
+    if isinstance(error, tracing.UnliftableError):
+        return NEEDS_VALUE("a variable's shape or first value depends on what only the run will know", location)
     if _needs_value(error):
         return NEEDS_VALUE(f"this needs a value that only the run will know ({said})", location)
     return None

@@ -21,6 +21,7 @@ from autocf.staging.control.cursors import Cursor
 from autocf.staging.control.graph_loop import END
 from autocf.staging.control.raising import open_catchers
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.array_argument import viewing
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.staged import Poison, TensorBacked, is_staged
 from autocf.staging.values.weak import Integer, Weak, bits_of, least_of, tensor_of
@@ -94,7 +95,7 @@ class Rows(Source):
         row = tf.gather(self.tensor, index, name=ACCOUNTED)
         if is_symbolic(row) and active().compiles_whole and not self.tensor.shape.is_fully_defined():
             tracing.wrap_gradient(row.op, lambda usual: _dense_row_gradient)
-        return row
+        return viewing(row, self.tensor) if is_symbolic(row) else row
 
 
 def _dense_row_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor | None]:

@@ -14,7 +14,7 @@ from autocf.staging.conversion import convert_class
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, observe
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
-from autocf.staging.values.staged import EarlierItems, Poison, forwarded
+from autocf.staging.values.staged import EarlierItems, Poison, forwarded, untracked
 from autocf.staging.values.table import as_table, has_table
 from autocf.staging.values.union import GuardedUnion, may_be_missing, options_of, where
 from autocf.staging.values.weak import Weak, weak_bool
@@ -25,7 +25,7 @@ _PLAIN = (type(None), bool, int, float, str, bytes)
 
 
 def truth(value: Any) -> Predicate:
-    kind = type(value := forwarded(value))
+    kind = type(value := untracked(forwarded(value)))
     if kind in _PLAIN:
         return bool(value)
     if kind is Weak:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 from autocf.loader import is_library
-from autocf.objects.classes import functions_in, is_model, is_own, is_plain_class, own_bases
+from autocf.objects.classes import SCALARS, functions_in, is_model, is_own, is_plain_class, own_bases
 from autocf.objects.places import Global
 from autocf.objects.protocol import held_by, walk
 from autocf.objects.records import function_parts
-from autocf.staging.conversion import is_prelude
+from autocf.staging.conversion import convert_any, is_prelude
 from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import inner_models
 from autocf.staging.heap.snapshot import open_snapshots
@@ -50,6 +50,7 @@ def use_key(table: object, key: object) -> None:
     """Before the use of a dict's key. The dict may be the `vars` of an object, or the `globals` of a module."""
     if hasattr(table, "__missing__"):
         sharing().ignore([table])
+        convert_any(getattr(table, "default_factory", None))
     if id(table) in usage().exposed:
         use_attribute(key, is_stored=True)
     elif type(table) is dict and isinstance(key, str) and "__builtins__" in table:
@@ -60,8 +61,18 @@ def use_key(table: object, key: object) -> None:
                 snapshot.extend([place])
 
 
+def use_module(value: object) -> None:
+    """For a value that may be a module of the user's, which the code has found by no name."""
+    for _ in enclosing_traces() if type(value) is ModuleType and not is_library(value) else ():
+        usage().modules[id(value)] = value
+        for snapshot in open_snapshots():
+            snapshot.extend([value])
+
+
 def expose(values: Iterable[object], unconverted: bool = False) -> None:
     """Called before code that no trace can see into gets these. With `unconverted`, so do the functions they hold."""
+    if SCALARS.issuperset(map(type, values := list(values))):
+        return
     use, entered = usage(), []
 
     def links(value: object) -> Iterable[object]:

@@ -17,6 +17,8 @@ frozen_objects: TraceLocal[dict[int, tuple[object, Contents, Location | None]]] 
 alias_sets: TraceLocal[dict[int, tuple[object, frozenset[object]]]] = TraceLocal(dict)
 # The dicts whose keys are in another order on some paths.
 reordered_dicts: TraceLocal[dict[int, object]] = TraceLocal(dict)
+# The speculations for whose sake an object has been frozen.
+freezing_guesses: TraceLocal[set[str]] = TraceLocal(set)
 
 
 def freeze(container: object, contents: Any = None) -> None:
@@ -37,6 +39,8 @@ def put_back(container: object, contents: Contents) -> None:
 
 def generalize_copied(container: object) -> None:
     """Called before a use is refused that a copy would not serve."""
+    for guess in freezing_guesses():
+        generalize(guess)
     generalize_object(container)
     if id(container) in alias_sets():
         generalize(NESTED_ITEMS)

@@ -78,6 +78,10 @@ class Usage:
     # The stored names in the batches in which they came. A place keeps its names, so each batch has its own.
     batches: list[tuple[str, ...]] = field(default_factory=list)
     globals: dict[int, Global] = field(default_factory=dict)
+    # The modules that it has found through `sys.modules` or `importlib`.
+    modules: dict[int, object] = field(default_factory=dict)
+    # For each module's namespace, by its id, the names that it lacks and that the code reads: mostly builtins.
+    undefined: dict[int, tuple[dict[str, object], set[str]]] = field(default_factory=dict)
     lines: dict[str, Location] = field(default_factory=dict)
     # The objects that unconverted code was given, and so may have used whole.
     exposed: dict[int, object] = field(default_factory=dict)
@@ -104,8 +108,10 @@ class Usage:
     def globals_of(self, code: CodeType, namespace: dict[str, object]) -> list[object]:
         """The globals that the code names, and the modules that it imports."""
         names = names_in(code)
-        used = sorted(names.globals_loaded & namespace.keys() | names.globals_stored)
+        loaded = {x for x in namespace if x[0] != "_"} if "eval" in names.globals_loaded else names.globals_loaded
+        used = sorted(loaded & namespace.keys() | names.globals_stored)
         places = [self.place(Global, namespace, name) for name in used]
+        self.undefined.setdefault(id(namespace), (namespace, set()))[1].update(names.globals_loaded.difference(used))
         self.globals.update((id(place), place) for place in places)
         return [*places, *_imported(names.imported, namespace)]
 

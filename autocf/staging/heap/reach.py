@@ -35,7 +35,7 @@ from autocf.objects.classes import (
     package_of,
     reads_own_contents,
 )
-from autocf.objects.instances import has_private_state, read_named
+from autocf.objects.instances import fingerprint, has_private_state, is_hidden_data, read_named
 from autocf.objects.places import Attributes, Global, Property
 from autocf.objects.protocol import (
     Contents,
@@ -78,7 +78,7 @@ def _read_uses(place: Uses) -> Contents:
     """Python's own operators may move a built-in iterator on, unseen."""
     is_watched = type(place.owner).__module__ == "builtins" and id(place.owner) not in usage().lasting
     left = operator.length_hint(place.owner) if is_watched else None
-    return Hidden((use_counts().get(id(place.owner), (None, 0))[1], left))
+    return Hidden((use_counts().get(id(place.owner), (None, 0))[1], left, fingerprint(place.owner)))
 
 
 register(ObjectType(storage=Storage(_read_uses, lambda place, contents: None)), Uses)
@@ -180,7 +180,8 @@ class Reach:
             if not is_convertible(owner):
                 return links
         else:
-            links = [use.place(Uses, owner, None)] if is_opaque(kind) and not is_built_on_framework(kind) else []
+            may_change = is_hidden_data(kind) or not is_built_on_framework(kind)
+            links = [use.place(Uses, owner, None)] if is_opaque(kind) and may_change else []
         if is_own(kind) or kind is FunctionType or not has_private_state(kind) or is_model(kind):
             # What a stored name holds now may be new. Its place holds the old value.
             fields, cached = read_named(owner, None if id(owner) in use.exposed else loaded), _cached_names(kind)

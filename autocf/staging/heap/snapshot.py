@@ -14,6 +14,7 @@ from autocf.objects.places import Attributes, Property
 from autocf.objects.protocol import (
     Contents,
     Fields,
+    maker_of,
     parts_of,
     read,
     references_of,
@@ -136,6 +137,9 @@ class Snapshot(Reach):
             return False
         if isinstance(value, (list, tuple, dict)):
             return bool(value) and all(map(self._is_new_model, value.values() if isinstance(value, dict) else value))
+        if maker := maker_of(value):
+            # A distribution or a linear operator is a module too, but may be made of this call's tensors.
+            return is_model(type(value)) and not is_staged(list(maker.parts(value)))
         return is_variable(value) or is_model(type(value))
 
     def _commit(self, key: int, before: Contents, kept: Contents) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from autocf.errors.staging import HIDDEN_STATE, NEEDS_VALUE
-from autocf.objects.protocol import Maker, ObjectType, Storage, register
+from autocf.objects.protocol import Fields, Maker, ObjectType, Storage, register
 from autocf.staging.heap.frozen import freeze
 from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import refusal
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import TensorBacked, refusing_operators
 from autocf.staging.values.string import String
+from autocf.staging.values.union import GuardedUnion
 from autocf.staging.values.weak import Integer, as_numpy, weaken
 
 _PYTHON_WIDTH = (tf.bool, tf.int64, tf.float64)
@@ -66,17 +67,18 @@ class Scalar(NumpyValue):
 class Array(NumpyValue):
     """A mutable object: a change in place gives it a new tensor, which all its holders see."""
 
-    __slots__ = ("tensor",)
+    __slots__ = ("tensor", "is_row_major")
     autocf_generalizes = np.ndarray
 
-    def __init__(self, tensor: tf.Tensor) -> None:
-        self.tensor = tensor
+    def __init__(self, tensor: tf.Tensor, is_row_major: object = True) -> None:
+        """`is_row_major` is True only where NumPy is known to lay it out so. That decides what `ravel` copies."""
+        self.tensor, self.is_row_major = tensor, is_row_major
 
     def __copy__(self) -> Array:
-        return Array(self.tensor)
+        return Array(self.tensor, has_row_major_axes(self))
 
     def __deepcopy__(self, memo: object) -> Array:
-        return Array(self.tensor)
+        return Array(self.tensor, has_row_major_axes(self))
 
 
 class ArrayView(NumpyValue):
@@ -103,6 +105,18 @@ class ArrayView(NumpyValue):
     __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__  # type: ignore[assignment]
 
 
+def has_row_major_axes(array: object) -> bool:
+    """Whether its last axis varies fastest in memory. What NumPy computes from an array has its order of axes."""
+    if isinstance(array, np.ndarray):
+        strides = list(map(abs, array.strides))
+        return strides == sorted(strides, reverse=True)
+    if type(array) is ArrayView:
+        return array.ndim < 2 or (array.operation is not tf.transpose and has_row_major_axes(array.base))
+    if type(array) is GuardedUnion:
+        return all(has_row_major_axes(option) for _, option in array.autocf_options)
+    return type(array) is not Array or array.is_row_major is True
+
+
 def numpy_value(tensor: tf.Tensor) -> object:
     """What `tensor.numpy()` gives in eager."""
     if tensor.shape.rank is None:
@@ -127,8 +141,12 @@ def _convert(
     return tf.cast(tensor, dtype) if can_cast else tensor
 
 
-def _write(array: Array, fields: dict[str, tf.Tensor]) -> None:
-    array.tensor = fields["tensor"]
+def _read(array: Array) -> Fields:
+    return {"tensor": array.tensor, "is_row_major": array.is_row_major}
+
+
+def _write(array: Array, fields: Fields) -> None:
+    array.tensor, array.is_row_major = fields["tensor"], fields["is_row_major"]
 
 
 def _layout(argument: object) -> Hashable:
@@ -150,7 +168,7 @@ def _view_maker(model: ArrayView) -> Maker:
 
 _SCALAR = Maker("scalar", Scalar, lambda scalar: [scalar.tensor], lambda parts: Scalar(*parts))
 register(ObjectType(maker=lambda _: _SCALAR), Scalar)
-register(ObjectType(storage=Storage(lambda array: {"tensor": array.tensor}, _write, copy.copy)), Array)
+register(ObjectType(storage=Storage(_read, _write, copy.copy)), Array)
 register(ObjectType(lambda view: (view.base, view.argument), maker=_view_maker), ArrayView)
 tf.register_tensor_conversion_function(NumpyValue, _convert)
 
@@ -161,7 +179,7 @@ def staged_array(value: np.ndarray | np.generic) -> NumpyValue:
         raise refusal(NEEDS_VALUE, f"an array of {value.dtype.name} meets a value that only the run will know")
     if not value.ndim:
         return Scalar(tf.constant(value))
-    freeze(made := Array(tf.constant(value)))
+    freeze(made := Array(tf.constant(value), value.flags.c_contiguous))
     return made
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import tensorflow as tf
 
@@ -55,7 +55,7 @@ class LiveShape(tf.TensorShape):
         return shape_of([*sizes_of(other), *self.sizes()])
 
 
-def is_live(value: object) -> bool:
+def is_live(value: object) -> TypeGuard[LiveShape]:
     """Whether it is a shape with a size that only the run knows."""
     return type(value) is LiveShape and not value.is_fully_defined()
 

@@ -13,6 +13,7 @@ from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL, SHARED_OBJECT
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import LEAF, read, register, write
 from autocf.staging.trace import here, local, refusal
+from autocf.tf_private import tracing
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
 COMPARISONS = "eq ne lt le gt ge".split()
@@ -109,11 +110,16 @@ class Forward(Poison):
         self.target = target
 
 
-def forwarded(value: object) -> object:
-    if isinstance(value, (list, deque, dict)) and type(value).__len__ in _SIZES and len(value) == 1:
+def forwarded(value: Any) -> object:
+    if issubclass(type(value), (list, deque, dict)) and type(value).__len__ in _SIZES and len(value) == 1:
         first = dict.get(value, ENTRIES) if isinstance(value, dict) else value[0]
         return first.target if type(first) is Forward else value
     return value
+
+
+def untracked(table: Any) -> Any:
+    """The dict inside the proxy that a `tf.Module` makes of one. Any other value is given back."""
+    return table.__wrapped__ if type(table) is tracing.TrackedDict else table
 
 
 class TensorBacked(Staged):

@@ -19,7 +19,7 @@ from autocf.objects.protocol import Fields, Items, Maker, Missing, ObjectType, r
 from autocf.staging.heap.names import usage
 from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import TraceLocal, refusal
-from autocf.staging.values.staged import ENTRIES, Staged, is_reference, refusing_operators
+from autocf.staging.values.staged import ENTRIES, Staged, is_reference, refusing_operators, untracked
 from autocf.staging.values.union import where
 from autocf.staging.values.weak import Integer, Weak
 from autocf.tf_private import tracing
@@ -58,7 +58,7 @@ class Table(Staged):
 
 
 def has_table(value: object) -> bool:
-    return isinstance(value, dict) and dict.__contains__(value, ENTRIES)
+    return isinstance(value, dict) and dict.__contains__(untracked(value), ENTRIES)
 
 
 def as_table(fields: Fields, start: np.ndarray = hash_index.EMPTY_INDEX) -> Table:

@@ -11,7 +11,7 @@ from autocf.errors import Location
 from autocf.objects.protocol import Missing, ObjectType, register
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active
-from autocf.staging.values.staged import Staged, forwarded, refusing_operators
+from autocf.staging.values.staged import ENTRIES, Staged, forwarded, refusing_operators, untracked
 from autocf.tf_private import tracing
 
 
@@ -47,15 +47,17 @@ def options_of(value: object) -> list[tuple[Predicate, Any]]:
     return [(True, certain[0][1])] if len(certain) == 1 else certain
 
 
-def narrow(value: object) -> Any:
+def narrow(value: Any) -> Any:
     """The value itself, if the path has settled the union."""
+    if type(value) is tracing.TrackedDict and (ENTRIES in value or any(map(may_be_missing, value.values()))):
+        return untracked(value)
     if type(value) is not GuardedUnion:
         return forwarded(value)
     options = options_of(value)
     return forwarded(options[0][1]) if len(options) == 1 and type(options[0][1]) is not Missing else value
 
 
-def narrowed(value: object) -> Any:
+def narrowed(value: Any) -> Any:
     """As it leaves a region: without the options that the path has ruled out, also inside tuples."""
     if type(value) is tracing.Assigned:
         return getattr(value, "autocf_variable", value)
@@ -64,7 +66,7 @@ def narrowed(value: object) -> Any:
         if len(options) == 1 and type(options[0][1]) is not Missing:
             return narrowed(options[0][1])
         return value if len(options) == len(value.autocf_options) else GuardedUnion(options, value.autocf_origin)
-    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
+    if type(value) is tuple or (issubclass(type(value), tuple) and hasattr(value, "_fields")):
         parts = tuple(map(narrowed, value))
         return value if all(map(operator.is_, parts, value)) else tuple.__new__(type(value), parts)
     return forwarded(value)
