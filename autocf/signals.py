@@ -49,10 +49,12 @@ class Hint:
         pass
 
 
+Statements = Callable[..., Signal]
+# Any branch function: also a test, or a block that yields.
 Branch = Callable[..., Any]
 Thunk = Callable[[], Any]
 Names = Sequence[str]
-Clauses = Sequence[tuple[Any, Branch]]
+Clauses = Sequence[tuple[Any, Statements]]
 Relation = Callable[[Any, Any], object]
 
 

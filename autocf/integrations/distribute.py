@@ -19,7 +19,7 @@ from autocf.staging.control.blocks import RAISE_TAKERS
 from autocf.staging.control.sources import ABANDONED_STREAMS
 from autocf.staging.heap.access import expose
 from autocf.staging.trace import active, refusal
-from autocf.tf_private import tracing
+from autocf.tf_private import replicas, tracing
 
 
 def _is_replica() -> bool:
@@ -28,7 +28,7 @@ def _is_replica() -> bool:
 
 def _check_at_once(raised: Path) -> bool:
     """A continuation opened here would keep the replicas from meeting later."""
-    if takes := _is_replica() and tracing.default_graph() in (active().graph, tracing.replica_graph()):
+    if takes := _is_replica() and tracing.default_graph() in (active().graph, replicas.replica_graph()):
         discharge(raised, is_root=True)
     return takes
 
@@ -42,7 +42,7 @@ def _scope(function: object, args: tuple[object, ...]) -> AbstractContextManager
         # The replicas trace on threads of their own, where this trace does not see what they use.
         expose(args, unconverted=True)
     is_in_region = _is_replica() and tracing.default_graph() is not active().graph
-    return tracing.before_a_failing_merge(_refuse_to_meet) if is_in_region else None
+    return replicas.before_a_failing_merge(_refuse_to_meet) if is_in_region else None
 
 
 def _free_after_the_run(iterator: tf.data.Iterator) -> None:

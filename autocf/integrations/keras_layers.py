@@ -104,7 +104,7 @@ def _totals(losses: list[object]) -> tuple[object, ...]:
 
 @contextlib.contextmanager
 def totalled(model: tf.Module) -> Iterator[None]:
-    """For the length of the block, each run of the model's losses is its sum."""
+    """For the length of the block, each dynamic list among the model's losses is replaced by its sum."""
     before = [(losses, tuple(losses)) for losses in keras_calls.loss_lists(model)]
     try:
         for losses, _ in before:

@@ -13,7 +13,7 @@ from autocf.jit.history import Plan, tensor_input
 from autocf.jit.origins import ARGS, Access, Origin, values_along
 from autocf.jit.promotion import ARRAYS, ArrayInput, ConstantTensor, ConvertedInput, Promotion, is_tensor_like, spec_of
 from autocf.objects.protocol import maker_of
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 
 _MOST_AXES = 8
 
@@ -28,7 +28,7 @@ def _inputs(
 ) -> Iterator[tuple[Origin, Promotion]]:
     if is_tensor_like(value) or (isinstance(value, ARRAYS) and converts(value)):
         yield origin, tensor_input(value, spec if isinstance(spec, tf.TypeSpec) else spec_of(value))
-    elif id(value) in holders or type(value) in tracing.TRACKING_PROXIES:
+    elif id(value) in holders or type(value) in structures.TRACKING_PROXIES:
         return
     elif isinstance(value, (list, dict)) or (isinstance(value, tuple) and maker_of(value)):
         specs = dict(enumerate(spec)) if isinstance(spec, (list, tuple)) else spec if isinstance(spec, dict) else {}

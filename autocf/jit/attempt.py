@@ -55,7 +55,7 @@ from autocf.staging.values.table import has_table
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
 from autocf.staging.values.weak import is_number
-from autocf.tf_private import functions, tracing
+from autocf.tf_private import functions, structures, tracing
 from autocf.tf_private.functions import global_seed
 from autocf.tracer.root import checked, opened_trace, undo
 
@@ -261,7 +261,7 @@ class Attempt:
             value._refuse()
         is_stand_in = id(value) in self._substitution.originals and not isinstance(value, tuple)
         return is_stand_in or (
-            id(value) in usage().lasting and (type(value) in tracing.TRACKING_PROXIES or not maker_of(value))
+            id(value) in usage().lasting and (type(value) in structures.TRACKING_PROXIES or not maker_of(value))
         )
 
     def _find_overwritten(self, heap: Snapshot) -> set[tuple[int, object]]:

@@ -66,12 +66,12 @@ class Watch:
 
     Attributes:
         inner: the mutable objects that it watches.
-        borders: the functions, classes, weakly held objects and others at which it stops, to be checked by name.
+        boundary: the functions, classes, weakly held objects and others at which it stops, to be checked by name.
     """
 
     def __init__(self, value: object, fields: Collection[str] | None, reached: Container[int]) -> None:
         """With `fields`, only these attributes count. Of an instance's, only those in `reached`, by id, are entered."""
-        self.borders: list[object] = []
+        self.boundary: list[object] = []
         self._fields, self._reached, self._root = fields, reached, id(value)
         self.inner = [each for each in walk([value], self._links) if each is not value and self._is_watched(each)]
         self._saved = [read(each) for each in self.inner]
@@ -89,11 +89,11 @@ class Watch:
         if id(value) == self._root and self._fields is not None:
             return values_in(self._read(value))
         if isinstance(value, (FunctionType, type, ModuleType)) or (is_opaque(kind) and not storage_of(kind)):
-            self.borders.append(value)
+            self.boundary.append(value)
             return ()
-        self.borders += own_bases(kind)[:1]
+        self.boundary += own_bases(kind)[:1]
         if kind in weakref.ProxyTypes or issubclass(kind, weakref.ref):
-            self.borders += [each for each in (*parts_of(value), *references_of(value)) if each is not None]
+            self.boundary += [each for each in (*parts_of(value), *references_of(value)) if each is not None]
             return ()
         held = *held_by(value), *references_of(value)
         return [each for each in held if id(each) in self._reached] if is_plain_class(kind) else held

@@ -51,9 +51,9 @@ from autocf.objects.records import function_parts
 from autocf.staging.conversion import own_code
 from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import is_opaque
-from autocf.tf_private import keras_calls, tracing
+from autocf.tf_private import keras_calls, structures
 
-_WRAPPERS = MethodType, functools.partial, slice, types.BuiltinMethodType, *tracing.TRACKING_PROXIES
+_WRAPPERS = MethodType, functools.partial, slice, types.BuiltinMethodType, *structures.TRACKING_PROXIES
 
 
 class GuardWriter(InputWriter):
@@ -351,7 +351,7 @@ class GuardWriter(InputWriter):
         shared = {self._variables.get(key) for key in held}
         for other in (each for kind in kinds for each in self._distinct.get(kind, ()) if each not in shared):
             self.require(f"id({other}) not in {self.constant(held)}", origin, "holds no other object that is used")
-        for each in watch.borders:
+        for each in watch.boundary:
             self.root(each)
 
     def distinct(self) -> None:

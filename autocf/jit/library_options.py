@@ -16,7 +16,7 @@ from autocf.jit.origins import Access, Weakly, rooted_at
 from autocf.jit.versions import HAS_VERSIONS, DictWatch, PointerWatch, differing
 from autocf.objects.classes import SCALARS, attributes_of
 from autocf.objects.protocol import NO_ATTRIBUTE
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 
 
 class _Objects(NamedTuple):
@@ -157,7 +157,7 @@ def _lists_in(value: object) -> Iterator[list[object]]:
 
 
 def _storage(items: list[object]) -> list[object]:
-    return tracing.tracked_items(items) if isinstance(items, tracing.TrackedList) else items
+    return structures.tracked_items(items) if isinstance(items, structures.TrackedList) else items
 
 
 def _objects_in(value: object) -> list[object]:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from autocf.objects.instances import read_named
 from autocf.objects.protocol import parts_of, read_fields
 from autocf.objects.records import function_parts
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 
-_CONTAINERS = OrderedDict, dict, tracing.TrackedList, list, tuple, deque, set, frozenset
+_CONTAINERS = OrderedDict, dict, structures.TrackedList, list, tuple, deque, set, frozenset
 
 
 class Weakly:

@@ -70,19 +70,14 @@ def as_specialization(
     state: Guard = concrete.graph.autocf_guard
 
     def run(args: Any, kwargs: object, log: CallLog) -> tuple[list[tf.Tensor], list[object]] | int:
-        if (
-            kwargs
-            or len(args) != len(inputs)
-            or not all(map(TensorInput.accepts, inputs, args))
-            or global_seed() is not None
-        ):
+        fits = not kwargs and len(args) == len(inputs) and all(map(TensorInput.accepts, inputs, args))
+        if not fits or global_seed() is not None:
             return 0
         found = state.run(args, kwargs, log)
         return found if isinstance(found, int) else (list(args), [])
 
-    if not (is_declared or all(each.spec.shape.is_fully_defined() for each in inputs)) or isinstance(
-        run(args, {}, CallLog()), int
-    ):
+    is_exact = is_declared or all(each.spec.shape.is_fully_defined() for each in inputs)
+    if not is_exact or isinstance(run(args, {}, CallLog()), int):
         return None
     pack = packer(concrete)
     return Specialization(concrete, state._replace(run=run), lambda filling: pack(filling.outputs), options)

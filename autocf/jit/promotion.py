@@ -22,7 +22,7 @@ from autocf.staging.values.dynamic_list import DynamicList, Extent
 from autocf.staging.values.staged import ENTRIES, EarlierItems, Poison
 from autocf.staging.values.table import Table
 from autocf.staging.values.weak import Weak, as_numpy
-from autocf.tf_private import CompositeTensor, tracing
+from autocf.tf_private import CompositeTensor, structures
 from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import scalar, tensor_type
 from autocf.types import WEAK_DTYPES, Slot, dims_of
@@ -288,7 +288,7 @@ def _column(item: Item, new_input: NewInput) -> tuple[DynamicList, tf.Tensor]:
         element = AbstractNumber(item.kind) if isinstance(item, NumberInput) else AbstractBacked(Slot(tf.string), str)
     (slot,) = element.slots
     rows = new_input(tf.TensorSpec([None, *slot.shape], slot.dtype))
-    buffer = typed(tracing.lists.tensor_list_from_tensor(rows, slot.shape), Slot(tf.variant, (), slot))
+    buffer = typed(structures.lists.tensor_list_from_tensor(rows, slot.shape), Slot(tf.variant, (), slot))
     return DynamicList(element, [buffer], 0, tf.shape(rows)[0], Extent(None, None)), rows
 
 

@@ -54,7 +54,7 @@ from autocf.staging.values.table import Table, as_table
 from autocf.staging.values.text import Formatted, has_mark, pieces
 from autocf.staging.values.union import GuardedUnion, narrowed, options_of
 from autocf.staging.values.weak import Weak
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 from autocf.types import Slot
 
 
@@ -244,16 +244,13 @@ class Template:
 
     def _dynamic(self, items: DynamicList, of: Callable[[object], Fill]) -> Fill:
         """Each hole of an item becomes a column, with a row for each item."""
-        outer, count, fill = (
-            (self.tensors, self._holes, self._objects),
-            self.hole(tf.convert_to_tensor(items.count)),
-            Constant(None),
-        )
+        outer, count = (self.tensors, self._holes, self._objects), self.hole(tf.convert_to_tensor(items.count))
+        fill: Fill = Constant(None)
 
         def row(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
             nonlocal fill
             self.tensors, self._holes, self._objects = [], {}, {}
-            fill = of(items.item(index))  # type: ignore[assignment]
+            fill = of(items.item(index))
             return tuple(map(tf.identity, self.tensors))
 
         try:
@@ -279,7 +276,7 @@ class Template:
             return lambda filling, size: tf.unstack(stack(filling)) if size else []
         whole = self.hole(buffer)
         return lambda filling, size: [
-            tracing.lists.tensor_list_get_item(whole(filling), i, slot.dtype) for i in range(size)
+            structures.lists.tensor_list_get_item(whole(filling), i, slot.dtype) for i in range(size)
         ]
 
     def contents(self, contents: Contents, of: Callable[[object], Fill]) -> Fill:

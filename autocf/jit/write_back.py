@@ -22,7 +22,7 @@ from autocf.staging.heap.snapshot import Snapshot, owner_of
 from autocf.staging.heap.threads import CONTAINERS, Change
 from autocf.staging.values.arrays import Array
 from autocf.staging.values.staged import ENTRIES
-from autocf.tf_private import keras_calls, tracing
+from autocf.tf_private import keras_calls, structures
 
 
 class Store(NamedTuple):
@@ -39,18 +39,12 @@ class Store(NamedTuple):
 
     def saved(self, references: Sequence[object]) -> Callable[[], None]:
         """Gives a function that restores what the store's place holds now."""
-        owner, filling = self.target(Filling((), references, {}, {})), Filling((), references, {}, {})
+        owner = self.target(filling := Filling((), references, {}, {}))
         if self.key is None or type(owner) is CellType:
             return partial(write, owner, read(owner))
         fields = owner if isinstance(owner, dict) else read_named(owner, [self.key])
-        return partial(
-            _store_field,
-            self.target,
-            self.key,
-            Constant(fields.get(self.key, NO_KEY)),
-            isinstance(owner, dict),
-            filling,
-        )
+        value = Constant(fields.get(self.key, NO_KEY))
+        return partial(_store_field, self.target, self.key, value, isinstance(owner, dict), filling)
 
 
 def stores_for(heap: Snapshot, template: Template, name_of: Callable[[object], str]) -> list[Store]:
@@ -67,8 +61,8 @@ def stores_for(heap: Snapshot, template: Template, name_of: Callable[[object], s
                 suffix = "" if is_whole else f"[{part!r}]" if isinstance(place, dict) else f".{part}"
                 stores.append(Store(name_of(place) + suffix, target, part, run, id(owner), type(run) is _Replacement))
     for proxy in heap.seen.values():
-        if type(proxy) is tracing.TrackedDict and id(table := proxy.__wrapped__) in changes:
-            accept = partial(lambda find, filling: tracing.accept_changes(find(filling)), template.reference(proxy))
+        if type(proxy) is structures.TrackedDict and id(table := proxy.__wrapped__) in changes:
+            accept = partial(lambda find, filling: structures.accept_changes(find(filling)), template.reference(proxy))
             stores.append(Store(name_of(table), template.reference(table), None, accept, id(table)))
     return stores
 

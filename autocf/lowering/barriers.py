@@ -11,7 +11,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from autocf.lowering.exposure import exposed_operands
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop, tracing
 from autocf.tf_private.emitting import constant
 from autocf.types import Slot
 
@@ -41,7 +41,7 @@ def summed_output(tensor: tf.Tensor) -> tf.Tensor:
 def insert_gradient_barriers(outputs: list[tf.Tensor]) -> None:
     """The gradient of a region is a region too, and these are its inputs."""
     for op in {tensor.op for tensor in outputs if is_differentiable(tensor)}:
-        tracing.wrap_gradient(op, lambda gradient: functools.partial(_behind_barriers, gradient))
+        backprop.wrap_gradient(op, lambda gradient: functools.partial(_behind_barriers, gradient))
 
 
 def hide_size(tensor: tf.Tensor) -> tf.Tensor:
@@ -68,7 +68,7 @@ def _barrier(tensor: tf.Tensor) -> tf.Tensor:
     if not has_unknown_size(tensor):
         return tracing.kept(tf.raw_ops.Identity(input=tensor))
     hidden = hide_size(tensor)
-    tracing.wrap_gradient(hidden.op, lambda _: lambda op, gradient: [gradient, None])
+    backprop.wrap_gradient(hidden.op, lambda _: lambda op, gradient: [gradient, None])
     return hidden
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from autocf.lowering.regions import Region, is_symbolic, typed
-from autocf.tf_private import tracing
+from autocf.tf_private import control_flow, tracing
 from autocf.types import Slot
 
 # Tensors by their ids.
@@ -91,7 +91,7 @@ class FlowGraph:
         return _without(self.live[suspension.following], suspension.point.outputs)
 
     def _is_point(self, op: tf.Operation) -> bool:
-        return op.type == "StatefulPartitionedCall" and op.get_attr("f").name == self._point
+        return bool(op.type == "StatefulPartitionedCall" and op.get_attr("f").name == self._point)
 
     def _is_trivial(self, block: BasicBlock) -> bool:
         is_resumed = block is self.entry or any(each.following is block for each in self.suspensions)
@@ -131,7 +131,7 @@ class FlowGraph:
 
     def _loop(self, op: tf.Operation, body: tf.Graph, following: BasicBlock) -> Jump:
         """The loop's outputs serve as its variables."""
-        test, header = tracing.test_of(op), BasicBlock()
+        test, header = control_flow.test_of(op), BasicBlock()
         carried = [place for place, inner in enumerate(body.inputs) if not _passes_on(body.outputs[place], inner)]
         self._alias(body.inputs, op.outputs)
         self._alias(test.inputs, op.outputs)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from autocf.lowering.barriers import has_unknown_size, hide_size, is_differentiable
 from autocf.lowering.regions import Region, padding, root_of, typed
 from autocf.lowering.saved_gradients import is_float_variable, reads_of
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop, control_flow, structures, tracing
 from autocf.tf_private.emitting import Index, constant, emit, plus
 from autocf.types import Slot
 
@@ -30,7 +30,7 @@ def lower_branch(
     if not slots and not any(tracing.has_effects(region.graph) or _may_fail(region) for region in regions):
         return []
     graphs = [region.graph for region in regions]
-    captured = {id(x): x for graph in graphs for x in tracing.captures(graph)} if tracing.is_in_a_loop() else {}
+    captured = {id(x): x for graph in graphs for x in tracing.captures(graph)} if control_flow.is_in_a_loop() else {}
     variables = list(filter(is_float_variable, captured.values()))
     for region, values in zip(regions, outputs, strict=True):
         # A continuation is traced beside the one that comes to hold it.
@@ -39,13 +39,13 @@ def lower_branch(
         with region:
             tensors = [as_tensor(value, slot) for value, slot in zip(values, slots, strict=True)]
             for number in [number for number, slot in enumerate(slots) if variables and _has_gradient(slot)][:1]:
-                tensors[number] = typed(tracing.tied(tensors[number], reads_of(variables, graphs)), slots[number])
+                tensors[number] = typed(backprop.tied(tensors[number], reads_of(variables, graphs)), slots[number])
             # A function needs an output for its gradient to be built.
             region.finish(tensors or [constant(False, tf.bool)])
     inputs = [_distinct(map(resolve, tracing.captures(graph))) for graph in graphs]
     gates = {id(tensor): _gate(tensor) for own in inputs for tensor in own if _is_float_list(tensor)}
     inputs = [[gates.get(id(tensor), tensor) for tensor in own] for own in inputs]
-    results = tracing.build_if(test, graphs, inputs, _unique(name))
+    results = control_flow.build_if(test, graphs, inputs, _unique(name))
     return [typed(result, slot) for result, slot in zip(results, slots, strict=False)]
 
 
@@ -71,7 +71,7 @@ def _is_float_list(tensor: tf.Tensor) -> bool:
 
 def _gate(items: tf.Tensor) -> tf.Tensor:
     """TensorFlow fails, or hangs, on adding up a list's gradients if only some of them say what they hold."""
-    return tracing.with_gradient(items, partial(tracing.declaring_items, dtype=items.autocf_element.dtype))
+    return backprop.with_gradient(items, partial(structures.declaring_items, dtype=items.autocf_element.dtype))
 
 
 def _distinct(tensors: Iterable[tf.Tensor]) -> list[tf.Tensor]:
@@ -130,11 +130,13 @@ class LoopBody(Region):
             self.finish([plus(self.index, 1), self.bound, *map(as_tensor, final, self.slots)])
         start = [constant(0, tf.int32), constant(-1, tf.int32) if self.count is None else self.count]
         start += map(_entering, initial, self.slots)
-        results = tracing.build_while(start, test.graph, self.graph, parallel_iterations, _unique(name), resolve)
+        results = control_flow.build_while(start, test.graph, self.graph, parallel_iterations, _unique(name), resolve)
         passed_on = zip(tracing.captures(self.graph), results[2 + len(self.slots) :], strict=False)
-        reads = reads_of([x for own, x in passed_on if tracing.is_in_a_loop() and is_float_variable(own)], [self.graph])
+        reads = reads_of(
+            [x for own, x in passed_on if control_flow.is_in_a_loop() and is_float_variable(own)], [self.graph]
+        )
         results = [
-            typed(tracing.tied(result, reads) if _has_gradient(slot) else result, slot)
+            typed(backprop.tied(result, reads) if _has_gradient(slot) else result, slot)
             for result, slot in zip(results[2:], self.slots, strict=False)
         ]
         return [hide_size(result) if has_unknown_size(result) else result for result in results]

@@ -22,7 +22,7 @@ _MAY_VANISH = {
     *("Sub", "Mul", "RealDiv", "Pow", "Neg", "Cast", "Sum", "SelectV2", "Identity", "Snapshot", "StopGradient"),
     *("Reshape", "BroadcastTo", "Slice", "StridedSlice", "Squeeze", "Tile", "Transpose"),
 }
-# An inner region barriers itself.
+# A branch is among these, since its own regions get barriers of their own.
 _DEMAND_NO_SIZE = {"Shape", "Size", "Rank", "If", "StatelessIf", "Case", "StatelessCase"}
 _PICKS = {"GatherV2", "StridedSlice"}
 

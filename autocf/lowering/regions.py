@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 import tensorflow as tf
 
 from autocf.lowering.barriers import has_unknown_size, insert_gradient_barriers, insert_input_barriers, summed_output
-from autocf.tf_private import functions, tracing
+from autocf.tf_private import backprop, control_flow, functions, tracing
 from autocf.tf_private.emitting import Index, constant, emit, identity, new_list
 from autocf.types import Slot
 
@@ -39,12 +39,12 @@ def leave_regions(depth: int) -> None:
 
 class Region:
     def __init__(self, role: str = "branch") -> None:
-        self.graph = tracing.new_graph(role)
+        self.graph = control_flow.new_graph(role)
         self.graph.autocf_root = root_of(tracing.default_graph())
         self.graph.autocf_serial = next(_serials)
         _number_draws(self.graph)
         self.arguments: list[tf.Tensor] = []
-        self._ordering = tracing.ControlDependencies()
+        self._ordering = control_flow.ControlDependencies()
         with self:
             self._ordering.__enter__()
 
@@ -84,9 +84,9 @@ class Region:
                 self.graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
         for op in self.graph.get_operations():
             if op.type == "IdentityN":
-                tracing.wrap_gradient(op, lambda gradient: functools.partial(tracing.with_outer_captures, gradient))
+                backprop.wrap_gradient(op, lambda gradient: functools.partial(backprop.with_outer_captures, gradient))
         insert_gradient_barriers(list(own.values()))
-        tracing.set_signature(self.graph, self.arguments, list(own.values()))
+        control_flow.set_signature(self.graph, self.arguments, list(own.values()))
 
 
 def _number_draws(graph: tf.Graph) -> None:

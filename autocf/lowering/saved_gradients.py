@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 import tensorflow as tf
 
 from autocf.lowering.regions import is_symbolic, root_of
-from autocf.tf_private import execution, tracing
+from autocf.tf_private import backprop, execution, tracing
 
 
 def is_float_variable(handle: tf.Tensor) -> bool:
@@ -29,7 +29,7 @@ def reads_of(handles: Iterable[tf.Tensor], users: Sequence[tf.Graph]) -> list[tf
         return []
     inside = (inner for graph in users for op in graph.get_operations() for inner in tracing.operations_in(op))
     gathered = [execution.held_type(op.inputs[0]) for op in inside if op.type == "ResourceGather"]
-    with tracing.unrecorded():
+    with backprop.unrecorded():
         return [
             tf.raw_ops.ResourceGather(resource=handle, indices=tf.zeros([0], tf.int32), dtype=kind[0])
             if kind in gathered

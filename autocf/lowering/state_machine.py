@@ -14,7 +14,7 @@ import tensorflow as tf
 from autocf.lowering.basic_blocks import BasicBlock, Branch, FlowGraph, Jump, Leave, Suspend, Values
 from autocf.lowering.control import LoopBody, lower_branch
 from autocf.lowering.regions import Region, padding, typed
-from autocf.tf_private import tracing
+from autocf.tf_private import structures, tracing
 from autocf.tf_private.emitting import list_item, minus, operand, plus, with_item
 from autocf.types import Slot, dims_of
 
@@ -205,7 +205,7 @@ def slot_of(tensor: tf.Tensor) -> Slot:
     if tensor.op.type in ("TensorListSetItem", "TensorListResize", "Identity"):
         if (slot := slot_of(tensor.op.inputs[0])).element:
             return slot
-    items = tracing.list_items(tensor) if not tensor.op.type.startswith("Optional") else None
+    items = structures.list_items(tensor) if not tensor.op.type.startswith("Optional") else None
     return Slot(tf.variant, (), Slot(items[0], dims_of(items[1])) if items else None)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.objects.protocol import LEAF, NO_KEY, Contents, Fields, Items, Maker, ObjectType, Storage, register, write
-from autocf.tf_private import CompositeTensor, GraphFunction, tracing
+from autocf.tf_private import CompositeTensor, GraphFunction, structures
 
 
 def _components(value: object) -> list[object]:
@@ -29,11 +29,11 @@ def _composite_maker(model: tf.experimental.ExtensionType) -> Maker:
 
 
 def _read_array(array: tf.TensorArray) -> Contents:
-    return {"flow": array.flow} if tracing.array_implementation(array) else {}
+    return {"flow": array.flow} if structures.array_implementation(array) else {}
 
 
 def _write_array(array: tf.TensorArray, contents: Fields) -> None:
-    tracing.set_flow(array, contents["flow"])
+    structures.set_flow(array, contents["flow"])
 
 
 def _wrapped(proxy: Any) -> list[object]:
@@ -41,26 +41,26 @@ def _wrapped(proxy: Any) -> list[object]:
 
 
 def _proxy_maker(proxy: Any) -> Maker:
-    return Maker("tracked", type(proxy), _wrapped, lambda parts: type(proxy)(*parts))
+    return Maker("tracked", type(proxy).__name__, _wrapped, lambda parts: type(proxy)(*parts))
 
 
 def _write_tracked_list(items: object, contents: Items) -> None:
-    write(tracing.tracked_items(items), contents)
-    tracing.accept_changes(items)
+    write(structures.tracked_items(items), contents)
+    structures.accept_changes(items)
 
 
 register(LEAF, tf.Tensor, tf.Variable, tf.DType, tf.Operation, tf.Graph)
 register(ObjectType(maker=_composite_maker), CompositeTensor)
-register(ObjectType(storage=Storage(_read_array, _write_array, tracing.copy_array)), tf.TensorArray)
+register(ObjectType(storage=Storage(_read_array, _write_array, structures.copy_array)), tf.TensorArray)
 register(ObjectType(lambda staged: [staged.python_function]), GraphFunction)
 # What a `tf.Module` makes of a dict or a tuple that is set on it.
-register(ObjectType(_wrapped, maker=_proxy_maker), *tracing.TRACKING_PROXIES)
+register(ObjectType(_wrapped, maker=_proxy_maker), *structures.TRACKING_PROXIES)
 
 
 _TRACKED_LIST = Storage(
-    lambda items: tuple(tracing.tracked_items(items)),
+    lambda items: tuple(structures.tracked_items(items)),
     _write_tracked_list,
-    lambda model: tracing.TrackedList([]),
+    lambda model: structures.TrackedList([]),
     NO_KEY,
 )
-register(ObjectType(storage=_TRACKED_LIST), tracing.TrackedList)
+register(ObjectType(storage=_TRACKED_LIST), structures.TrackedList)

@@ -12,7 +12,7 @@ from autocf.staging.control.loops import while_
 from autocf.staging.control.raising import open_catchers
 from autocf.staging.speculation import is_generalized
 from autocf.staging.trace import active
-from autocf.staging.values.union import GuardedUnion, choose, where
+from autocf.staging.values.union import all_options, choose, where
 from autocf.staging.values.weak import weak_bool
 
 
@@ -23,15 +23,11 @@ class TailCall(NamedTuple):
 
 def tail(function: Any) -> Callable[..., object]:
     """A function that ends by calling itself under a tensor condition hands the call back, to be made in a loop."""
-    trace, callee = active(), call(function)
+    callee: Callable[..., object] = call(function)
     current = open_calls()[-1] if open_calls() else None
-    if (
-        not current
-        or getattr(function, "__code__", None) is not current.code
-        or len(open_catchers()) > current.catchers
-    ):
+    if not current or getattr(function, "__code__", None) is not current.code or is_generalized(current.code):
         return callee
-    if trace.registry.mark()[1] == current.facts or is_generalized(current.code):
+    if len(open_catchers()) > current.catchers or active().registry.mark()[1] == current.facts:
         return callee
     current.finish = partial(_keep_calling, function)
     return lambda *args, **kwargs: TailCall(args, kwargs)
@@ -54,5 +50,4 @@ def _keep_calling(function: Callable[..., object], first: object) -> object:
 
 
 def _only(result: object, is_call: bool) -> list[tuple[Any, Any]]:
-    options = result.autocf_options if type(result) is GuardedUnion else [(True, result)]
-    return [(test, option) for test, option in options if (type(option) is TailCall) is is_call]
+    return [(test, option) for test, option in all_options(result) if (type(option) is TailCall) is is_call]

@@ -17,7 +17,7 @@ from autocf.program import Builder, Operation, Region, Trait, Value, prune, rewr
 from autocf.program.depth import deep_stack
 from autocf.program.writing import as_function
 from autocf.run.executable import program_of
-from autocf.tf_private import functions, interception, tracing
+from autocf.tf_private import backprop, functions, interception
 from autocf.tf_private.execution import Concrete
 from autocf.tf_private.interception import Gradients, Tensors
 
@@ -84,7 +84,7 @@ def gradient_of(concrete: Concrete) -> Gradient | None:
                 places.append(None if found is None else place(found))
         return outputs
 
-    with tf.init_scope(), tf.device(None), tracing.unrecorded():
+    with tf.init_scope(), tf.device(None), backprop.unrecorded():
         source = functions.traced(f"gradient_of_{concrete.graph.name}", body, inputs, {})
         try:
             program = program_of(source, None)

@@ -11,7 +11,7 @@ from sys import modules
 from typing import Any
 
 from autocf.runtime.recursion import with_headroom
-from autocf.signals import BREAK, CONTINUE, Branch, Clauses, Names, Return, Signal, Staging, current, traces
+from autocf.signals import BREAK, CONTINUE, Branch, Clauses, Names, Return, Signal, Staging, Statements, current, traces
 
 
 def staging() -> Staging:
@@ -31,7 +31,9 @@ def run(body: Branch, captured: Names = (), recursive: bool = False) -> object:
     return result.value if type(result) is Return else result
 
 
-def if_(test: object, if_true: Branch, if_false: Branch | None = None, elifs: Clauses = (), dead: Names = ()) -> Signal:
+def if_(
+    test: object, if_true: Statements, if_false: Statements | None = None, elifs: Clauses = (), dead: Names = ()
+) -> Signal:
     if traces and (staged := current.staged):
         return staged.if_(test, if_true, if_false, elifs, dead)
     if test:
@@ -43,7 +45,7 @@ def if_(test: object, if_true: Branch, if_false: Branch | None = None, elifs: Cl
     return None if if_false is None else if_false()
 
 
-def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
+def while_(test: Branch, body: Statements, orelse: Statements | None = None, dead: Names = ()) -> Signal:
     if traces and (staged := current.staged):
         return staged.while_(test, body, orelse, dead)
     while test():
@@ -52,7 +54,7 @@ def while_(test: Branch, body: Branch, orelse: Branch | None = None, dead: Names
     return None if orelse is None else orelse()
 
 
-def for_(items: Iterable[object], body: Branch, orelse: Branch | None = None, dead: Names = ()) -> Signal:
+def for_(items: Iterable[object], body: Statements, orelse: Statements | None = None, dead: Names = ()) -> Signal:
     if traces and (staged := current.staged):
         return staged.for_(items, body, orelse, dead)
     for item in items:
@@ -62,7 +64,11 @@ def for_(items: Iterable[object], body: Branch, orelse: Branch | None = None, de
 
 
 def try_(
-    body: Branch, handlers: Clauses = (), orelse: Branch | None = None, final: Branch | None = None, dead: Names = ()
+    body: Statements,
+    handlers: Clauses = (),
+    orelse: Statements | None = None,
+    final: Statements | None = None,
+    dead: Names = (),
 ) -> Signal:
     """A handler is a function giving its classes (None for a bare `except`) and its branch."""
     if traces and (staged := current.staged):
@@ -80,14 +86,14 @@ def try_(
             return override  # noqa: B012 (the user's own `finally` left this way)
 
 
-def with_(manager: Any, body: Branch, dead: Names = ()) -> Signal:
+def with_(manager: Any, body: Statements, dead: Names = ()) -> Signal:
     if traces and (staged := current.staged):
         return staged.with_(manager, body, dead)
     with manager as value:
         return body(value)
 
 
-def handler_for(error: BaseException, handlers: Clauses) -> Branch | None:
+def handler_for(error: BaseException, handlers: Clauses) -> Statements | None:
     for classes, branch in handlers:
         if classes is None or catches(classes(), error):
             return branch

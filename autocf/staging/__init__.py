@@ -1,1 +1,1 @@
-"""Runs converted code on symbolic values. `operators` is the way in; the runtime calls nothing else."""
+"""Runs converted code on staged values: values, then the heap, then the balancer, then control flow."""

@@ -107,12 +107,10 @@ class Registry:
         for predicate in predicates:
             if predicate is True or self._negations.get(id(result)) is predicate:
                 return True
-            if predicate is not False and predicate is not result:
-                result = (
-                    predicate
-                    if result is False
-                    else self._make("or", emit("LogicalOr", result, predicate), result, predicate)
-                )
+            if result is False:
+                result = predicate
+            elif predicate is not False and predicate is not result:
+                result = self._make("or", emit("LogicalOr", result, predicate), result, predicate)
         return result
 
     def _make(self, operator: str, result: tf.Tensor, *operands: tf.Tensor) -> tf.Tensor:

@@ -122,6 +122,8 @@ def identity(tensor: tf.Tensor) -> tf.Tensor:
 
 
 def plus(left: Index, right: Index) -> Index:
+    if isinstance(left, int) and not left:
+        return right
     return _of_indices("AddV2", left, right) if tf.is_tensor(left) or tf.is_tensor(right) else left + right
 
 

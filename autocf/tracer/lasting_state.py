@@ -25,7 +25,7 @@ from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import Poison, is_staged
 from autocf.staging.values.table import has_table
 from autocf.staging.values.weak import Weak, is_number
-from autocf.tf_private import tracing
+from autocf.tf_private import control_flow
 from autocf.tracer.root import undo
 
 # For each place, by its id: the fields (None for a whole list) that differ from call to call, and where they are set.
@@ -45,7 +45,7 @@ def seal_lasting_state(trace_again: Callable[[], object], heap: Snapshot) -> Non
     after = {key: place for key, place in heap.without_setup().items() if key not in heap.dead}
     if any(has_table(container) for container, _ in after.values()):
         raise refusal(OUTLIVES_CALL, "a dict that outlives the call gets a key that only the run will know")
-    if tracing.is_control_flow(active().graph):
+    if control_flow.is_control_flow(active().graph):
         _poison_changes(heap, after)
         return
     varying = {

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from autocf.lowering.control import LoopBody, lower_branch
 from autocf.lowering.regions import Region
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop, structures, tracing
 from autocf.types import Slot
 
 graph_function = tf.function(autograph=False)
@@ -57,7 +57,7 @@ def test_an_input_and_a_gradient_can_be_replaced():
     def function(x, y):
         result = x * x
         tracing.set_input(result.op, 1, tracing.kept(tf.identity(y)))
-        tracing.wrap_gradient(result.op, lambda usual: lambda op, gradient: usual(op, 10 * gradient))
+        backprop.wrap_gradient(result.op, lambda usual: lambda op, gradient: usual(op, 10 * gradient))
         return result, tf.gradients(result, x)[0]
 
     assert list(map(float, function(tf.constant(2.0), tf.constant(3.0)))) == [6, 30]
@@ -67,10 +67,10 @@ def test_a_tensor_array_can_be_copied_and_changed_in_place():
     @graph_function
     def function(x):
         array = tf.TensorArray(tf.float32, 1, element_shape=[])
-        assert tracing.array_implementation(array)
-        copy = tracing.copy_array(array)
-        tracing.set_flow(copy, array.write(0, x).flow)
-        return copy.stack(), array.stack(), tracing.lists.tensor_list_length(tracing.resized(copy.flow, 3))
+        assert structures.array_implementation(array)
+        copy = structures.copy_array(array)
+        structures.set_flow(copy, array.write(0, x).flow)
+        return copy.stack(), array.stack(), structures.lists.tensor_list_length(structures.resized(copy.flow, 3))
 
     assert [each.numpy().tolist() for each in function(tf.constant(5.0))] == [[5], [0], 3]
 
@@ -79,7 +79,7 @@ def test_a_stopped_tape_can_be_resumed():
     x = tf.constant(3.0)
     with tf.GradientTape() as tape:
         tape.watch(x)
-    with tracing.recording([tape]):
+    with backprop.recording([tape]):
         y = x * x
     assert tape.gradient(y, x) == 6
 

@@ -92,8 +92,8 @@ def _concatenate(arrays: Any, axis: int = 0, least_rank: int = 0) -> object:
     raise_if(truth(lists.length(arrays) == 0), lambda: ValueError("need at least one array to concatenate"))
     if not is_dynamic(arrays):
         return numpy_value(tf.concat(list(map(part, arrays)), axis))
-    run = lists.copied(arrays)
-    return numpy_value(concatenated([mapped(run.count, lambda index: part(run.item(index)))], axis))
+    dynamic = lists.copied(arrays)
+    return numpy_value(concatenated([mapped(dynamic.count, lambda index: part(dynamic.item(index)))], axis))
 
 
 def _hstack(tup: object) -> object:

@@ -58,7 +58,7 @@ def tensor_for(value: object, dtype: object = None) -> tf.Tensor:
     value = loaded(narrow(value))
     wanted = result_dtype(np.asarray, value) if dtype is None else as_dtype(dtype)
     if type(value) is GuardedUnion:
-        return split(value, lambda option: tensor_for(option, wanted))  # type: ignore[no-any-return]
+        return split(value, lambda option: tensor_for(option, wanted))
     if type(value) is Weak:
         is_checked = value.kind is int and wanted.is_integer and not value.is_numpy
         return value.settled(wanted) if is_checked else tf.cast(value.tensor, wanted)
@@ -72,8 +72,8 @@ def tensor_for(value: object, dtype: object = None) -> tf.Tensor:
 
 def _stacked(value: Any, dtype: tf.DType) -> tf.Tensor:
     if is_dynamic(value):
-        run = lists.copied(value)
-        return stacked([mapped(run.count, lambda index: tf.identity(tensor_for(run.item(index), dtype)))])
+        dynamic = lists.copied(value)
+        return stacked([mapped(dynamic.count, lambda index: tf.identity(tensor_for(dynamic.item(index), dtype)))])
     if isinstance(value, SEQUENCES):
         return tf.stack([tensor_for(item, dtype) for item in value])
     return tf.cast(as_tensor(value), dtype)

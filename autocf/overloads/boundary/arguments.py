@@ -33,7 +33,7 @@ _ONE_TENSOR_IN = {
     "gather_v2": "params",
     "gather_nd_v2": "params",
 }
-# These give such a name to a list.
+# In these functions the parameter holds a list of tensors, not one tensor.
 _SEVERAL_TENSORS = {"shape_n", "identity_n", "stack", "meshgrid"}
 # TensorFlow gives a Python integer the dtype of the other operands in these. Elsewhere it is a size or an index.
 _OPERANDS_AGREE = {

@@ -11,7 +11,7 @@ from autocf.objects.classes import SCALARS, functions_in, is_model, is_own
 from autocf.objects.protocol import Links, held_by, no_links, per_class, walk
 from autocf.staging.conversion import convert_class, convert_function
 from autocf.staging.trace import TraceLocal, active
-from autocf.tf_private import GraphFunction, keras_calls, tracing
+from autocf.tf_private import GraphFunction, keras_calls, structures
 
 _LONG = 256
 # The functions and the library's objects that have been searched.
@@ -35,7 +35,7 @@ def _search_for(kind: type) -> Links:
         # `strategy.run` takes the Python function out of ours.
         return lambda staged: [staged.python_function] if getattr(staged, "converts", False) else ()
     # The framework's graphs, datasets and strategies keep functions too, but lead everywhere.
-    if is_model(kind) or issubclass(kind, (tracing.AutoTrackable, *keras_calls.configured_classes())):
+    if is_model(kind) or issubclass(kind, (structures.AutoTrackable, *keras_calls.configured_classes())):
         return _holder
     is_callable = any("__call__" in vars(base) for base in kind.__mro__)
     return _other if is_own(kind) or (is_callable and kind is not type) else no_links

@@ -18,7 +18,7 @@ from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library, is_opted_out
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import RANDOM_SOURCES, is_consumable, is_plain_class, package_of
-from autocf.objects.protocol import NO_KEY, held_by, same_contents, storage_of, walk
+from autocf.objects.protocol import NO_KEY, Missing, held_by, same_contents, storage_of, walk
 from autocf.overloads.boundary import arguments, static_shapes
 from autocf.overloads.boundary.callbacks import convert_callbacks
 from autocf.overloads.boundary.effects import Effect, effect_of, local_objects, receiver_of
@@ -46,7 +46,7 @@ from autocf.staging.values.shape import is_live
 from autocf.staging.values.staged import Poison, Staged, forwarded, is_reference, loaded
 from autocf.staging.values.table import Table
 from autocf.staging.values.text import has_mark
-from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
+from autocf.staging.values.union import GuardedUnion, narrow, where, without
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
 
@@ -204,7 +204,7 @@ def _call_without(
             remedy = None if arguments.takes_tensors(function) else f"write out `{name}` as a loop over the list."
             raise refusal(RUN_TIME_LENGTH, f"`{name}` is given a list whose length depends on a tensor", remedy=remedy)
         if type(value) is GuardedUnion and (absent := where(value, lambda option: option is NO_KEY)) is not False:
-            drop, keep = (functools.partial(again, {id(value): each}) for each in (NO_KEY, _without_gap(value)))
+            drop, keep = (functools.partial(again, {id(value): each}) for each in (NO_KEY, without(value, Missing)))
             return branch(absent, drop, keep, roots)
         if type(value) is GuardedUnion:
             return split(value, partial(lambda key, option: again({key: option}), id(value)), roots)
@@ -218,10 +218,6 @@ def _call_without(
     if not arguments.takes_tensors(function):
         raise refusal(NEEDS_VALUE, f"`{name}` needs the value of {staged[0].describe()}, which only the run will know")
     return again(arguments.tensors_for_numbers(staged, function, args, kwargs))
-
-
-def _without_gap(value: GuardedUnion) -> object:
-    return choose((pair for pair in options_of(value) if pair[1] is not NO_KEY), value.autocf_origin)
 
 
 def _replaced(value: object, replacements: dict[int, object]) -> Any:

@@ -11,7 +11,7 @@ from autocf.errors import Location
 from autocf.errors.raised import KnownFields, envelope
 from autocf.errors.staging import UNCATCHABLE
 from autocf.objects.protocol import Fields, Items, read, walk
-from autocf.overloads.syntax.text import printable
+from autocf.overloads.strings.printing import printable
 from autocf.staging.balancer.outcomes import Path
 from autocf.staging.control.raising import dropped_by_xla, is_caught
 from autocf.staging.trace import TraceLocal, active, frames, is_users, refusal

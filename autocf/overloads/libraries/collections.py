@@ -18,13 +18,12 @@ from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
 from autocf.overloads.syntax.iteration import in_any_order, is_plain, len_, list_of
 from autocf.overloads.table import overload, overload_with_prelude
-from autocf.staging.balancer.solver import sample
-from autocf.staging.control.iterables import View, note_copy
+from autocf.staging.balancer.solver import holds_reference
+from autocf.staging.control.iterables import DoubtfulView, note_copy
 from autocf.staging.conversion import converted
 from autocf.staging.heap.access import expose
 from autocf.staging.trace import refusal
-from autocf.staging.values.dynamic_list import DynamicList
-from autocf.staging.values.staged import ENTRIES, is_reference, is_staged
+from autocf.staging.values.staged import ENTRIES, is_staged
 from autocf.staging.values.weak import is_number
 
 
@@ -46,8 +45,8 @@ def deque_of(iterable: object = (), maxlen: object = None) -> object:
 @overload(sum)
 def sum_(items: Any, start: Any = 0) -> object:
     items = in_any_order(items)
-    if type(items) is View and is_number(start):
-        items = View(items.table, items.part, in_order=False)
+    if type(items) is DoubtfulView and is_number(start):
+        items = DoubtfulView(items.table, items.part, in_order=False)
     if is_plain(items):
         items = list_of(items)
         if all(type(x) in (int, float, bool) for x in (*items, start)):
@@ -60,20 +59,13 @@ def sum_(items: Any, start: Any = 0) -> object:
 def deepcopy(x: object, memo: Any = None) -> object:
     """A tensor is its own copy, as in eager."""
     expose([x])
-    if _holds_reference(x):
+    if holds_reference(x):
         cause = "`deepcopy` is given objects that live in the graph"
         raise refusal(SHARED_OBJECT, cause, remedy="copy each level yourself, as in `[row[:] for row in rows]`.")
     memo = {} if memo is None else memo
     memo[id(ENTRIES)] = ENTRIES
     memo.update((id(value), value) for value in walk([x]) if isinstance(value, (tf.Tensor, Missing)))
     return note_copy(x, copy.deepcopy(x, memo))
-
-
-def _holds_reference(value: object) -> bool:
-    return any(
-        is_reference(each) or (type(each) is DynamicList and _holds_reference(sample(each.abstract)))
-        for each in walk([value])
-    )
 
 
 @overload(math.fsum)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from types import MethodType
+from types import MethodType, NoneType
 from typing import Any, cast
 
 import tensorflow as tf
@@ -25,8 +25,8 @@ from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, here
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import Staged
-from autocf.staging.values.union import choose, options_of
-from autocf.tf_private import keras_calls, tracing
+from autocf.staging.values.union import choose, options_of, without
+from autocf.tf_private import backprop, keras_calls, tracing
 
 # A tensor is needed where all the regions of one of these sets have run. A region goes by the id of its graph.
 Need = frozenset[frozenset[int]]
@@ -67,8 +67,8 @@ class _Dependence:
             regions = tracing.regions_of(op)
             if regions and all(id(region) in self._predicates for region in regions):
                 (self._branch if len(regions) == 2 else self._loop)(op, regions, needs)
-            elif tracing.has_gradient(op):
-                for tensor in filter(_carries_gradient, tracing.real_inputs(op)):
+            elif backprop.has_gradient(op):
+                for tensor in filter(_carries_gradient, backprop.real_inputs(op)):
                     self.add(tensor, frozenset().union(*filter(None, needs)))
 
     def _branch(self, op: tf.Operation, arms: Sequence[tf.Graph], needs: Sequence[Need | None]) -> None:
@@ -149,8 +149,7 @@ def _gradient(method: MethodType, target: object, sources: object, *args: object
 
 def with_zeros(gradient: object) -> object:
     """A gradient that is None on some paths, as the graph has it there: as zeros."""
-    others = [pair for pair in options_of(gradient) if pair[1] is not None]
-    return choose(others) if is_optional_gradient(gradient) and others else gradient
+    return without(gradient, NoneType) if is_optional_gradient(gradient) else gradient
 
 
 @overload(tf.clip_by_global_norm, splits=False)

@@ -28,7 +28,15 @@ from autocf.staging.heap.names import usage
 from autocf.staging.trace import active, frames, here, is_users, refusal
 from autocf.staging.values.mixed import Mixed, where_number
 from autocf.staging.values.staged import Poison, TensorBacked, is_reference
-from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow, options_of, where
+from autocf.staging.values.union import (
+    GuardedUnion,
+    may_be_missing,
+    narrow,
+    options_of,
+    where,
+    where_missing,
+    where_present,
+)
 from autocf.staging.values.weak import Weak, weak_bool
 
 
@@ -82,9 +90,7 @@ def getattr_(owner: Any, name: Any, default: Any = NOTHING) -> Any:
     value = getattr(owner.kind() if type(owner) is Weak and name in ("shape", "dtype") else owner, name, default)
     if not may_be_missing(value):
         return value
-    return branch(
-        where(value, lambda option: type(option) is Missing), lambda: default, lambda: present(value, AttributeError)
-    )
+    return branch(where_missing(value), lambda: default, lambda: present(value, AttributeError))
 
 
 @overload(hasattr)
@@ -95,7 +101,7 @@ def hasattr_(owner: Any, name: str) -> Any:
     _refuse_if_unsure(owner, name)
     if isinstance(value, Poison):
         value._refuse()
-    return weak_bool(where(value, lambda option: type(option) is not Missing))
+    return weak_bool(where_present(value))
 
 
 def _refuse_if_unsure(owner: Any, name: str) -> None:

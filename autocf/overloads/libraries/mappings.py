@@ -40,11 +40,8 @@ _COUNTER_METHODS = {"most_common": dicts.most_common, "total": dicts.total, "ele
 
 def _known(items: object, key_of: Callable[[object], object] = lambda item: item) -> tuple[Any, bool]:
     """The items, walked already, and whether Python can hash their keys."""
-    if (
-        isinstance(items := loaded(items), dict)
-        and not has_doubtful_keys(items)
-        or (is_plain(items) and hasattr(items, "keys"))
-    ):
+    items = loaded(items)
+    if not has_doubtful_keys(items) if isinstance(items, dict) else is_plain(items) and hasattr(items, "keys"):
         return items, True
     if is_plain(items) or generators.is_fresh(items) or type(items) is Cursor:
         items = items if isinstance(items, (set, frozenset)) else list_of(items)
@@ -74,7 +71,8 @@ def _mapping(kind: type, /, *args: object, **fields: object) -> object:
         made = note_copy(source, kind(*factory, source))
         given = ()
     else:
-        made = kind(*factory, *given[1:] and given)
+        # Python raises for several arguments.
+        made = kind(*factory, *given) if len(given) > 1 else kind(*factory)
     update_dict(made, *given, **fields)
     return made
 

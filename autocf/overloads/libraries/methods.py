@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import Counter, deque
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, Iterable, MutableSequence
 from functools import partial
 from types import BuiltinMethodType, MethodType, MethodWrapperType
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library
@@ -86,17 +86,19 @@ def _find(method: object) -> Callable[..., Any] | None:
 def _append(method: _ListMethod, item: object) -> None:
     items, item = method.__self__, narrow(as_item(method.__self__, item))
     if getattr(items, "maxlen", None) is None or not is_dynamic(items):
-        return method(item)
-    if method.__name__ != "append":
+        method(item)
+    elif method.__name__ == "append":
+        lists.replace(items, [*items, item])
+    else:
         raise refusal(RUN_TIME_LENGTH, "`appendleft` is used on a bounded deque whose length depends on a tensor")
-    return lists.replace(items, [*items, item])
 
 
-def _extend(method: _ListMethod, items: Any) -> None:
+def _extend(method: _ListMethod, items: object) -> None:
     target = method.__self__
     if getattr(target, "maxlen", None) is None and (iteration.is_plain(items) or is_dynamic(items)):
-        return method(iteration.list_of(items))
-    return converted(prelude.containers.extend)(target, items)
+        method(iteration.list_of(items))
+    else:
+        converted(prelude.containers.extend)(target, cast(Iterable[object], items))
 
 
 def _pop(method: _ListMethod, index: object = -1) -> Any:
@@ -108,13 +110,14 @@ def _pop(method: _ListMethod, index: object = -1) -> Any:
 
 
 def _insert(method: _ListMethod, index: object, item: object) -> None:
-    items, index, item = method.__self__, as_integer(index), as_item(method.__self__, item)
+    items, place, item = method.__self__, as_integer(index), as_item(method.__self__, item)
     most = getattr(items, "maxlen", None)
-    if not is_staged(index) and (not is_dynamic(items) or (index == 0 and most is None)):
-        return method(index, item)
+    if not is_staged(place) and (not is_dynamic(items) or (place == 0 and most is None)):
+        method(place, item)
+        return
     if most is not None:
         raise_if(truth(lists.length(items) == most), lambda: IndexError("deque already at its maximum size"))
-    return lists.replace(items, converted(prelude.containers.inserted)(list(items), index, item))
+    lists.replace(items, converted(prelude.containers.inserted)(list(items), place, item))
 
 
 def _searching(function: Callable[..., object]) -> Callable[..., object]:
@@ -127,15 +130,13 @@ def _searching(function: Callable[..., object]) -> Callable[..., object]:
     return search
 
 
-def _remove(method: _Method[Any], item: Any) -> None:
+def _remove(method: _Method[Any], item: object) -> None:
     items = method.__self__
-    if not needs_staging([*items, item]):
-        return method(item)
-    _pop(
-        list.pop.__get__(items) if isinstance(items, list) and is_own(type(items)) else items.pop,
-        converted(prelude.containers.index)(items, item),
-    )
-    return None
+    if needs_staging([*items, item]):
+        pop = list.pop.__get__(items) if isinstance(items, list) and is_own(type(items)) else items.pop
+        _pop(pop, converted(prelude.containers.index)(items, item))
+    else:
+        method(item)
 
 
 def _sort(method: _ListMethod, *, key: Callable[[object], object] | None = None, reverse: bool = False) -> None:
@@ -147,10 +148,11 @@ def _reverse(method: _ListMethod) -> None:
 
 
 def _rotate(method: _DequeMethod, n: object = 1) -> None:
-    items, n = method.__self__, as_integer(n)
-    if not is_dynamic(items) and not is_staged(n):
-        return method(n)
-    return lists.replace(items, converted(prelude.containers.rotated)(list(items), n))
+    items, steps = method.__self__, as_integer(n)
+    if is_dynamic(items) or is_staged(steps):
+        lists.replace(items, converted(prelude.containers.rotated)(list(items), steps))
+    else:
+        method(steps)
 
 
 def _extendleft(method: _DequeMethod, items: object) -> None:

@@ -7,7 +7,7 @@ import functools
 import math
 import statistics
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -79,7 +79,7 @@ def _register(original: Callable[..., object], staged: Callable[..., object]) ->
 def _whole(rounding: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Weak], Weak]:
     def convert(number: Weak) -> Weak:
         if number.kind is not float:
-            return as_integer(number)
+            return cast(Weak, as_integer(number))
         require(~tf.math.is_nan(number.tensor), "cannot convert float NaN to integer", ValueError)
         if is_watched():
             require(~tf.math.is_inf(number.tensor), "cannot convert float infinity to integer", OverflowError)

@@ -20,7 +20,7 @@ from autocf.overloads.syntax.items import getitem, setitem
 from autocf.overloads.syntax.iteration import in_any_order, list_of
 from autocf.overloads.syntax.tensors import as_tensor, leaves_of
 from autocf.overloads.table import overload, overload_with_prelude
-from autocf.staging.balancer.solver import sample
+from autocf.staging.balancer.solver import sample_item
 from autocf.staging.checks import ACCOUNTED, insist
 from autocf.staging.control.graph_loop import mapped, open_loops
 from autocf.staging.control.sources import as_index, as_number
@@ -28,7 +28,7 @@ from autocf.staging.control.splitting import splitting
 from autocf.staging.conversion import converted
 from autocf.staging.heap.frozen import frozen_objects
 from autocf.staging.values.arrays import Scalar
-from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
+from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import narrow
 from autocf.staging.values.weak import Integer, Weak, is_number, kind_of, tensor_of
@@ -40,7 +40,7 @@ def sorted_(items: Any, *, key: Callable[[object], object] | None = None, revers
     keys = items if key is None else list_of(map_(key, items))
     if not is_staged([keys, reverse]):
         return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
-    examples = [sample(key.abstract) if type(key) is DynamicList else key for key in keys]
+    examples = [sample_item(key) for key in keys]
     if is_staged(reverse) or not all(map(_is_real_scalar, examples)):
         keys = list_of(map_(_orderable, keys)) if any(map(_is_float, leaves_of(keys))) else keys
         sort = prelude.containers.merge_sort if is_dynamic(items) else prelude.containers.insertion_sort
@@ -53,8 +53,8 @@ def sorted_(items: Any, *, key: Callable[[object], object] | None = None, revers
     rising = tf.where(tf.equal(rising, 0), tf.zeros([], rising.dtype), rising)
     order = tf.math.top_k(rising, as_index(lists.length(items))).indices
     if is_dynamic(items):
-        run = lists.copied(items)
-        return [mapped(run.count, lambda index: run.item(tf.gather(order, index, name=ACCOUNTED)))]
+        dynamic = lists.copied(items)
+        return [mapped(dynamic.count, lambda index: dynamic.item(tf.gather(order, index, name=ACCOUNTED)))]
     return [lists.pick(items, as_number(place)) for place in tf.unstack(order, len(items))]
 
 
@@ -76,7 +76,7 @@ def _orderable(key: Any) -> Any:
 def _is_real_scalar(key: object) -> bool:
     key = key.tensor if type(key) is Scalar else key
     if isinstance(key, tf.Tensor):
-        return key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer)
+        return bool(key.shape.rank == 0 and (key.dtype.is_floating or key.dtype.is_integer))
     return is_number(key) and (type(key) is not Weak or key.kind is not bool)
 
 

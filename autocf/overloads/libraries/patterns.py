@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from autocf.objects.classes import is_own
-from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
 from autocf.overloads.libraries.introspection import isinstance_
 from autocf.overloads.syntax.classes import classes_of
@@ -17,7 +16,7 @@ from autocf.staging.heap.access import use_attribute
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import loaded
 from autocf.staging.values.table import has_table
-from autocf.staging.values.union import may_be_missing, narrow, where
+from autocf.staging.values.union import may_be_missing, narrow, where_missing
 
 
 @overload(plain.match_sequence)
@@ -53,4 +52,4 @@ def _if_all_present(parts: tuple[object, ...] | None) -> object:
     doubtful = next(filter(may_be_missing, parts or ()), None)
     if parts is None or doubtful is None:
         return parts and tuple(map(narrow, parts))
-    return branch(where(doubtful, lambda option: type(option) is Missing), lambda: None, lambda: _if_all_present(parts))
+    return branch(where_missing(doubtful), lambda: None, lambda: _if_all_present(parts))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
-from typing import Any
 
 import tensorflow as tf
 
@@ -31,7 +30,7 @@ def _find(method: object) -> Callable[..., object] | None:
     return getattr(owner, _OWN_METHODS[name]) if name in _OWN_METHODS else None
 
 
-def _checked(method: Any, *args: object, **kwargs: object) -> LiveShape:
+def _checked(method: MethodType, *args: object, **kwargs: object) -> object:
     call_foreign(method, *args, **kwargs)
     return method.__self__
 

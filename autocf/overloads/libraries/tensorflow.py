@@ -26,7 +26,7 @@ from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import Staged, TensorBacked, is_staged, loaded
 from autocf.staging.values.weak import Weak, weaken
-from autocf.tf_private import tracing
+from autocf.tf_private import control_flow, structures
 
 
 def _is_nested_staged(value: object) -> bool:
@@ -144,9 +144,9 @@ def _find(method: Any) -> Callable[..., object] | None:
     """For what the table cannot hold: bound methods."""
     owner: Any = method.__self__ if type(method) is MethodType else None
     if type(owner) is tf.TensorArray and method.__name__ in ("write", "scatter", "unstack", "split"):
-        is_ours = tracing.array_implementation(owner) and root_of(owner.flow.graph) is active().graph
+        is_ours = structures.array_implementation(owner) and root_of(owner.flow.graph) is active().graph
         # In the body of a `tf.while_loop`, the array is that loop's to carry.
-        if is_ours and not tracing.is_control_flow(active().graph):
+        if is_ours and not control_flow.is_control_flow(active().graph):
             return partial(_in_place, method)
     if owner is not None and method.__name__ == "get_next" and is_stream(owner):
         return partial(get_next, owner)
@@ -159,7 +159,7 @@ def _in_place(method: Any, *args: object, **kwargs: object) -> tf.TensorArray:
     if method.__name__ == "write" and len(args) == 2 and _is_nested_staged(args[1]):
         args = args[0], as_tensor(args[1], array.dtype)
     changed = call_foreign(method, *args, **kwargs)
-    tracing.set_flow(array, changed.flow)
+    structures.set_flow(array, changed.flow)
     return array
 
 

@@ -14,12 +14,13 @@ from autocf.errors import Location
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.overloads.boundary.calls import call_foreign
 from autocf.overloads.strings.formatting import formatted
-from autocf.overloads.syntax.text import Shown, is_unknown, printable, text
+from autocf.overloads.strings.printing import printable
+from autocf.overloads.syntax.text import Shown, is_unknown, text
 from autocf.overloads.table import overload
 from autocf.staging.trace import TraceLocal, active, here, observe, refusal
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import narrow
-from autocf.tf_private import tracing
+from autocf.tf_private import control_flow
 
 # In a trace that autocf runs itself, one that takes marked text and the name of a stream, and has Python print it.
 printers: TraceLocal[list[Callable[[str, str], None]]] = TraceLocal(list, is_inherited=True)
@@ -51,7 +52,7 @@ def print_(
 def _print_in_graph(line: str, stream: str) -> None:
     printed_lines().append(here())
     trace = active()
-    while trace.outer and tracing.is_control_flow(trace.graph):
+    while trace.outer and control_flow.is_control_flow(trace.graph):
         trace = trace.outer
     if trace.is_direct:
         printers()[0](line, stream)

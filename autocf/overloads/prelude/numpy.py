@@ -1,5 +1,7 @@
 """The functions of NumPy that are written in its others. Each is named as its original is."""
 
+# NumPy's stubs give no type for most results.
+# mypy: warn-return-any=False
 from __future__ import annotations
 
 import operator

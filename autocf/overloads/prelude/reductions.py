@@ -37,7 +37,7 @@ def fsum(items: Iterable[float]) -> float:
     return total + lost
 
 
-def prod(items: Iterable[object], *, start: Any = 1) -> Any:
+def prod(items: Iterable[int], *, start: int = 1) -> int:
     for item in items:
         start = start * item
     return start

@@ -52,6 +52,14 @@ def formatted(text: str) -> str | String:
 def _format_option(value: Any, spec: str) -> Any:
     if not is_unknown(value):
         return {"!s": str, "!r": repr}.get(spec, lambda each: format(each, spec))(value)
+    if (text := staged_format(value, spec)) is not None:
+        return text
+    remedy = "show it only in `print` or `raise`, give a float a precision such as `:.3f`, or use `tf.strings.format`."
+    raise refusal(NEEDS_VALUE, "this makes Python text of a value that only the run will know", remedy=remedy)
+
+
+def staged_format(value: Any, spec: str) -> object:
+    """None for a value or a specification that is not staged."""
     is_number_text = type(value) in (Weak, Scalar) and (spec != "!r" or not (type(value) is Scalar or value.is_numpy))
     tensor = value.tensor if is_number_text else value if spec[:1] != "!" else None
     found = _SPECIFICATION.fullmatch(spec.removeprefix("!s").removeprefix("!r"))
@@ -62,10 +70,9 @@ def _format_option(value: Any, spec: str) -> Any:
     if found and isinstance(tensor, tf.Tensor) and tensor.shape.rank == 0 and not active().compiles_whole:
         if tensor.dtype.is_bool and not found[0]:
             return String(tf.where(tensor, "True", "False"))
-        if tensor.dtype.is_numeric and (text := _number(tensor, found)) is not None:
-            return text
-    remedy = "show it only in `print` or `raise`, give a float a precision such as `:.3f`, or use `tf.strings.format`."
-    raise refusal(NEEDS_VALUE, "this makes Python text of a value that only the run will know", remedy=remedy)
+        if tensor.dtype.is_numeric:
+            return _number(tensor, found)
+    return None
 
 
 def _number(tensor: tf.Tensor, found: re.Match[str]) -> object:

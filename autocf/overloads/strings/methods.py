@@ -83,13 +83,8 @@ def _cased(name: str, text: String) -> String:
 def _stripped(name: str, text: String, characters: str | bytes | None = None) -> String:
     if is_staged(characters) or (isinstance(characters, bytes) and not characters.isascii()):
         raise refusal(NEEDS_VALUE, f"`{name}` needs to know the characters that it removes")
-    given = (
-        _SPACES[text.kind]
-        if characters is None
-        else characters.decode()
-        if isinstance(characters, bytes)
-        else characters
-    )
+    characters = _SPACES[text.kind] if characters is None else characters
+    given = characters.decode() if isinstance(characters, bytes) else characters
     ends = [f"^{_any_of(given)}+"] * (name != "rstrip") + [f"{_any_of(given)}+$"] * (name != "lstrip")
     return String(tf.strings.regex_replace(text.tensor, "|".join(ends), ""), text.kind) if given else text
 
@@ -164,9 +159,8 @@ def _recoded(kind: type, text: String, encoding: str = "utf-8") -> String:
 
 
 def _padded(name: str, text: String, width: Integer, fill: str | bytes | None = None) -> object:
-    padding = repeated_string(
-        staged_string(fill or (" " if text.kind is str else b" ")), width - as_number(length(text))
-    )  # type: ignore[arg-type, operator]
+    space = staged_string(fill or (" " if text.kind is str else b" "))
+    padding = repeated_string(space, width - as_number(length(text)))
     return String(padding.tensor + text.tensor if name == "rjust" else text.tensor + padding.tensor, text.kind)
 
 

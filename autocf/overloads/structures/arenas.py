@@ -18,10 +18,10 @@ import tensorflow as tf
 from autocf.errors.staging import NEEDS_VALUE, SHARED_OBJECT
 from autocf.objects.classes import attributes_of
 from autocf.objects.instances import change_fields, read_named
-from autocf.objects.protocol import NO_ATTRIBUTE, Maker, ObjectType, blank_like, read, register, storage, write
+from autocf.objects.protocol import NO_ATTRIBUTE, Maker, Missing, ObjectType, blank_like, read, register, storage, write
 from autocf.overloads.syntax import lists
 from autocf.overloads.table import FINDERS
-from autocf.staging.balancer.solver import sample
+from autocf.staging.balancer.solver import sample_item
 from autocf.staging.control.branches import branch
 from autocf.staging.control.graph_loop import open_loops
 from autocf.staging.control.raising import throw
@@ -41,7 +41,7 @@ from autocf.staging.speculation import (
 )
 from autocf.staging.trace import TraceLocal, active, here, refusal
 from autocf.staging.values.arrays import Array, ArrayView, has_row_major_axes
-from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
+from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.staged import (
     Forward,
     Poison,
@@ -51,7 +51,7 @@ from autocf.staging.values.staged import (
     poison_contents,
     refusing_operators,
 )
-from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
+from autocf.staging.values.union import GuardedUnion, all_options, choose, narrow, options_of, where_missing, without
 
 _arenas: TraceLocal[dict[Hashable, Arena]] = TraceLocal(dict)
 _OWN_FIELDS = ("autocf_arena", "autocf_row", "autocf_latest")
@@ -143,9 +143,9 @@ class Instance(Reference):
         value = choose((test, row.attributes().get(name, NO_ATTRIBUTE)) for test, row in options_of(arena.get(self)))
 
         def stored() -> object:
-            return narrow(lists.merged(choose(pair for pair in options_of(value) if pair[1] is not NO_ATTRIBUTE)))
+            return narrow(lists.merged(without(value, Missing)))
 
-        return branch(where(value, lambda option: option is NO_ATTRIBUTE), lambda: _fallback(usual), stored, [self])
+        return branch(where_missing(value), lambda: _fallback(usual), stored, [self])
 
     def __setattr__(self, name: str, value: object) -> None:
         if _is_computed(kind := self.autocf_arena.kind, name) or kind.__setattr__ is not object.__setattr__:
@@ -197,7 +197,7 @@ def _change(instance: Instance, attributes: dict[str, object]) -> None:
 def _instance_class(kind: type) -> type:
     members: dict[str, object] = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
     members["__hash__"] = _refuse_as_a_whole if issubclass(kind, Hashable) else None
-    if kind.__eq__ is object.__eq__:
+    if not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
         members["__eq__"] = lambda self, other: are_same_row(self, other) if is_reference(other) else NotImplemented
     return type(kind)(kind.__name__, (Instance, kind), members)
 
@@ -267,8 +267,7 @@ def boxed(value: object, owner: Hashable, unless_filled: bool = False) -> object
 
 def owner_among(items: Iterable[object]) -> Hashable:
     """For a container that is to stand beside these items: the owner of their arena, or else the present line."""
-    held = (sample(each.abstract) if type(each) is DynamicList else each for each in items)
-    options = (x for each in held for _, x in (each.autocf_options if type(each) is GuardedUnion else [(True, each)]))
+    options = (option for item in items for _, option in all_options(sample_item(item)))
     return next((x.autocf_arena.owner for x in options if type(x) is Box), here())
 
 

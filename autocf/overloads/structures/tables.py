@@ -40,7 +40,7 @@ from autocf.staging.values.table import (
     serial_digest,
     tuple_digest,
 )
-from autocf.staging.values.union import choose, may_be_missing, narrow, options_of, where
+from autocf.staging.values.union import choose, may_be_missing, narrow, options_of, where_present
 from autocf.staging.values.weak import Integer, Weak, weak_bool, weaken
 
 _FEW_KEYS = 12
@@ -70,7 +70,7 @@ def digest(key: Any) -> tf.Tensor:
     if not is_staged_key(key):
         return tf.constant(constant_digest(key))
     if is_dynamic(key) and isinstance(key, tuple):
-        return _digest_of_run(lists.copied(key))
+        return _digest_of_items(lists.copied(key))
     if isinstance(key, tuple) or record_key(key) is not None:
         items, kind = (key, tuple) if isinstance(key, tuple) else (record_key(key) or (), type(key))
         return tuple_digest([digest(item) for item in items], kind)
@@ -90,7 +90,7 @@ def digest(key: Any) -> tf.Tensor:
     return hash_index.of_float(number.tensor)
 
 
-def _digest_of_run(items: DynamicList) -> tf.Tensor:
+def _digest_of_items(items: DynamicList) -> tf.Tensor:
     so_far = [tf.constant(hash_index.TUPLE_START)]
 
     def step(index: tf.Tensor) -> bool:
@@ -164,7 +164,7 @@ def key_at(table: Table, position: Integer) -> object:
 
 
 def is_present(table: Table, position: Integer) -> Weak | bool:
-    return weak_bool(where(lists.pick(table.values, position), lambda option: type(option) is not Missing))
+    return weak_bool(where_present(lists.pick(table.values, position)))
 
 
 def value_at(table: Table, position: Integer) -> object:

@@ -7,7 +7,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -40,6 +40,7 @@ from autocf.staging.values.weak import (
 from autocf.tf_private import tracing
 from autocf.tf_private.emitting import emit, operand
 
+_Value = TypeVar("_Value")
 _MIRRORED = dict(zip(COMPARISONS, ("eq", "ne", "gt", "ge", "lt", "le"), strict=True))
 BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul divmod".split()
 _OPERATIONS = dict(zip(COMPARISONS, "Equal NotEqual Less LessEqual Greater GreaterEqual".split(), strict=True))
@@ -58,7 +59,7 @@ _STEP_BITS, _SUM_OF_STEPS = 16, 48
 
 
 def operator_named(name: str) -> Callable[..., object]:
-    return divmod if name == "divmod" else getattr(operator, f"__{name}__")  # type: ignore[return-value]
+    return divmod if name == "divmod" else getattr(operator, f"__{name}__")
 
 
 def binary(name: str, left: Any, right: Any) -> object:
@@ -66,7 +67,7 @@ def binary(name: str, left: Any, right: Any) -> object:
     if isinstance(other, (np.generic, np.ndarray)):
         return _with_numpy(name, left, right, other)
     if name == "mul" and type(other) in (str, bytes):
-        return String(tf.constant(other), type(other)) * (left if type(left) is Weak else right)  # type: ignore[operator]
+        return String(tf.constant(other), type(other)) * (left if type(left) is Weak else right)
     if tf.is_tensor(other) or hasattr(other, "__tf_tensor__"):
         dtype = tf.as_dtype(other.dtype)
         operands = [x.settled(dtype) if type(x) is Weak else x for x in (left, right)]
@@ -88,7 +89,7 @@ def binary(name: str, left: Any, right: Any) -> object:
     return result
 
 
-def _as_mixed(number: object) -> Any:
+def _as_mixed(number: _Value) -> _Value:
     """It is held as a float, but is an int on some paths."""
     if type(number) is Weak:
         active().mixed[id(number)] = number

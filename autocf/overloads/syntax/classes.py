@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.overloads.prelude.tensor_array import GrowingArray
-from autocf.staging.control.iterables import TABLE_VIEWS, View
+from autocf.staging.control.iterables import TABLE_VIEWS, DoubtfulView
 from autocf.staging.control.sources import Numbers
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.array_argument import ArrayArgument
@@ -33,7 +33,7 @@ def classes_of(value: Any) -> list[type] | None:
         dtype = value.dtype
         plain = [str, bytes] if dtype == tf.string else [bool] if dtype.is_bool else [int, *[float] * dtype.is_floating]
         return [type(value), *(plain if value.shape.rank == 0 or type(value) is Mixed else [np.ndarray])]
-    if type(value) in (View, *TABLE_VIEWS):
+    if type(value) in (DoubtfulView, *TABLE_VIEWS):
         return [type(getattr({}, value.part)())]
     if isinstance(value, TensorBacked):
         return [value.eager_class()]

@@ -13,7 +13,7 @@ from autocf.staging.control.branches import raise_if
 from autocf.staging.control.splitting import split
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.arrays import NumpyValue
-from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of, where
+from autocf.staging.values.union import GuardedUnion, may_be_missing, narrow, where_missing, without
 from autocf.staging.values.weak import Weak, weaken
 from autocf.types.static import static_scalar
 
@@ -42,5 +42,5 @@ def present(value: Any, make_error: Any) -> object:
     """The value, where it is not missing; elsewhere this raises."""
     if not may_be_missing(value):
         return narrow(value)
-    raise_if(where(value, lambda option: type(option) is Missing), make_error)
-    return choose([pair for pair in options_of(value) if type(pair[1]) is not Missing], value.autocf_origin)
+    raise_if(where_missing(value), make_error)
+    return without(value, Missing)

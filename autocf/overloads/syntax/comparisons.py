@@ -44,7 +44,7 @@ from autocf.staging.values.mixed import Mixed, where_number
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import Poison, TensorBacked, is_reference, is_staged, untracked
 from autocf.staging.values.string import String
-from autocf.staging.values.union import GuardedUnion, narrow, options_of, where
+from autocf.staging.values.union import GuardedUnion, narrow, options_of, where, where_present
 from autocf.staging.values.weak import Weak, is_number, is_numpy, weak_bool
 
 
@@ -240,7 +240,7 @@ def in_(item: Any, container: Any) -> object:
     if kind is Numbers or (kind is range and is_staged(item)):
         return converted(prelude.comparisons.in_range)(item, container.start, container.stop, container.step)
     if isinstance(container, Mapping) and not is_staged_key(item):
-        return item in container and weak_bool(where(container[item], lambda option: type(option) is not Missing))
+        return item in container and weak_bool(where_present(container[item]))
     if isinstance(container, (Mapping, Set, *SEQUENCES)) and not is_dynamic(container):
         if is_staged_key(item) or (isinstance(container, SEQUENCES) and needs_staging([item, *container])):
             if all(is_number(each) or isinstance(each, (str, bytes)) for each in container) and kind is not dict:

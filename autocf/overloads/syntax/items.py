@@ -40,13 +40,13 @@ from autocf.staging.registry import Predicate
 from autocf.staging.trace import TraceLocal, active, here, local, refusal
 from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.arrays import ArrayView, refuse_change, staged_array
-from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
+from autocf.staging.values.dynamic_list import SEQUENCES, is_stretch
 from autocf.staging.values.shape import LiveShape
-from autocf.staging.values.staged import EarlierItems, Poison, TensorBacked, is_staged, untracked
+from autocf.staging.values.staged import Poison, TensorBacked, is_staged, untracked
 from autocf.staging.values.string import String
 from autocf.staging.values.table import has_table
 from autocf.staging.values.union import GuardedUnion, choose, may_be_missing, narrow, options_of
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 
 # The staged keys that a dict is known to hold, because they were read from it. The tensor is of the region that read.
 _keys_found: TraceLocal[dict[tuple[int, int], tuple[object, object, tf.Tensor]]] = TraceLocal(dict)
@@ -58,7 +58,7 @@ def _depends(index: object) -> bool:
     )
 
 
-def _over_choices(index: Any, use: Callable[[object], object], roots: list[object]) -> Any:
+def _over_choices(index: Any, use: Callable[[object], object], roots: list[object]) -> object:
     """Calls `use` on each index that this one may be. It is a union, or a slice with one for a bound."""
     if type(index) is GuardedUnion:
         return split(index, use, roots)
@@ -70,7 +70,7 @@ def _has_choice(index: object) -> bool:
 
 
 def _is_staged_list(items: object) -> bool:
-    return isinstance(items, SEQUENCES) and any(type(item) in (DynamicList, Poison, EarlierItems) for item in items)
+    return isinstance(items, SEQUENCES) and any(map(is_stretch, items))
 
 
 def getitem(container: Any, index: object) -> Any:
@@ -166,7 +166,7 @@ def lookup(table: Mapping[object, object], key: object) -> object:
             # From Python 3.14, `__missing__` keeps a value that is there.
             make = table.default_factory if getattr(table, "default_factory", None) else partial(fresh, key)  # type: ignore[attr-defined]
             filled = choose((t, make() if type(x) is Missing else x) for t, x in options_of(known))
-            table[key] = lists.merged(filled)  # type: ignore[index]
+            table[key] = lists.merged(filled)
         use_module(found := table[key])
         return present(found, lambda: KeyError(key))
     if has_default:
@@ -211,12 +211,12 @@ def _set(container: Any, index: object, value: object) -> object:
         _over_choices(index, lambda option: setitem(container, option, value), [container, value])
     elif local.trace is None or _has_own(type(container), "__setitem__") or isinstance(container, TensorBacked):
         container[index] = value
-    elif type(container) is tracing.TrackedDict:
+    elif type(container) is structures.TrackedDict:
         if tables.needs_table(untracked(container), index):
             _set_in_dict(untracked(container), index, value)
         else:
             container[index] = value
-        tracing.accept_changes(container)
+        structures.accept_changes(container)
     elif _is_outside(type(container)) and hasattr(container, "__setitem__"):
         _store_outside(container.__setitem__, index, value)
     elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
@@ -247,10 +247,10 @@ def _store_outside(method: Callable[..., object], *args: object) -> None:
 def _set_in_list(items: MutableSequence[object], index: Any, value: object) -> None:
     if type(index) is not slice:
         lists.put(items, index, as_item(items, value))
+    elif _has_step(index):
+        converted(prelude.containers.set_stepped)(items, index, list_of(value))
     else:
-        (converted(prelude.containers.set_stepped) if _has_step(index) else _replace_slice)(
-            items, index, list_of(value)
-        )
+        _replace_slice(items, index, list_of(value))
 
 
 def _set_in_dict(table: dict[object, object], key: object, value: object) -> None:
@@ -263,28 +263,26 @@ def _set_in_dict(table: dict[object, object], key: object, value: object) -> Non
         table[each] = lists.merged(choose([(hit, value), (active().registry.not_(hit), table[each])], here()))
 
 
-def delitem(container: Any, index: Any) -> None:
-    if local.trace is not None:
-        if type(container) is tracing.TrackedDict:
-            tracing.accept_changes(container)
-        container, index = untracked(narrow(container)), narrow(index)
-        if type(container) is GuardedUnion:
-            return split(container, lambda option: delitem(option, index))
-        if _has_choice(index):
-            return _over_choices(index, lambda option: delitem(container, option), [container])
-        if isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
-            if type(index := as_integer(index)) is slice:
-                return _replace_slice(container, index, [])
-            lists.pop(container, index)
-            return None
-        if is_external(type(container)):
-            return _store_outside(container.__delitem__, index)
-        if isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
-            (converted(dicts.discard) if isinstance(container, collections.Counter) else tables.delete)(
-                container, index
-            )
-            return None
-        if isinstance(container, dict) and not is_staged(index) and index in container:
+def delitem(container: Any, index: object) -> None:
+    if local.trace is None:
+        del container[index]
+        return
+    if type(container) is structures.TrackedDict:
+        structures.accept_changes(container)
+    container, index = untracked(narrow(container)), narrow(index)
+    if type(container) is GuardedUnion:
+        split(container, lambda option: delitem(option, index))
+    elif _has_choice(index):
+        _over_choices(index, lambda option: delitem(container, option), [container])
+    elif isinstance(container, (list, collections.deque)) and (_depends(index) or _is_staged_list(container)):
+        place = as_integer(index)
+        _replace_slice(container, place, []) if type(place) is slice else lists.pop(container, place)
+    elif is_external(type(container)):
+        _store_outside(container.__delitem__, index)
+    elif isinstance(container, dict) and (is_staged_key(index) or has_table(container)):
+        delete = converted(dicts.discard) if isinstance(container, collections.Counter) else tables.delete
+        delete(container, index)
+    else:
+        if isinstance(container, dict) and index in container:
             present(container[index], lambda: KeyError(index))
-    del container[index]
-    return None
+        del container[index]

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from types import FunctionType, WrapperDescriptorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import tensorflow as tf
 
 from autocf.errors.staging import RUN_TIME_LENGTH
 from autocf.loader import is_library
 from autocf.objects.classes import is_own
-from autocf.objects.protocol import Missing
 from autocf.overloads import prelude
 from autocf.overloads.structures.sets import DynamicSet
 from autocf.overloads.structures.tables import table_of
 from autocf.overloads.syntax import lists
 from autocf.overloads.syntax.coercion import as_integer
-from autocf.staging.balancer.solver import sample
+from autocf.staging.balancer.solver import sample_item
 from autocf.staging.control import generators, iterables, sources
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.cursors import Cursor
@@ -25,11 +24,11 @@ from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, converted
 from autocf.staging.trace import refusal
-from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
+from autocf.staging.values.dynamic_list import SEQUENCES, is_dynamic
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import Staged, is_reference, loaded
 from autocf.staging.values.table import has_table
-from autocf.staging.values.union import narrow, where
+from autocf.staging.values.union import narrow, where_present
 from autocf.staging.values.weak import Integer, Weak, weak_bool
 
 
@@ -57,13 +56,13 @@ def len_(items: Any) -> Integer:
     kind = type(items)
     convert_class(kind)
     if is_own(kind) and isinstance(getattr(kind, "__len__", None), FunctionType):
-        return as_integer(kind.__len__(items))
+        return cast(Integer, as_integer(kind.__len__(items)))
     if isinstance(items, SEQUENCES):
         return lists.length(items)
     if has_table(items):
         return table_of(items).size
     if iterables.has_doubtful_keys(items):
-        return sum(weak_bool(where(value, lambda option: type(option) is not Missing)) for value in items.values())
+        return sum(weak_bool(where_present(value)) for value in items.values())
     if isinstance(items, tf.Tensor) and items.shape.rank == 0:
         raise TypeError("Scalar tensor has no `len()`")
     if isinstance(items, tf.data.Dataset):
@@ -82,7 +81,7 @@ class Transposed(NamedTuple):
     rows: Any
 
     def columns(self) -> object:
-        first = next(sample(row.abstract) if type(row) is DynamicList else row for row in self.rows)
+        first = next(sample_item(row) for row in self.rows)
         if not isinstance(first, (tuple, list)) or is_dynamic(first):
             raise refusal(RUN_TIME_LENGTH, "`zip(*rows)` needs rows of one known length")
         return converted(prelude.iterators.columns)(self.rows, len(first))

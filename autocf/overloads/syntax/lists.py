@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import MutableSequence, Sequence
 from typing import Any
 
@@ -28,12 +27,12 @@ from autocf.staging.heap.reach import Reach
 from autocf.staging.heap.snapshot import Snapshot, View
 from autocf.staging.speculation import ALL_REROLLED, generalize
 from autocf.staging.trace import TraceLocal, active, here
-from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic
-from autocf.staging.values.staged import EarlierItems, Poison
+from autocf.staging.values.dynamic_list import DynamicList, Extent, is_dynamic, is_stretch, length_of
+from autocf.staging.values.staged import Poison
 from autocf.staging.values.string import String, is_string
 from autocf.staging.values.union import GuardedUnion, choose
 from autocf.staging.values.weak import Integer, is_number, least_of
-from autocf.tf_private.emitting import Index, minus, plus
+from autocf.tf_private.emitting import Index, minus
 
 # A longer list that a tensor indexes is kept in a buffer, not item by item.
 _FEW = 8
@@ -48,11 +47,7 @@ def _view() -> View:
 def length(items: Sequence[object]) -> Integer:
     if poison := next((item for item in items if isinstance(item, Poison)), None):
         poison._refuse()
-    return (
-        as_number(functools.reduce(plus, (item.count if type(item) is DynamicList else 1 for item in items)))
-        if is_dynamic(items)
-        else len(items)
-    )
+    return as_number(length_of(items)) if is_dynamic(items) else len(items)
 
 
 def packed(items: Sequence[object], *coming: object) -> DynamicList:
@@ -74,13 +69,13 @@ def packed(items: Sequence[object], *coming: object) -> DynamicList:
 
 def copied(items: Sequence[object], *coming: object) -> DynamicList:
     """As `packed`, for a list that will give out copies. The objects that they are copies of must not change."""
-    run = packed(items, *coming)
+    dynamic = packed(items, *coming)
     originals = Reach([*items, *coming]).places
-    for key in originals.keys() - frozen_objects().keys() - Reach([run]).places.keys():
+    for key in originals.keys() - frozen_objects().keys() - Reach([dynamic]).places.keys():
         if storage(original := originals[key][0]).blank:
             freeze(original)
-            alias_sets()[key] = original, run.abstract.alias_sets()
-    return run
+            alias_sets()[key] = original, dynamic.abstract.alias_sets()
+    return dynamic
 
 
 def repeated(items: Any, count: Integer) -> Any:
@@ -91,8 +86,8 @@ def repeated(items: Any, count: Integer) -> Any:
     total = tf.maximum(as_index(count), 0) * size
     if len(items) == 1 and type(items[0]) not in (DynamicList, GuardedUnion):
         return type(items)([DynamicList(Same(items[0]), [], 0, total, abstract_lists.UNKNOWN)])
-    run = copied(items)
-    return type(items)([mapped(total, lambda index: run.item(index % size))])
+    dynamic = copied(items)
+    return type(items)([mapped(total, lambda index: dynamic.item(index % size))])
 
 
 def merged(value: object) -> object:
@@ -125,7 +120,7 @@ def _plain_end(items: Sequence[object], index: Integer) -> bool:
     if not isinstance(index, int) or not -len(items) <= index < len(items):
         return False
     passed = range(index + 1) if index >= 0 else range(index, 0)
-    return not any(type(items[each]) in (DynamicList, Poison, EarlierItems) for each in passed)
+    return not any(is_stretch(items[each]) for each in passed)
 
 
 def get(items: Sequence[object], index: Any) -> Any:
@@ -190,18 +185,18 @@ def assign(items: MutableSequence[object], index: Any, value: object) -> None:
 
 def store(items: MutableSequence[object], index: Integer, value: Any) -> None:
     """The index is in range."""
-    run = copied(items, value)
-    buffers = abstract_lists.AbstractList(run.abstract, False).stored(
-        run.buffers, run.place(as_index(index)), value, _view(), False
+    dynamic = copied(items, value)
+    buffers = abstract_lists.AbstractList(dynamic.abstract, False).stored(
+        dynamic.buffers, dynamic.place(as_index(index)), value, _view(), False
     )
-    write(items, [DynamicList(run.abstract, buffers, run.start, run.stop, run.extent)])
+    write(items, [DynamicList(dynamic.abstract, buffers, dynamic.start, dynamic.stop, dynamic.extent)])
 
 
 def sliced(items: Sequence[object], part: slice) -> Any:
     """The slice has no step."""
     if not items or (part.start is None and part.stop is None):
         return items[:]
-    run, size = copied(items), as_index(length(items))
+    dynamic, size = copied(items), as_index(length(items))
 
     def bound(index: Integer | None, default: Index) -> Index:
         if index is None:
@@ -210,7 +205,7 @@ def sliced(items: Sequence[object], part: slice) -> Any:
         return tf.clip_by_value(tf.where(index < 0, index + size, index), 0, size)
 
     start = bound(part.start, 0)
-    return type(items)([run.trimmed(start, size - tf.maximum(bound(part.stop, size), start))])  # type: ignore[call-arg]
+    return type(items)([dynamic.trimmed(start, size - tf.maximum(bound(part.stop, size), start))])  # type: ignore[call-arg]
 
 
 def pop(items: MutableSequence[object], index: Any = -1) -> object:
@@ -223,15 +218,15 @@ def pop(items: MutableSequence[object], index: Any = -1) -> object:
         item = get(items, index)
         replace(items, converted(prelude.containers.without)(items, index))
         return item
-    run = copied(items)
-    raise_if(truth(as_number(run.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
-    write(items, [run.trimmed(back=1) if index else run.trimmed(front=1)])
-    return run.item(minus(run.count, 1) if index else 0)
+    dynamic = copied(items)
+    raise_if(truth(as_number(dynamic.count) <= 0), lambda: IndexError(f"pop from empty {type(items).__name__}"))
+    write(items, [dynamic.trimmed(back=1) if index else dynamic.trimmed(front=1)])
+    return dynamic.item(minus(dynamic.count, 1) if index else 0)
 
 
 def replace(items: MutableSequence[object], new: Sequence[object]) -> None:
     """A bounded deque keeps the last of them."""
     if (most := getattr(items, "maxlen", None)) is not None and is_dynamic(new):
-        run = copied(new)
-        new = [run.trimmed(front=tf.maximum(run.count - most, 0))]
+        dynamic = copied(new)
+        new = [dynamic.trimmed(front=tf.maximum(dynamic.count - most, 0))]
     write(items, new)

@@ -52,11 +52,11 @@ def _is_sole_holder(items: Any, copy: object) -> bool:
     ]
     world = Reach([*roots, *(value for _, _, value in frame_variables())])
     held = [value for _, contents in world.places.values() for value in values_in(contents)]
-    runs = [value for value in world.seen.values() if type(value) is DynamicList and value is not items[0]]
+    dynamics = [value for value in world.seen.values() if type(value) is DynamicList and value is not items[0]]
     relatives = [each for each, own in alias_sets().values() if own & alias_set and each is not copy]
     if (
         sum(value is items[0] for value in held) > 1
-        or any(run.abstract.alias_sets() & alias_set for run in runs if not _encloses(run, items))
+        or any(dynamic.abstract.alias_sets() & alias_set for dynamic in dynamics if not _encloses(dynamic, items))
         or any(id(each) in world.seen for each in relatives)
     ):
         return False
@@ -66,10 +66,10 @@ def _is_sole_holder(items: Any, copy: object) -> bool:
     return True
 
 
-def _encloses(run: DynamicList, items: Sequence[object]) -> bool:
-    """Whether the list is a copy drawn from this run, at any depth."""
+def _encloses(dynamic: DynamicList, items: Sequence[object]) -> bool:
+    """Whether the list is a copy drawn from this dynamic list, at any depth."""
     home = homes().get(id(items))
-    return home is not None and (any(item is run for item in home[0]) or _encloses(run, home[0]))
+    return home is not None and (any(item is dynamic for item in home[0]) or _encloses(dynamic, home[0]))
 
 
 def _outdate(copy: object) -> None:

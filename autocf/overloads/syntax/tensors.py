@@ -8,11 +8,10 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.errors.staging import MISMATCH, RUN_TIME_LENGTH
-from autocf.objects.protocol import walk
 from autocf.overloads import prelude
 from autocf.overloads.syntax.lists import packed
 from autocf.staging.balancer.abstract import AbstractNumber, AbstractTensor
-from autocf.staging.balancer.solver import sample
+from autocf.staging.balancer.solver import holds_reference, sample, sample_item
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import split
@@ -20,11 +19,11 @@ from autocf.staging.conversion import converted
 from autocf.staging.trace import refusal
 from autocf.staging.values.arrays import NumpyValue
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList, is_dynamic
-from autocf.staging.values.staged import Reference, TensorBacked, is_reference, loaded
+from autocf.staging.values.staged import TensorBacked, is_reference, loaded
 from autocf.staging.values.string import is_string
 from autocf.staging.values.union import GuardedUnion, narrow, options_of
 from autocf.staging.values.weak import Weak, is_number, is_numpy, kind_of
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
 
@@ -36,48 +35,45 @@ def leaves_of(items: object) -> Iterator[Any]:
 def _examples(items: Iterable[object]) -> Iterator[Any]:
     """One of each kind of value that an item may be. For a list that lives in the graph, the rows of its arena."""
     for item in items:
-        for _, option in options_of(sample(item.abstract) if type(item) is DynamicList else item):
-            if is_reference(option) and option.autocf_arena.kind in SEQUENCES and not _is_recursive(option):
+        for _, option in options_of(sample_item(item)):
+            is_boxed = is_reference(option) and option.autocf_arena.kind in SEQUENCES
+            # References in its rows may lead back to it.
+            if is_boxed and not holds_reference(option.autocf_arena.rows):
                 yield from _examples(option.autocf_arena.rows)
             else:
                 yield option
 
 
-def _is_recursive(box: Reference) -> bool:
-    """Whether the rows of its arena hold references, which may lead back to it."""
-    rows = (sample(row.abstract) if type(row) is DynamicList else row for row in box.autocf_arena.rows)
-    items = (sample(x.abstract) if type(x) is DynamicList else x for x in walk(rows))
-    return any(map(is_reference, walk(items)))
-
-
 def _buffer(items: Sequence[object], dtype: tf.DType | None) -> tuple[DynamicList, tf.Tensor]:
     """The items as a dynamic list of plain tensors from zero, and its buffer."""
-    run = packed(items)
-    if type(run.abstract) not in (AbstractTensor, AbstractNumber) or not run.starts_at_zero:
+    dynamic = packed(items)
+    if type(dynamic.abstract) not in (AbstractTensor, AbstractNumber) or not dynamic.starts_at_zero:
         # A new tensor for each item, or items that are all one tensor would have no buffer.
-        first = run
-        run = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
-    if len(run.buffers) != 1:
-        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {run.abstract}")
-    return run, run.buffers[0]
+        first = dynamic
+        dynamic = mapped(first.count, lambda index: tf.identity(as_tensor(first.item(index), dtype)))
+    if len(dynamic.buffers) != 1:
+        raise refusal(MISMATCH, f"the items of this list do not make one tensor: {dynamic.abstract}")
+    return dynamic, dynamic.buffers[0]
 
 
 def stacked(items: Sequence[Any], dtype: tf.DType | None = None) -> tf.Tensor:
-    run, buffer = _buffer(items, dtype)
-    (slot,), count, capacity = run.abstract.slots, run.count, run.extent.capacity
+    dynamic, buffer = _buffer(items, dtype)
+    (slot,), count, capacity = dynamic.abstract.slots, dynamic.count, dynamic.extent.capacity
     if slot.is_static:
-        known = capacity if run.extent.origin is None and capacity is not None else -1
-        result = tracing.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
+        known = capacity if dynamic.extent.origin is None and capacity is not None else -1
+        result = structures.lists.tensor_list_stack(buffer, slot.dtype, known, slot.shape)
         result = result if isinstance(count, int) and count == known else result[:count]
     else:
-        result = tracing.lists.tensor_list_stack(tracing.resized(buffer, count), slot.dtype, -1, _some_shape(run))
+        result = structures.lists.tensor_list_stack(
+            structures.resized(buffer, count), slot.dtype, -1, _some_shape(dynamic)
+        )
     result.set_shape(tf.TensorShape([count if isinstance(count, int) else None]).concatenate(slot.shape))
-    if type(run.abstract) is not AbstractNumber:
+    if type(dynamic.abstract) is not AbstractNumber:
         return result
     return (
-        sample(run.abstract).on(result).settled(dtype)
-        if run.abstract.kind is int and (dtype or tf.int32).is_integer
-        else tf.cast(result, dtype or sample(run.abstract).dtype)
+        sample(dynamic.abstract).on(result).settled(dtype)
+        if dynamic.abstract.kind is int and (dtype or tf.int32).is_integer
+        else tf.cast(result, dtype or sample(dynamic.abstract).dtype)
     )
 
 
@@ -134,29 +130,29 @@ def with_first_axis_at(tensor: tf.Tensor, axis: int) -> tf.Tensor:
     return tf.transpose(tensor, [*range(1, axis % rank + 1), 0, *range(axis % rank + 1, rank)])
 
 
-def _some_shape(run: DynamicList) -> object:
+def _some_shape(dynamic: DynamicList) -> object:
     """An empty list has no item to take its unknown sizes from."""
-    slot = run.abstract.slots[0]
+    slot = dynamic.abstract.slots[0]
     sizes = [-1 if size is None else size for size in slot.dims or ()]
-    return tf.where(tf.equal(run.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
+    return tf.where(tf.equal(dynamic.count, 0), tf.maximum(sizes, 0), sizes) if slot.dims else slot.shape
 
 
 def concatenated(items: Sequence[Any], axis: int) -> tf.Tensor:
-    run, buffer = _buffer(items, None)
-    (slot,) = run.abstract.slots
+    dynamic, buffer = _buffer(items, None)
+    (slot,) = dynamic.abstract.slots
     if slot.dims is None or not isinstance(axis, int):
         raise refusal(RUN_TIME_LENGTH, "joining a list of run-time length needs a known rank and axis")
     axis %= len(slot.dims)
     if slot.is_static:
-        moved = with_first_axis_at(stacked([run]), axis)
-        size = run.count * slot.dims[axis] if isinstance(run.count, int) else -1  # type: ignore[operator]
+        moved = with_first_axis_at(stacked([dynamic]), axis)
+        size = dynamic.count * slot.dims[axis] if isinstance(dynamic.count, int) else -1
         return tf.reshape(moved, [*slot.dims[:axis], size, *slot.dims[axis + 1 :]])
     if axis:
         swap = tf.experimental.numpy.swapaxes
-        turned = mapped(run.count, lambda index: swap(run.item(index), 0, axis))
+        turned = mapped(dynamic.count, lambda index: swap(dynamic.item(index), 0, axis))
         return swap(concatenated([turned], 0), 0, axis)
     shape = tf.TensorShape([None, *slot.dims[1:]])
-    result = tracing.lists.tensor_list_concat(tracing.resized(buffer, run.count), slot.dtype, shape)
+    result = structures.lists.tensor_list_concat(structures.resized(buffer, dynamic.count), slot.dtype, shape)
     result.set_shape(shape)
     return result
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import re
 from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
@@ -13,28 +12,25 @@ from autocf.errors.staging import NEEDS_VALUE
 from autocf.objects.classes import is_variable
 from autocf.objects.protocol import read_fields, write
 from autocf.overloads.structures.sets import DynamicSet
-from autocf.overloads.syntax.tensors import as_tensor
-from autocf.staging.control.splitting import split
 from autocf.staging.heap.access import expose
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.dynamic_list import is_dynamic
 from autocf.staging.values.shape import is_live
 from autocf.staging.values.staged import Poison, is_staged
 from autocf.staging.values.table import Table, as_table, has_table
-from autocf.staging.values.text import Formatted, has_mark, mark, pieces
-from autocf.staging.values.union import GuardedUnion, narrow
-from autocf.staging.values.weak import Weak
+from autocf.staging.values.text import Formatted, mark
+from autocf.staging.values.union import narrow
 
 
 def is_unknown(value: Any) -> bool:
     if type(value) is DynamicSet:
         return True
-    if _is_record(value):
+    if is_record(value):
         return any(is_unknown(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr)
     return is_staged(value) or is_live(value) or (is_variable(value) and not tf.executing_eagerly())
 
 
-def _is_record(value: object) -> bool:
+def is_record(value: object) -> bool:
     """Whether `dataclass` wrote the code that makes its text."""
     shows = getattr(type(value).__repr__, "__wrapped__", None)
     is_generated = getattr(shows, "__code__", None) and shows.__code__.co_filename == "<string>"  # type: ignore[union-attr]
@@ -71,7 +67,7 @@ class Shown:
             return mark(Formatted(ShownTable(value.table, set), spec))
         if has_table(value):
             return mark(Formatted(ShownTable(as_table(read_fields(value)), type(value)), spec))
-        if _is_record(value):
+        if is_record(value):
             return _record_template(value)
         if isinstance(value, (list, tuple, dict)) and not is_dynamic(value):
             return repr(_with_shown_items(value))
@@ -87,19 +83,6 @@ class Shown:
         raise refusal(NEEDS_VALUE, "`%` needs a number that only the run will know; an f-string can show it")
 
     __int__ = __index__ = __float__
-
-
-def _with_spec(value: object, spec: str) -> object:
-    """What a graph can do of a format specification: a width, and digits after the point."""
-    found, tensor = re.fullmatch(r"(\d*)(?:\.(\d+))?([fed]?)", spec), value.tensor if type(value) is Weak else value
-    if not (spec and found and isinstance(tensor, tf.Tensor) and tensor.dtype.is_numeric) or active().compiles_whole:
-        return value
-    width, digits, style = found.groups()
-    if style in ("f", "e"):
-        tensor, digits = tf.cast(tensor, tf.float64), digits or "6"
-    return tf.as_string(
-        tensor, int(digits or -1), style == "e", width=int(width or -1), fill="0" * width.startswith("0")
-    )
 
 
 def shown(value: object) -> object:
@@ -127,31 +110,3 @@ def _with_shown_items(container: Any) -> object:
 def _record_template(record: Any) -> str:
     names = (field.name for field in dataclasses.fields(record) if field.repr)
     return f"{type(record).__qualname__}({', '.join(f'{name}={shown(getattr(record, name))!r}' for name in names)})"
-
-
-def printable(value: object) -> object:
-    """A Python string, or a scalar string tensor."""
-    if type(value) is Formatted:
-        value = _with_spec(narrow(value.value), value.spec)
-    if type(value) is ShownTable:
-        return f"<{value.kind.__name__}>"
-    if has_mark(value):
-        return tf.strings.join([printable(piece) for piece in pieces(value)])
-    if not is_unknown(value := narrow(value)):
-        return str(value)
-    if active().compiles_whole:
-        return "<tensor>"
-    if type(value) is GuardedUnion:
-        return split(value, lambda option: tf.convert_to_tensor(printable(option)))
-    if type(value) is Weak:
-        if value.kind is bool:
-            return tf.where(value.tensor, "True", "False")
-        value = value.tensor
-    if _is_record(value) or (isinstance(value, (list, tuple, dict)) and not is_dynamic(value)):
-        return printable(repr(Shown(value)))
-    tensor = as_tensor(value)
-    return (
-        tensor
-        if tensor.dtype == tf.string and tensor.shape.rank == 0
-        else tf.strings.format("{}", tensor, summarize=10)
-    )

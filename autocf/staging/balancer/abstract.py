@@ -27,7 +27,7 @@ from autocf.staging.values.mixed import MixedBool, as_mixed, where_number
 from autocf.staging.values.staged import ENTRIES, TensorBacked
 from autocf.staging.values.string import String
 from autocf.staging.values.table import as_table
-from autocf.staging.values.union import GuardedUnion
+from autocf.staging.values.union import GuardedUnion, all_options
 from autocf.staging.values.weak import Weak, as_numpy, tensor_of
 from autocf.tf_private import tracing
 from autocf.types import WEAK_DTYPES, Slot
@@ -287,7 +287,7 @@ class AbstractUnion(AbstractValue):
 
     def flatten(self, value: Any, view: View) -> list[Leaf]:
         trace, groups = active(), list[list[Any]]([] for _ in self.options)
-        for test, option in value.autocf_options if type(value) is GuardedUnion else [(True, value)]:
+        for test, option in all_options(value):
             groups[self.sort(option, view)].append((trace.resolve(test), option))
         flags = [trace.registry.any(test for test, _ in group) for group in groups[:-1]]
         return flags + [leaf for pair in zip(self.options, groups, strict=True) for leaf in select(*pair, view)]

@@ -15,9 +15,9 @@ from autocf.objects.protocol import Items
 from autocf.staging.balancer.abstract import AbstractNumber, AbstractValue, Leaf
 from autocf.staging.heap.snapshot import View
 from autocf.staging.trace import active
-from autocf.staging.values.dynamic_list import DynamicList, Extent
+from autocf.staging.values.dynamic_list import DynamicList, Extent, length_of
 from autocf.staging.values.staged import EarlierItems
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 from autocf.tf_private.emitting import Index, plus, with_item
 from autocf.types import Slot
 
@@ -65,35 +65,32 @@ class AbstractList(AbstractValue):
         return (DynamicList(self.element, buffers, start, stop, self.inside if is_entry else self.outside),)  # type: ignore
 
     def flatten(self, value: Items, view: View) -> list[Leaf]:
-        run = self.pack(value, view)
-        positions = [run.stop, run.start] if self.moves else [run.stop]
-        return [*(as_tensor(position, _POSITION) for position in positions), *run.buffers]
+        dynamic = self.pack(value, view)
+        positions = [dynamic.stop, dynamic.start] if self.moves else [dynamic.stop]
+        return [*(as_tensor(position, _POSITION) for position in positions), *dynamic.buffers]
 
     def pack(self, items: Sequence[Any], view: View) -> DynamicList:
         """All the items as one dynamic list. Those after a leading one go into its buffers, in constant time."""
         items = [_resolved(item) if type(item) is DynamicList else item for item in items]
         if items and self.continues(items[0], extent_of(items)):
-            run, items = items[0], items[1:]
-            resize = not run.extent.has_capacity(len(items)) or any(type(item) is DynamicList for item in items)
+            dynamic, items = items[0], items[1:]
+            resize = not dynamic.extent.has_capacity(len(items)) or any(type(item) is DynamicList for item in items)
         elif self._is_constant_column(items):
             (slot,), size = self.element.slots, self.reserve(len(items)) if self.reserve else len(items)
-            buffer = tracing.lists.tensor_list_from_tensor(tf.constant(items, slot.dtype), slot.shape)
-            buffer = buffer if isinstance(size, int) and size == len(items) else tracing.resized(buffer, size)
+            buffer = structures.lists.tensor_list_from_tensor(tf.constant(items, slot.dtype), slot.shape)
+            buffer = buffer if isinstance(size, int) and size == len(items) else structures.resized(buffer, size)
             return DynamicList(self.element, [typed(buffer, self.buffer_slots[0])], 0, len(items), self.outside)
         else:
-            total = sum(item.count if type(item) is DynamicList else 1 for item in items)
-            size = self.reserve(total) if self.reserve else total
-            run, resize = (
-                DynamicList(self.element, [padding(slot, size) for slot in self.buffer_slots], 0, 0, UNKNOWN),
-                False,
-            )
-        buffers, stop = run.buffers, run.stop
+            size = self.reserve(length_of(items)) if self.reserve else length_of(items)
+            empty = [padding(slot, size) for slot in self.buffer_slots]
+            dynamic, resize = DynamicList(self.element, empty, 0, 0, UNKNOWN), False
+        buffers, stop = dynamic.buffers, dynamic.stop
         for item in items:
             if type(item) is DynamicList:
                 buffers, stop = self._copied(item, buffers, stop, resize, view), plus(stop, item.count)
             else:
                 buffers, stop = self.stored(buffers, stop, item, view, resize), plus(stop, 1)
-        return DynamicList(self.element, buffers, run.start, stop, self.outside)
+        return DynamicList(self.element, buffers, dynamic.start, stop, self.outside)
 
     def _is_constant_column(self, items: Sequence[object]) -> bool:
         is_plain = type(self.element) is AbstractNumber and all(type(item) is self.element.kind for item in items)
@@ -114,13 +111,13 @@ class AbstractList(AbstractValue):
         ]
 
     def _copied(
-        self, run: DynamicList, buffers: list[tf.Tensor], at: Index, resize: bool, view: View
+        self, dynamic: DynamicList, buffers: list[tf.Tensor], at: Index, resize: bool, view: View
     ) -> list[tf.Tensor]:
         if not buffers:
             return buffers
-        body = LoopBody(self.buffer_slots, tf.convert_to_tensor(run.count))
+        body = LoopBody(self.buffer_slots, tf.convert_to_tensor(dynamic.count))
         with body:
-            final = self.stored(body.state, at + body.index, run.item(body.index), view, resize)
+            final = self.stored(body.state, at + body.index, dynamic.item(body.index), view, resize)
         body.seal()
         return body.lower(buffers, final, None, 10, "copy_list", active().resolve)
 
@@ -148,9 +145,15 @@ class AbstractAppended(AbstractValue):
         return f"its earlier items and {self.appended}"
 
 
-def _resolved(run: DynamicList) -> DynamicList:
+def _resolved(dynamic: DynamicList) -> DynamicList:
     resolve = active().resolve
-    return DynamicList(run.abstract, list(map(resolve, run.buffers)), resolve(run.start), resolve(run.stop), run.extent)
+    return DynamicList(
+        dynamic.abstract,
+        list(map(resolve, dynamic.buffers)),
+        resolve(dynamic.start),
+        resolve(dynamic.stop),
+        dynamic.extent,
+    )
 
 
 def _same_layout(a: AbstractValue, b: AbstractValue) -> bool:
@@ -162,15 +165,15 @@ def _same_layout(a: AbstractValue, b: AbstractValue) -> bool:
 
 
 def extent_of(items: Sequence[object]) -> Extent:
-    runs = [item for item in items if type(item) is DynamicList]
-    if not runs:
+    dynamics = [item for item in items if type(item) is DynamicList]
+    if not dynamics:
         return Extent(len(items), len(items))
-    if len(runs) == 1 and runs[0] is items[0]:
-        return runs[0].extent.moved(len(items) - 1)
-    if any(run.extent.origin is not None or run.extent.most is None for run in runs):
+    if len(dynamics) == 1 and dynamics[0] is items[0]:
+        return dynamics[0].extent.moved(len(items) - 1)
+    if any(dynamic.extent.origin is not None or dynamic.extent.most is None for dynamic in dynamics):
         return UNKNOWN
-    fewest = sum((run.extent.fewest or 0) * run.starts_at_zero for run in runs)
-    return Extent(fewest, sum(run.extent.most or 0 for run in runs)).moved(len(items) - len(runs))
+    fewest = sum((dynamic.extent.fewest or 0) * dynamic.starts_at_zero for dynamic in dynamics)
+    return Extent(fewest, sum(dynamic.extent.most or 0 for dynamic in dynamics)).moved(len(items) - len(dynamics))
 
 
 def moves(lists: Iterable[Sequence[object]]) -> bool:

@@ -19,7 +19,7 @@ from autocf.staging.values.union import GuardedUnion
 ANNOTATIONS: dict[str, tuple[Refusal, str]] = {}
 
 
-class Unreadable(Poison):
+class UndecidedAnnotation(Poison):
     """Stands for an annotation that differs by path, since a library would take the union for one that is there.
 
     Converted code of the same trace takes the union back out.
@@ -29,15 +29,15 @@ class Unreadable(Poison):
     trace: Trace | None = None
 
 
-def unreadable(union: GuardedUnion, name: str, trace: Trace | None = None) -> Unreadable:
-    poison = Unreadable(union.autocf_origin, (*ANNOTATIONS[name], union.autocf_origin))
+def unreadable(union: GuardedUnion, name: str, trace: Trace | None = None) -> UndecidedAnnotation:
+    poison = UndecidedAnnotation(union.autocf_origin, (*ANNOTATIONS[name], union.autocf_origin))
     poison.union, poison.trace = union, trace
     return poison
 
 
 def readable(annotation: object) -> object:
-    is_ours = type(annotation) is Unreadable and annotation.trace and annotation.trace is local.trace
-    return cast(Unreadable, annotation).union if is_ours else annotation
+    is_ours = type(annotation) is UndecidedAnnotation and annotation.trace and annotation.trace is local.trace
+    return cast(UndecidedAnnotation, annotation).union if is_ours else annotation
 
 
 def annotations_of(tensor: object) -> tuple[Any, ...]:

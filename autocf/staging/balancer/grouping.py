@@ -149,7 +149,7 @@ def _is_data(value: object) -> bool:
 def _object_family(value: Any, view: View, tabled: Collection[type]) -> Hashable | None:
     """Mutable objects of one family can be joined field by field. Dicts of the `tabled` classes can all be."""
     kind: Any = type(value)
-    if kind is types.FunctionType:
+    if type(value) is types.FunctionType:
         return value.__code__
     if (container := storage_of(kind)) is None or container.blank is None:
         return None

@@ -15,7 +15,7 @@ from autocf.errors import Location
 from autocf.errors.staging import HIDDEN_STATE, UNSETTLED_LOOP
 from autocf.lowering.hash_index import INDEX
 from autocf.lowering.regions import Region, is_visible
-from autocf.objects.protocol import Hidden, Maker, maker_of, storage, storage_of, walk
+from autocf.objects.protocol import Hidden, Maker, held_by, maker_of, storage, storage_of, walk
 from autocf.objects.records import function_maker
 from autocf.staging.balancer import abstract_lists
 from autocf.staging.balancer.abstract import (
@@ -44,9 +44,9 @@ from autocf.staging.values.array_argument import ArrayArgument
 from autocf.staging.values.arrays import ArrayView
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.mixed import where_number
-from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged
+from autocf.staging.values.staged import ENTRIES, EarlierItems, Forward, Poison, Staged, is_reference
 from autocf.staging.values.table import TABLE, Table
-from autocf.staging.values.union import GuardedUnion
+from autocf.staging.values.union import GuardedUnion, all_options
 from autocf.staging.values.weak import Weak, bits_of, is_numpy, kind_of, least_of
 from autocf.types import Slot, join_shapes
 
@@ -80,11 +80,9 @@ class Solver:
         first, view = examples[0]
         if all(value is first for value, _ in examples) and self.is_outside(first, view):
             return Same(first)
-        options = [Example(x, view) for value, view in examples for x in _options(value)]
-        sort, groups = (
-            Grouping(options, bool(self.trips), self.packs, self.widens).group_of,
-            dict[Group, list[Example]](),
-        )
+        options = [Example(x, view) for value, view in examples for _, x in all_options(value)]
+        sort = Grouping(options, bool(self.trips), self.packs, self.widens).group_of
+        groups: dict[Group, list[Example]] = {}
         for option in options:
             groups.setdefault(sort(*option), []).append(option)
         if len(groups) == 1 and len(options) == len(examples) and not any(type(x) is GuardedUnion for x, _ in examples):
@@ -155,11 +153,9 @@ class Solver:
         element = self.elements(examples)
         if self.packs:
             return abstract_lists.AbstractList(element, abstract_lists.moves(lists))
-        return (
-            abstract_lists.across_loop(element, lists, self.trips, self.path)
-            if self.trips
-            else abstract_lists.across_branches(element, lists)
-        )
+        if self.trips:
+            return abstract_lists.across_loop(element, lists, self.trips, self.path)
+        return abstract_lists.across_branches(element, lists)
 
     def _record(self, maker: Maker, examples: Sequence[Example]) -> AbstractValue:
         columns = zip(*([Example(part, view) for part in maker.parts(value)] for value, view in examples), strict=True)
@@ -262,10 +258,8 @@ class Solver:
         is_counted = any(type(value) is Weak and value.is_counted for value in values)
         if self.trips or self.packs:
             # Few kinds only, so that a loop settles soon.
-            bits, is_counted = (
-                next(size for size in (31, 48, 63) if bits <= size or size == 63),
-                is_counted or bool(self.trips),
-            )
+            bits = next((size for size in (31, 48) if bits <= size), 63)
+            is_counted |= bool(self.trips)
         return AbstractNumber(int, bits, least, is_numpy=any(map(is_numpy, values)), is_counted=is_counted)
 
 
@@ -280,10 +274,6 @@ def _stand_ins(item: Any) -> list[object]:
     if type(item) is not DynamicList:
         return [item]
     return [sample(item.abstract)] * (1 + any(storage_of(type(each)) for each in item.abstract.held()))
-
-
-def _options(value: object) -> list[object]:
-    return [option for _, option in value.autocf_options] if type(value) is GuardedUnion else [value]
 
 
 @functools.lru_cache(maxsize=256)
@@ -303,3 +293,14 @@ def sample(abstract: AbstractValue) -> Any:
                 view.note_type()
         scratch.seal()
     return vars(abstract)["sample"]
+
+
+def sample_item(item: object) -> Any:
+    """For an item of a list: itself, or for a dynamic list a value like any that it holds."""
+    return sample(item.abstract) if type(item) is DynamicList else item
+
+
+def holds_reference(value: object) -> bool:
+    """Whether it leads to an object that lives in the graph, also through the items of dynamic lists."""
+    found = walk([value], lambda each: [sample_item(each)] if type(each) is DynamicList else held_by(each))
+    return any(map(is_reference, found))

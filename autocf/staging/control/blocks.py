@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import tensorflow as tf
 
@@ -20,11 +20,11 @@ from autocf.staging.heap.snapshot import Snapshot, frame_variables, open_snapsho
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import Consumer, TraceLocal, active, here
 from autocf.staging.values.union import narrowed
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop, tracing
 
 # Nested continuations run faster than a row of them, but TensorFlow recurses over the nesting.
 MOST_NESTED = 8
-_LINK = "goes on to the next guard"
+_LINK = "goes on to the next continuation"
 Relabel = Callable[[Hashable, Any], tuple[Hashable, Any]]
 # The statements and calls in progress that can take an exit, outermost first.
 open_blocks: TraceLocal[list[Block]] = TraceLocal(list)
@@ -98,7 +98,7 @@ class Block:
             return dict(paths)
         try:
             self.snapshot.restore()
-            with tracing.recording(self.tapes.values()):
+            with backprop.recording(self.tapes.values()):
                 return self.close(paths)
         finally:
             del open_snapshots()[depth:]
@@ -233,13 +233,13 @@ def go_on(outcome: Outcome, completion: Hashable = FALL) -> object:
     return going.payload
 
 
-def signal_of(outcome: Outcome) -> Any:
+def signal_of(outcome: Outcome) -> Signal:
     """Goes on after a statement, and gives the signal with which Python leaves it."""
     if len(outcome) == 1:
         (completion,) = outcome
         if type(completion) is Jump or completion is RETURN:
             payload = go_on(outcome, completion)
-            return Return(payload) if completion is RETURN else completion
+            return completion if type(completion) is Jump else Return(payload)
     go_on(outcome)
     return None
 
@@ -254,14 +254,13 @@ def dead_cells(functions: Sequence[Any], names: Collection[str]) -> set[int]:
     return {id(cell) for name, cell in pairs if name in names}
 
 
-def run_through(branch: Branch | None, *arguments: object) -> Any:
-    """Calls a branch function, and hands what it yields to the consumer."""
+def run_through(branch: Branch | None, *arguments: object) -> Signal:
+    """Calls a branch function, and hands what it yields to the consumer. A test gives its value for a signal."""
     if branch is None:
         return None
     result = branch(*arguments)
-    if not getattr(branch, "__code__", None) or not branch.__code__.co_flags & inspect.CO_GENERATOR:
-        return result
-    return drained(result, innermost_sink())
+    is_generator = hasattr(branch, "__code__") and branch.__code__.co_flags & inspect.CO_GENERATOR
+    return cast(Signal, drained(result, innermost_sink()) if is_generator else result)
 
 
 def innermost_sink() -> Consumer:

@@ -82,7 +82,7 @@ def _untaken(completion: Hashable, payload: object) -> tuple[Hashable, object]:
     return FALL if completion is _TAKEN else completion, payload
 
 
-def _long_chain(clauses: Clauses, if_false: Thunk | None, block: Block) -> Any:
+def _long_chain(clauses: Clauses, if_false: Thunk | None, block: Block) -> Signal:
     """Each arm leaves the chain, which so becomes a row of exits and stays flat."""
 
     def taken(body: Thunk) -> object:

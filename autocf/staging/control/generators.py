@@ -95,9 +95,9 @@ class Sink:
         return Through(completion, self.depth), payload
 
     def unwrapped(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
-        return completion.completion if type(
-            completion
-        ) is Through and completion.depth == self.depth else completion, payload
+        if type(completion) is Through and completion.depth == self.depth:
+            return completion.completion, payload
+        return completion, payload
 
 
 def is_fresh(items: object) -> bool:
@@ -247,7 +247,8 @@ def pulled_truth(test: object) -> bool:
 
 def pulled(items: Iterable[object]) -> Iterator[object]:
     """Python's own iteration."""
-    return iter(unrolled(used(items)))
+    known: Iterable[object] = unrolled(used(items))
+    return iter(known)
 
 
 def used(value: object) -> Any:

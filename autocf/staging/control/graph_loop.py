@@ -6,7 +6,7 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -35,7 +35,7 @@ from autocf.staging.trace import TraceLocal, active, here, observe, refusal
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.tf_private.emitting import Index
 
-# The way in which an iteration ends the loop with nothing more to say.
+# The completion kind of an iteration that ends the loop and carries no exit.
 END = "ends the loop"
 _MOST_TRACES = 12
 open_loops: TraceLocal[list[GraphLoop]] = TraceLocal(list)
@@ -193,14 +193,13 @@ class GraphLoop:
 
     def _relabel(self, completion: Hashable, payload: object) -> tuple[Hashable, object]:
         self.can_end |= completion is END or (completion is FALL and payload is not True)
-        return FALL, (payload, None) if completion is FALL else (
-            False,
-            None if completion is END else defer(completion, payload),
-        )
+        if completion is FALL:
+            return FALL, (payload, None)
+        return FALL, (False, None if completion is END else defer(completion, payload))
 
 
 def mapped(count: Index, function: Callable[[tf.Tensor], object]) -> DynamicList:
-    """The run of a function's results on each index."""
+    """A function's results on each index."""
     results: list[Any] = []
     GraphLoop(lambda index: results.append(function(index)) or True, count, [results], ()).run()  # type: ignore
-    return results[0]
+    return cast(DynamicList, results[0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Collection, Hashable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import tensorflow as tf
@@ -78,7 +79,7 @@ def _deferring(body: Thunk, roots: Sequence[object]) -> Any:
 
 def _try_except(
     body: Branch, handlers: Clauses, orelse: Branch | None, roots: Sequence[object], dead: Collection[int]
-) -> Any:
+) -> Signal:
     if not handlers:
         return run_through(body)
     catcher, block, graph = Catcher(handlers), Block(roots), tracing.default_graph()
@@ -116,7 +117,8 @@ def _try_except(
         split(raised.payload, dispatch, roots)
 
     if not outcome or active().registry.decide(raised.taken) is True:
-        return handle()
+        handle()
+        return None
     snapshot = block.snapshot or Snapshot(roots)
     snapshot.dead = set(dead)
     return signal_of(
@@ -156,7 +158,8 @@ def _may_fail(op: tf.Operation) -> bool:
 def with_(manager: Any, body: Branch, dead: Collection[str]) -> Signal:
     kind = type(manager := narrow(manager))
     if kind is GuardedUnion:
-        return split(manager, lambda option: _leave(with_(option, body, dead)), [body])
+        split(manager, lambda option: _leave(with_(option, body, dead)), [body])
+        return None
     if kind is Hint:
         return hints.hinted(manager, lambda: run_through(body, None))
     if kind is contextlib.suppress:
@@ -225,7 +228,8 @@ def _with_object(manager: Any, body: Branch) -> Signal:
         swallows = truth(kind.__exit__(manager, *sys.exc_info()))
         if swallows is False or raising.is_fatal(error):
             raise
-        return branch(swallows, lambda: None, lambda error=error: raising.throw(error))  # type: ignore[misc]
+        branch(swallows, lambda: None, partial(raising.throw, error))
+        return None
     if (is_library(kind) and kind is not contextlib.ExitStack) or where(deferred, _is_raise) is False:
         kind.__exit__(manager, None, None, None)
         return signal_of(resume(deferred))

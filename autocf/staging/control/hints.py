@@ -10,7 +10,7 @@ import tensorflow as tf
 from autocf.errors.staging import WRONG_HINT
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import held_by
-from autocf.signals import Hint, Signal, Thunk
+from autocf.signals import Hint, Signal, Statements
 from autocf.staging.checks import insist
 from autocf.staging.control.blocks import run_through
 from autocf.staging.control.functions import open_calls
@@ -26,7 +26,7 @@ NO_HINT = Hint()
 _waiting: TraceLocal[list[tuple[Hint, int] | None]] = TraceLocal(lambda: [None])
 
 
-def hinted(hint: Hint, body: Thunk) -> Signal:
+def hinted(hint: Hint, body: Statements) -> Signal:
     outer, _waiting()[0] = _waiting()[0], (hint, len(open_calls()))
     try:
         return body()

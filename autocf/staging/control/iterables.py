@@ -67,19 +67,19 @@ def has_doubtful_keys(table: object) -> bool:
 
 def view_of(table: dict[object, object], part: str) -> Any:
     """For a dict that has doubtful keys, or a reference to one."""
-    kind = TABLE_VIEWS[0] if is_reference(table) or has_table(table) else View
+    kind = TABLE_VIEWS[0] if is_reference(table) or has_table(table) else DoubtfulView
     convert_class(kind)
     return kind(table, part)
 
 
-class View(PartialView):
+class DoubtfulView(PartialView):
     """As a set, or in reverse, it is refused."""
 
     autocf_is_own = True
 
     def __init__(self, table: dict[object, object], part: str, in_order: bool = True) -> None:
         super().__init__(table, part, partial(_all_keys, in_order))
-        convert_class(View)
+        convert_class(DoubtfulView)
 
     def _refuse(self, *others: object) -> NoReturn:
         raise refusal(NEEDS_VALUE, _KEYS_NEEDED)

@@ -22,10 +22,10 @@ from autocf.staging.control.graph_loop import END
 from autocf.staging.control.raising import open_catchers
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.array_argument import viewing
-from autocf.staging.values.dynamic_list import DynamicList
+from autocf.staging.values.dynamic_list import DynamicList, length_of
 from autocf.staging.values.staged import Poison, TensorBacked, is_staged
 from autocf.staging.values.weak import Integer, Weak, bits_of, least_of, tensor_of
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop
 from autocf.tf_private.emitting import Index
 from autocf.types.static import is_size, static_scalar
 
@@ -94,7 +94,7 @@ class Rows(Source):
             return self.tensor[index]
         row = tf.gather(self.tensor, index, name=ACCOUNTED)
         if is_symbolic(row) and active().compiles_whole and not self.tensor.shape.is_fully_defined():
-            tracing.wrap_gradient(row.op, lambda usual: _dense_row_gradient)
+            backprop.wrap_gradient(row.op, lambda usual: _dense_row_gradient)
         return viewing(row, self.tensor) if is_symbolic(row) else row
 
 
@@ -120,10 +120,8 @@ class TensorRange(Source):
         if not (_is(self.start, 0) and isinstance(self.delta, int) and self.delta > 0 and is_size(limit)):
             fits = span >= 0 if _is(self.delta, 1) else (delta > 0) & (span >= 0) | (delta < 0) & (span <= 0)
             require(fits, "tf.range cannot reach its limit from its start", tf.errors.InvalidArgumentError)
-        count = (
-            span if _is(self.delta, 1) else -(-span // (self.delta if isinstance(self.delta, int) else _nonzero(delta)))
-        )
-        self.count = _clamped(count)
+        divisor = self.delta if isinstance(self.delta, int) else _nonzero(delta)
+        self.count = _clamped(span if _is(divisor, 1) else -(-span // divisor))
 
     def item(self, index: Index) -> object:
         value = tf.cast(index, self.dtype)
@@ -222,24 +220,23 @@ class Integers(Source):
 class ListItems(Source):
     def __init__(
         self,
-        run: DynamicList,
+        dynamic: DynamicList,
         holder: Sequence[object] = (),
         pick: Callable[[Sequence[object], Integer], object] | None = None,
     ) -> None:
-        """`holder` is the list that the run was made of, whose changes Python's iterator would see through `pick`."""
-        self.run, self.count, self.parts = run, run.count, [run, holder]
+        """`holder` is the user's list, whose changes Python's iterator would see through `pick`."""
+        self.dynamic, self.count, self.parts = dynamic, dynamic.count, [dynamic, holder]
         self.holder, self.held, self.pick = holder, tuple(holder), pick
 
     def verify(self) -> None:
         if not same_contents(tuple(self.holder), self.held):
-            count = sum(item.count if type(item) is DynamicList else 1 for item in self.holder)
             cause = "a list of run-time length changes its length while it is walked [run-time-length]"
-            insist(tf.equal(count, self.count), cause)
+            insist(tf.equal(length_of(self.holder), self.count), cause)
 
     def item(self, index: Index) -> object:
         self.verify()
         is_unchanged = same_contents(tuple(self.holder), self.held)
-        return self.run.item(index) if is_unchanged or not self.pick else self.pick(self.holder, as_number(index))
+        return self.dynamic.item(index) if is_unchanged or not self.pick else self.pick(self.holder, as_number(index))
 
 
 class Stream(Source):
@@ -323,7 +320,7 @@ def get_next(iterator: tf.data.Iterator, name: str | None = None) -> object:
 
 def is_counter(cursor: Cursor) -> bool:
     """Whether it is an `itertools.count` that no tensor has moved."""
-    return cursor.source.is_endless and not is_staged([cursor.position, cursor.source.start, cursor.source.step])  # type: ignore[attr-defined]
+    return cursor.source.is_endless and not is_staged([cursor.position, cursor.source.start, cursor.source.step])
 
 
 def source_of(items: Any) -> Source | None:

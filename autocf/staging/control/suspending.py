@@ -21,7 +21,7 @@ from autocf.staging.balancer.invariants import State
 from autocf.staging.heap.snapshot import Snapshot, View, frame_variables
 from autocf.staging.registry import Step
 from autocf.staging.trace import active, refusal
-from autocf.tf_private import tracing
+from autocf.tf_private import backprop, control_flow, tracing
 from autocf.types import Slot
 
 MOST_TRACES = 10
@@ -62,7 +62,7 @@ def template(snapshot: Snapshot, location: Location | None, meaning: str) -> Ite
     open_tapes().clear()
     try:
         with contextlib.ExitStack() as paused:
-            for tape in filter(tracing.is_recording, tapes):
+            for tape in filter(backprop.is_recording, tapes):
                 paused.enter_context(tape.stop_recording())
             with Region() as region:
                 yield region
@@ -83,13 +83,15 @@ def held_at_suspension(root: FrameType, callee: FrameType | None = None) -> tupl
 
 def lowered(region: Region, results: list[tf.Tensor], slots: Sequence[Slot], recurses: bool) -> StateMachine:
     if any(
-        tracing.hides_control_flow(inner) for op in region.graph.get_operations() for inner in tracing.operations_in(op)
+        control_flow.hides_control_flow(inner)
+        for op in region.graph.get_operations()
+        for inner in tracing.operations_in(op)
     ):
         cause = "a persistent or nested tape, opened in code that is not converted, hides this function's branches"
         raise refusal(RECURSION, cause, remedy="put `@autocf.convert` on the function that opens the tape.")
     with region:
         results = list(map(tf.identity, results))
-    tracing.watch_variables_of(region.graph)
+    backprop.watch_variables_of(region.graph)
     return StateMachine(FlowGraph(region, results), slots, recurses, active().resolve)
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 from autocf.objects.classes import is_own, is_variable
-from autocf.objects.protocol import Missing, read_fields
+from autocf.objects.protocol import read_fields
 from autocf.staging.control.branches import raise_if
 from autocf.staging.control.splitting import split
 from autocf.staging.conversion import convert_class
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active, observe
-from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
-from autocf.staging.values.staged import EarlierItems, Poison, forwarded, untracked
+from autocf.staging.values.dynamic_list import SEQUENCES, is_stretch
+from autocf.staging.values.staged import forwarded, untracked
 from autocf.staging.values.table import as_table, has_table
-from autocf.staging.values.union import GuardedUnion, may_be_missing, options_of, where
+from autocf.staging.values.union import GuardedUnion, may_be_missing, options_of, where, where_present
 from autocf.staging.values.weak import Weak, weak_bool
 from autocf.tf_private.emitting import Index
 from autocf.types.static import static_scalar
@@ -45,15 +45,10 @@ def truth(value: Any) -> Predicate:
         for name in ("__bool__", "__len__"):
             if type(method := getattr(kind, name, None)) is type(truth):
                 return truth(method(value))
-    if (
-        isinstance(value, SEQUENCES)
-        and value
-        and all(type(item) in (DynamicList, Poison, EarlierItems) for item in value)
-    ):
+    if isinstance(value, SEQUENCES) and value and all(map(is_stretch, value)):
         return _of_count(sum(item.count for item in value))
     if isinstance(value, dict) and value and any(map(may_be_missing, value.values())):
-        present = (where(item, lambda option: type(option) is not Missing) for item in value.values())
-        return active().registry.any(present)
+        return active().registry.any(map(where_present, value.values()))
     return bool(value)
 
 

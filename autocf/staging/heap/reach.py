@@ -139,7 +139,7 @@ class Reach:
         held = values_in(contents)
         if self.watches_threads:
             _share(value, contents, links)
-        if kind is Global:
+        if type(value) is Global:
             self.names[id(value)] = value.name
         elif issubclass(kind, type):
             links += [function for member in vars(value).values() for function in functions_in(member)]

@@ -13,7 +13,7 @@ from autocf.staging.values.staged import ARITHMETIC
 from autocf.tf_private import tracing
 
 
-class ArrayArgument(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
+class ArrayArgument(tracing.SymbolicTensor):
     """On some path at least, eager has the caller's array here, or a view of it."""
 
     __slots__ = ()

@@ -40,7 +40,8 @@ class NumpyValue(TensorBacked):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.tensor.dtype.as_numpy_dtype)
+        kind: type[np.generic] = self.tensor.dtype.as_numpy_dtype
+        return np.dtype(kind)
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -97,12 +98,12 @@ class ArrayView(NumpyValue):
         self._example = self.tensor if isinstance(self.base, NumpyValue) else None
 
     @property
-    def tensor(self) -> tf.Tensor:  # type: ignore[override]
+    def tensor(self) -> tf.Tensor:
         if self._example is not None:
             return self._example
         return self.operation(tf.convert_to_tensor(self.base), self.argument)
 
-    __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__  # type: ignore[assignment]
+    __copy__, __deepcopy__ = Array.__copy__, Array.__deepcopy__
 
 
 def has_row_major_axes(array: object) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, final
 
 import tensorflow as tf
@@ -14,7 +15,7 @@ from autocf.errors.staging import RUN_TIME_LENGTH
 from autocf.objects.containers import collection_type
 from autocf.objects.protocol import Contents, ObjectType, register, storage
 from autocf.staging.trace import refusal
-from autocf.staging.values.staged import Staged, refusing_operators
+from autocf.staging.values.staged import EarlierItems, Poison, Staged, refusing_operators
 from autocf.tf_private.emitting import Index, list_item, minus, plus
 
 SEQUENCES = (list, tuple, deque)
@@ -24,7 +25,7 @@ SEQUENCES = (list, tuple, deque)
 class Extent:
     """What is known of where a dynamic list stops, and how far its buffers reach.
 
-    Inside a loop the numbers count from where the run stopped when the iteration began, and `origin` names that run.
+    Inside a loop the numbers count from where the list stopped when the iteration began, and `origin` names it.
     """
 
     fewest: int | None
@@ -43,7 +44,7 @@ class Extent:
 @final
 @refusing_operators
 class DynamicList(Staged):
-    """The items from `start` to `stop` of one buffer for each slot of `abstract value`."""
+    """The items from `start` to `stop` of one buffer for each slot of `abstract`."""
 
     __slots__ = ("abstract", "buffers", "start", "stop", "extent", "maxlen")
 
@@ -104,6 +105,16 @@ def is_dynamic(items: object) -> bool:
         # Python's own operators count a dynamic list as one item.
         raise refusal(RUN_TIME_LENGTH, "`+` or `*` made a bounded deque of run-time length, which only its methods can")
     return True
+
+
+def length_of(items: Iterable[object]) -> Index:
+    """A dynamic list among them counts for all its items."""
+    return functools.reduce(plus, (item.count if type(item) is DynamicList else 1 for item in items), 0)
+
+
+def is_stretch(item: object) -> bool:
+    """Whether this item of a list stands for any number of items."""
+    return type(item) in (DynamicList, Poison, EarlierItems)
 
 
 _PLAIN_DEQUE = storage(deque())

@@ -14,13 +14,13 @@ from autocf.staging.values.weak import is_number, is_numpy
 from autocf.tf_private import tracing
 
 
-class Mixed(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
+class Mixed(tracing.SymbolicTensor):
     """`autocf_is_number` is a predicate, or None where the graph carries none, as for an item of a dynamic list."""
 
     __slots__ = ()
 
 
-class MixedBool(tracing.SymbolicTensor):  # type: ignore[misc, name-defined]
+class MixedBool(tracing.SymbolicTensor):
     """A Python bool on some paths, whose `~` is -1 or -2."""
 
     __slots__ = ()

@@ -18,7 +18,7 @@ from autocf.staging.values.weak import Integer, Weak
 class LiveShape(tf.TensorShape):
     """Libraries see the static shape, or as a tensor the real one. Converted code sees the sizes."""
 
-    def __init__(self, tensor: tf.Tensor | None, given: Sequence[Any] = ()) -> None:
+    def __init__(self, tensor: tf.Tensor | None, given: Sequence[Integer] = ()) -> None:
         """The shape of a tensor, or with none, of the `given` sizes."""
         super().__init__([None if type(n) is Weak else n for n in given] if tensor is None else tensor.shape)
         self.tensor, self.given = tensor, tuple(given)
@@ -27,7 +27,7 @@ class LiveShape(tf.TensorShape):
         if self.tensor is None:
             return self.given[position]
         if self.rank is not None and self[position] is not None:
-            return self[position]
+            return int(self[position])
         return Weak(tf.shape(self.tensor)[position if self.rank is None else position % self.rank], int, 31, 0)
 
     def sizes(self, part: slice = slice(None)) -> list[Integer]:
@@ -60,7 +60,7 @@ def is_live(value: object) -> TypeGuard[LiveShape]:
     return type(value) is LiveShape and not value.is_fully_defined()
 
 
-def shape_of(sizes: Sequence[object]) -> tf.TensorShape:
+def shape_of(sizes: Sequence[Any]) -> tf.TensorShape:
     sizes = [Weak(size, int, 31, 0) if is_symbolic(size) else size for size in sizes]
     return LiveShape(None, sizes) if Weak in map(type, sizes) else tf.TensorShape(sizes)
 

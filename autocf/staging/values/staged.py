@@ -13,7 +13,7 @@ from autocf.errors.staging import NEEDS_VALUE, OUTLIVES_CALL, SHARED_OBJECT
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.protocol import LEAF, read, register, write
 from autocf.staging.trace import here, local, refusal
-from autocf.tf_private import tracing
+from autocf.tf_private import structures
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
 COMPARISONS = "eq ne lt le gt ge".split()
@@ -42,7 +42,7 @@ class Staged:
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise refusal(NEEDS_VALUE, f"Python needs the value of {self.describe()}, which only the run will know")
 
-    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse  # type: ignore[assignment]
+    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __array__ = _refuse
     __format__ = __str__ = __reduce_ex__ = _refuse
 
     def __repr__(self) -> str:
@@ -119,7 +119,7 @@ def forwarded(value: Any) -> object:
 
 def untracked(table: Any) -> Any:
     """The dict inside the proxy that a `tf.Module` makes of one. Any other value is given back."""
-    return table.__wrapped__ if type(table) is tracing.TrackedDict else table
+    return table.__wrapped__ if type(table) is structures.TrackedDict else table
 
 
 class TensorBacked(Staged):

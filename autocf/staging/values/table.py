@@ -15,12 +15,12 @@ import tensorflow as tf
 
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering import hash_index
-from autocf.objects.protocol import Fields, Items, Maker, Missing, ObjectType, register
+from autocf.objects.protocol import Fields, Items, Maker, ObjectType, register
 from autocf.staging.heap.names import usage
 from autocf.staging.speculation import generalize_object
 from autocf.staging.trace import TraceLocal, refusal
 from autocf.staging.values.staged import ENTRIES, Staged, is_reference, refusing_operators, untracked
-from autocf.staging.values.union import where
+from autocf.staging.values.union import where_present
 from autocf.staging.values.weak import Integer, Weak
 from autocf.tf_private import tracing
 
@@ -64,11 +64,12 @@ def has_table(value: object) -> bool:
 def as_table(fields: Fields, start: np.ndarray = hash_index.EMPTY_INDEX) -> Table:
     """For the contents of any dict."""
     if ENTRIES in fields:
-        if type(table := fields[ENTRIES]) is not Table or len(fields) > 1:
+        table: Table = fields[ENTRIES]
+        if type(table) is not Table or len(fields) > 1:
             table._refuse()
         return table
     digests = np.array([constant_digest(key) for key in fields], np.int64).reshape(-1, 4)
-    are_present = [where(value, lambda option: type(option) is not Missing) for value in fields.values()]
+    are_present = [where_present(value) for value in fields.values()]
     if not all(each is True for each in are_present):
         return Table(tuple(fields), tuple(fields.values()), hash_index.filled(start, digests, tf.stack(are_present)))
     with tracing.eagerly():

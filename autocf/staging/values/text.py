@@ -29,7 +29,7 @@ class Message(str):
     def _refuse(self, *args: object) -> NoReturn:
         raise refusal(NEEDS_VALUE, "Python reads a message that shows a value which only the run will know")
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _refuse  # type: ignore[assignment]
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _refuse
     __len__ = __iter__ = __getitem__ = __contains__ = _refuse
 
     def __bool__(self) -> bool:

@@ -12,7 +12,7 @@ from autocf.objects.protocol import Missing, ObjectType, register
 from autocf.staging.registry import Predicate
 from autocf.staging.trace import active
 from autocf.staging.values.staged import ENTRIES, Staged, forwarded, refusing_operators, untracked
-from autocf.tf_private import tracing
+from autocf.tf_private import structures, tracing
 
 
 @final
@@ -37,6 +37,11 @@ class GuardedUnion(Staged):
         return GuardedUnion(options, self.autocf_origin)
 
 
+def all_options(value: object) -> list[tuple[Predicate, Any]]:
+    """Those that the path has ruled out too."""
+    return value.autocf_options if type(value) is GuardedUnion else [(True, value)]
+
+
 def options_of(value: object) -> list[tuple[Predicate, Any]]:
     """The options that the path has not ruled out."""
     if type(value) is not GuardedUnion:
@@ -49,7 +54,7 @@ def options_of(value: object) -> list[tuple[Predicate, Any]]:
 
 def narrow(value: Any) -> Any:
     """The value itself, if the path has settled the union."""
-    if type(value) is tracing.TrackedDict and (ENTRIES in value or any(map(may_be_missing, value.values()))):
+    if type(value) is structures.TrackedDict and (ENTRIES in value or any(map(may_be_missing, value.values()))):
         return untracked(value)
     if type(value) is not GuardedUnion:
         return forwarded(value)
@@ -75,8 +80,8 @@ def narrowed(value: Any) -> Any:
 def choose(options: Iterable[tuple[Predicate, object]], origin: Location | None = None) -> object:
     flat = []
     for test, value in options:
-        inner = value.autocf_options if type(value) is GuardedUnion else [(True, value)]
-        flat += [(active().registry.and_(test, own), option) for own, option in inner if test is not False]
+        if test is not False:
+            flat += [(active().registry.and_(test, own), option) for own, option in all_options(value)]
     return flat[0][1] if len(flat) == 1 else GuardedUnion(flat, origin)
 
 
@@ -89,8 +94,22 @@ def where(value: object, holds: Callable[[Any], bool]) -> Predicate:
     return registry.any(passing)
 
 
-register(ObjectType(lambda union: [option for _, option in union.autocf_options]), GuardedUnion)
-
-
 def may_be_missing(value: object) -> bool:
     return type(value) is GuardedUnion and any(type(option) is Missing for _, option in options_of(value))
+
+
+def where_missing(value: object) -> Predicate:
+    return where(value, lambda option: type(option) is Missing)
+
+
+def where_present(value: object) -> Predicate:
+    return where(value, lambda option: type(option) is not Missing)
+
+
+def without(value: object, kind: type) -> object:
+    """For a path on which the value is known not to be of that class. It stays as it is if all its options are."""
+    others = [pair for pair in options_of(value) if type(pair[1]) is not kind]
+    return choose(others, getattr(value, "autocf_origin", None)) if others and type(value) is GuardedUnion else value
+
+
+register(ObjectType(lambda union: [option for _, option in union.autocf_options]), GuardedUnion)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, final
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard, TypeVar, cast, final
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +15,7 @@ from autocf.staging.values.staged import Staged
 from autocf.tf_private.emitting import constant, emit
 from autocf.types import DEFAULT_DTYPES, WEAK_DTYPES, fits
 
+_Value = TypeVar("_Value")
 NUMBERS = (bool, int, float)
 
 
@@ -44,6 +45,8 @@ class Weak(Staged):
         __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __and__ = __or__ = _operator
         __radd__ = __rsub__ = __rmul__ = __rfloordiv__ = __rmod__ = __rand__ = __ror__ = _operator
         __lt__ = __le__ = __gt__ = __ge__ = _operator
+
+        def __eq__(self, other: object) -> Weak: ...  # type: ignore[override]
 
         def __neg__(self) -> Weak: ...
 
@@ -124,12 +127,12 @@ def tensor_of(number: Number, dtype: tf.DType) -> tf.Tensor:
     return constant(bool(number) if dtype.is_bool else int(number), dtype)
 
 
-def as_numpy(number: object, holds: bool = True) -> Any:
-    if not holds or type(number) is not Weak:
+def as_numpy(number: _Value, holds: bool = True) -> _Value:
+    if not holds or not isinstance(number, Weak):
         return number
     made = number.on(number.tensor)
     made.is_numpy = True
-    return made
+    return cast(_Value, made)
 
 
 def is_numpy(number: object) -> bool:
