@@ -73,6 +73,9 @@ class Recorder:
         self._last = kind, location
         if location is None or kind in ("continuation", "merge", "tested") or (construct := _construct()) is None:
             return
+        if not open_blocks():
+            # The function has ended, and this only gathers its results.
+            return
         if kind == "python":
             self.trace_time[location] = details["what"]
             return

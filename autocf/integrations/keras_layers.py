@@ -24,7 +24,7 @@ from autocf.staging.balancer.join import joined_fields
 from autocf.staging.control.splitting import split
 from autocf.staging.heap.reach import Places
 from autocf.staging.heap.snapshot import owner_of
-from autocf.staging.trace import frames, is_users
+from autocf.staging.trace import active, frames, is_users
 from autocf.staging.values.dynamic_list import DynamicList, is_dynamic
 from autocf.staging.values.staged import Poison
 from autocf.staging.values.union import GuardedUnion
@@ -115,6 +115,14 @@ def totalled(model: tf.Module) -> Iterator[None]:
             write(losses, contents)
 
 
+def _call_scope(function: object, args: object) -> contextlib.AbstractContextManager[None] | None:
+    if adds_losses(function):
+        return totalled(receiver_of(function))
+    layer = receiver_of(function) if getattr(function, "__name__", None) == "__call__" else function
+    is_legacy = active().is_conditional and keras_calls.replaces_loss_lists(layer)
+    return keras_calls.keeping_loss_lists(layer) if is_legacy else None
+
+
 def seal_losses(places: Places) -> None:
     """At the end of a trace. Keras empties these lists at each call, so nothing outlives it but what Keras may read."""
     joined = joined_fields()
@@ -148,6 +156,6 @@ for _name in ("mask", "logits"):
     _cause = f"Keras reads the {_name} of a tensor that has one on only some paths from here"
     ANNOTATIONS[f"_keras_{_name}"] = KERAS_MARK, _cause
 FINDERS.append(_keras_overload)
-CALL_SCOPES.append(lambda function, args: totalled(receiver_of(function)) if adds_losses(function) else None)
+CALL_SCOPES.append(_call_scope)
 RESULT_ADAPTERS.append(for_keras)
 TRACE_FINISHERS.append(seal_losses)

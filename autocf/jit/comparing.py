@@ -29,8 +29,6 @@ from autocf.objects.protocol import (
 )
 from autocf.staging.heap.reach import is_opaque
 
-# A container with more items than this is checked whole.
-LONG = 256
 _SCALARS = frozenset({int, float, str, bool, type(None)})
 
 

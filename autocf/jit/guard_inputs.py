@@ -13,6 +13,7 @@ from autocf.jit.library_options import LibraryOptions
 from autocf.jit.origins import ARGS, Origin
 from autocf.jit.promotion import AppendedList, ArrayInput, DictInput, TensorInput
 from autocf.jit.substitution import Promoted, Site
+from autocf.tf_private import structures
 from autocf.tf_private.execution import EagerTensor
 from autocf.tf_private.functions import tensor_type
 
@@ -75,7 +76,8 @@ class InputWriter(GuardCode):
     def distinct(self) -> None:
         """Objects that were two are still two, or a write to one would show in the other."""
         for kind, names in self._distinct.items():
-            if self._library and issubclass(kind, list):
+            # `tf_keras` has each tracked list among its layers, whoever else names it.
+            if self._library and issubclass(kind, list) and kind is not structures.TrackedList:
                 shared = f"{self.constant(self._library.holds_any)}({', '.join(names)})"
                 self.require(f"not {shared}", (), "no list is also a library's")
             if len(names) > 1:

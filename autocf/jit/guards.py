@@ -9,6 +9,7 @@ from __future__ import annotations
 import array
 import contextlib
 import copy
+import decimal
 import enum
 import functools
 import inspect
@@ -24,7 +25,7 @@ from typing import Any, TypeGuard
 import numpy as np
 import tensorflow as tf
 
-from autocf.jit.comparing import LONG, Watch, is_equal, scalars_comparer
+from autocf.jit.comparing import Watch, is_equal, scalars_comparer
 from autocf.jit.guard_code import Check
 from autocf.jit.guard_inputs import InputWriter
 from autocf.jit.library_options import LibraryOptions
@@ -34,6 +35,7 @@ from autocf.jit.promotion import is_tensor_like
 from autocf.jit.substitution import Promoted, Site, can_store
 from autocf.loader import is_library
 from autocf.objects.classes import (
+    LONG,
     attributes_of,
     functions_in,
     is_consumable,
@@ -93,6 +95,9 @@ class GuardWriter(InputWriter):
     def visit(self, value: object, expression: str, origin: Origin, site: Site | None = None) -> None:
         """`site` is None for a value that cannot be promoted."""
         kind = type(value)
+        if kind is decimal.Decimal or value is decimal.Decimal or value is decimal:
+            holds = f"{self.constant(_decimal_settings)}() == {self.constant(_decimal_settings())}"
+            self.require(holds, (), "the decimal context is the same")
         if site is not None and site in self._promoted:
             self._input(site, self.bind(expression))
             if factory := getattr(value, "default_factory", None):
@@ -295,7 +300,9 @@ class GuardWriter(InputWriter):
         table = vars(module)
         if not (members := {name: table[name] for name in table.keys() & self._usage.loaded if name[0] != "_"}):
             return
-        self._same_entries(table, members, rooted_at(module))
+        # A module that loads lazily puts the real one in its place at its first use.
+        lazy = {name for name, each in members.items() if isinstance(each, ModuleType) and type(each) is not ModuleType}
+        self._same_entries(table, {name: members[name] for name in members.keys() - lazy}, rooted_at(module))
         for name, member in members.items():
             if (
                 isinstance(member, ModuleType)
@@ -408,6 +415,11 @@ def _is_getter(member: object) -> TypeGuard[FunctionType]:
     if type(member) is not FunctionType or member.__code__.co_argcount:
         return False
     return not names_in(member.__code__).globals_stored
+
+
+def _decimal_settings() -> object:
+    context = decimal.getcontext()
+    return context.prec, context.rounding, context.Emin, context.Emax, context.clamp, dict(context.traps)
 
 
 def _signature(wrapper: object) -> object:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autocf.jit.comparing import LONG
 from autocf.jit.origins import KWARGS, Access, Origin, values_along
 from autocf.jit.promotion import (
     ARRAYS,
@@ -29,7 +28,7 @@ from autocf.jit.promotion import (
     item_like,
     spec_of,
 )
-from autocf.objects.classes import is_plain_class
+from autocf.objects.classes import LONG, is_plain_class
 from autocf.objects.protocol import held_by, storage
 from autocf.staging.heap.threads import sharing
 from autocf.staging.trace import Generalized

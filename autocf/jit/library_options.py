@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from autocf.jit.guard_code import Check
-from autocf.jit.library_state import is_literal
+from autocf.jit.library_state import is_literal, is_tracked_data
 from autocf.jit.origins import Access, Weakly, rooted_at
 from autocf.jit.versions import HAS_VERSIONS, DictWatch, PointerWatch, differing
 from autocf.objects.classes import SCALARS, attributes_of
@@ -130,13 +130,13 @@ class LibraryOptions:
     def holds_any(self, *lists: list[object]) -> bool:
         witness = _witnesses.get(self)
         own = witness.list_ids if witness else {id(each) for record in self._records for each in record.lists()}
-        return not own.isdisjoint(map(id, map(_storage, lists)))
+        return not own.isdisjoint(map(id, lists))
 
 
 def _saved(value: object) -> object:
     if not isinstance(value, (list, tuple)):
         return value if is_literal(value) else Weakly(value)
-    items = [each if type(each) in SCALARS else _saved(each) for each in value]
+    items = [x if type(x) in SCALARS else Weakly(x) if is_tracked_data(x) else _saved(x) for x in value]
     return _Objects(type(value), items) if not is_literal(value) else items if isinstance(value, list) else (*items,)
 
 
@@ -152,8 +152,12 @@ def _is_as(value: object, saved: object) -> bool:
 def _lists_in(value: object) -> Iterator[list[object]]:
     if isinstance(value, list):
         yield _storage(value)
-    for item in value if isinstance(value, (list, tuple)) else ():
+    for item in _opened(value) if isinstance(value, (list, tuple)) else ():
         yield from _lists_in(item)
+
+
+def _opened(items: Sequence[object]) -> list[object]:
+    return [item for item in items if type(item) not in SCALARS and not is_tracked_data(item)]
 
 
 def _storage(items: list[object]) -> list[object]:
@@ -162,7 +166,7 @@ def _storage(items: list[object]) -> list[object]:
 
 def _objects_in(value: object) -> list[object]:
     if isinstance(value, (list, tuple)):
-        return [each for item in value if type(item) not in SCALARS for each in _objects_in(item)]
+        return [each for item in _opened(value) for each in _objects_in(item)]
     return [] if is_literal(value) else [value]
 
 

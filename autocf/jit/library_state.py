@@ -11,9 +11,9 @@ from types import FunctionType
 
 import numpy as np
 
-from autocf.objects.classes import SCALARS, functions_in, is_model, is_own, is_variable
+from autocf.objects.classes import SCALARS, functions_in, is_long_data, is_model, is_own, is_variable
 from autocf.objects.protocol import per_class, walk
-from autocf.tf_private import keras_calls
+from autocf.tf_private import keras_calls, structures
 from autocf.tf_private.execution import EagerTensor
 
 LITERALS = (int, str, bytes, complex, range, Decimal, Fraction, PurePath, datetime.date, datetime.timedelta)
@@ -25,8 +25,13 @@ def is_literal(value: object) -> bool:
     if type(value) in SCALARS:
         return True
     if isinstance(value, (list, tuple)):
-        return SCALARS.issuperset(map(type, value)) or all(map(is_literal, value))
+        return SCALARS.issuperset(map(type, value)) or all(not is_tracked_data(x) and is_literal(x) for x in value)
     return isinstance(value, (*SINGLETONS, float, *LITERALS)) and value == value
+
+
+def is_tracked_data(item: object) -> bool:
+    """Whether an item of an option is the user's data, which `tf_keras` lists beside a model's layers."""
+    return isinstance(item, structures.TrackedList) and is_long_data(item)
 
 
 def is_option(name: str, value: object) -> bool:
@@ -34,7 +39,8 @@ def is_option(name: str, value: object) -> bool:
     if type(value) in SCALARS:
         return True
     if isinstance(value, (list, tuple)):
-        return (bool(value) or name in keras_calls.LAYER_LISTS) and all(is_option(name, each) for each in value)
+        is_listed = bool(value) or name in keras_calls.LAYER_LISTS
+        return is_listed and all(is_tracked_data(each) or is_option(name, each) for each in value)
     if type(value) is EagerTensor or isinstance(value, (np.ndarray, dict)):
         return not name.startswith("_")
     return is_literal(value) or is_variable(value) or is_configured(type(value)) or type(value) is FunctionType

@@ -311,4 +311,7 @@ def spec_of(value: object) -> tf.TypeSpec:
 
 
 def is_tensor_like(value: object) -> bool:
+    if isinstance(value, tf.IndexedSlices):
+        # It keeps what it is given, which may be lists.
+        return isinstance(value.values, tf.Tensor) and isinstance(value.indices, tf.Tensor)
     return type(value) is EagerTensor or (isinstance(value, CompositeTensor) and not is_variable(value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from types import CellType
@@ -120,7 +121,7 @@ def _replace_front(items: list[object] | deque[object], count: int, new: list[ob
 
 def _goes_by_field(place: object, before: Fields, now: Fields) -> bool:
     """Whether storing the changed fields one by one gives a dict's keys the order that they have."""
-    if ENTRIES in before or ENTRIES in now:
+    if ENTRIES in before or ENTRIES in now or type(place) is ContextVar:
         return False
     return not isinstance(place, dict) or list(now) == [key for key in before | now if key in now]
 

@@ -27,6 +27,8 @@ _INTERFACES = ("abc", "typing", "collections.abc")
 _OF_A_CONTAINER = ("__len__", "pop_all")
 # Most fields of a library's objects are of these, and the test of a class is quick.
 SCALARS = frozenset({bool, int, str, type(None)})
+# A container with more items is taken for data.
+LONG = 256
 RANDOM_SOURCES = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
 
@@ -69,6 +71,14 @@ def is_own(kind: type) -> bool:
 
 def own_bases(kind: type) -> list[type]:
     return [base for base in kind.__mro__ if is_own(base)] if is_own(kind) else []
+
+
+def is_long_data(value: object) -> bool:
+    """Whether it is a long container whose first item is no function, layer or variable."""
+    if not isinstance(value, (list, tuple, dict)) or len(value) <= LONG:
+        return False
+    first = next(iter(value.values() if isinstance(value, dict) else value))
+    return not (callable(first) or is_model(type(first)) or is_variable(first))
 
 
 @per_class

@@ -1,12 +1,17 @@
-"""The entries for places that are not objects of their own: a cell, a global, and some attributes of an object."""
+"""The entries for places that are not objects of their own: a cell, a global, a context variable, some attributes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar, Token, copy_context
 from types import CellType
 
+from autocf.errors.staging import HIDDEN_STATE
 from autocf.objects.instances import change_fields, read_named
 from autocf.objects.protocol import NO_ATTRIBUTE, UNBOUND, Contents, Fields, Hidden, ObjectType, Storage, register
+
+# Only the token of its first `set` makes a context variable unset again.
+_first_tokens: ContextVar[dict[ContextVar[object], Token[object]]] = ContextVar("autocf_first_tokens")
 
 
 class Global:
@@ -55,6 +60,22 @@ def _write_global(place: Global, contents: Fields) -> None:
         place.namespace.pop(place.name, None)
 
 
+def _read_context_variable(variable: ContextVar[object]) -> Contents:
+    return {"": context[variable]} if variable in (context := copy_context()) else {}
+
+
+def _write_context_variable(variable: ContextVar[object], contents: Fields) -> None:
+    tokens, was_set = dict(_first_tokens.get({})), variable in copy_context()
+    if contents:
+        token = variable.set(contents[""])
+        tokens |= {} if was_set else {variable: token}
+    elif was_set and variable not in tokens:
+        raise HIDDEN_STATE(f"code that is not converted sets the context variable `{variable.name}`")
+    elif was_set:
+        variable.reset(tokens.pop(variable))
+    _first_tokens.set(tokens)
+
+
 def _read_attributes(place: Attributes) -> Fields:
     return read_named(place.owner, place.names)
 
@@ -75,5 +96,6 @@ def _write_attributes(place: Attributes, fields: Fields) -> None:
 
 register(ObjectType(storage=Storage(_read_cell, _write_cell, lambda model: CellType(), UNBOUND)), CellType)
 register(ObjectType(storage=Storage(_read_global, _write_global, missing=UNBOUND)), Global)
+register(ObjectType(storage=Storage(_read_context_variable, _write_context_variable)), ContextVar)
 register(ObjectType(storage=Storage(_read_attributes, _write_attributes)), Attributes)
 register(ObjectType(storage=Storage(_read_property, _write_property)), Property)

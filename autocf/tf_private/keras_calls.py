@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -83,6 +84,23 @@ def loss_lists(model: Any) -> list[list[object]]:
 def own_loss_lists(layer: object) -> list[list[object]]:
     found = (getattr(layer, name, None) for name in LOSS_LISTS)
     return [losses for losses in found if isinstance(losses, list)]
+
+
+def replaces_loss_lists(value: object) -> bool:
+    """Whether it is a layer of `tf_keras`, whose call makes its lists of losses anew."""
+    return isinstance(getattr(type(value), "_eager_losses", None), property)
+
+
+@contextlib.contextmanager
+def keeping_loss_lists(model: tf.Module) -> Iterator[None]:
+    """The old lists take the new contents, as in Keras 3, so that a branch does not end with a choice of lists."""
+    before = [(layer, layer._eager_losses) for layer in layers_of(model)]
+    try:
+        yield
+    finally:
+        for layer, losses in before:
+            losses[:] = layer._eager_losses
+            layer._thread_local._eager_losses = losses
 
 
 def only_infers_shapes() -> bool:

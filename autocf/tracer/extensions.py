@@ -6,6 +6,7 @@ from autocf.overloads.arrays import methods as array_methods
 from autocf.overloads.libraries import (
     caches,
     collections,
+    context_variables,
     dataclasses,
     gradients,
     introspection,

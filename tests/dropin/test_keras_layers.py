@@ -227,7 +227,8 @@ def test_add_loss_crosses_a_branch_and_a_loop(keras):
             return x
 
     layer = Ponder()
-    assert_agrees(lambda x: (layer(x), sum(layer.losses, tf.constant(0.0))), UP, DOWN, [[0.1, 0.1]])
+    staged = assert_agrees(lambda x: (layer(x), sum(layer.losses, tf.constant(0.0))), UP, DOWN, [[0.1, 0.1]])
+    assert "`layer` is the same object" in str(autocf.explain(staged, tf.constant(UP)))
 
 
 def test_activity_regulariser_under_a_condition(keras):
@@ -242,6 +243,27 @@ def test_activity_regulariser_under_a_condition(keras):
 
     model = Gate()
     assert_agrees(lambda x: (model(x), tf.add_n(model.losses)), UP, DOWN, UP)
+
+
+def test_losses_of_a_model_that_is_called_on_one_path(keras):
+    class Blocks(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.blocks = [keras.layers.Dense(2, activity_regularizer="l2", kernel_regularizer="l2")]
+
+        def call(self, x):
+            return self.blocks[0](x)
+
+    model = Blocks()
+    model(tf.constant(UP))
+
+    def loss(x):
+        y = model(x)
+        if x[0, 0] > 0:
+            y = model(y)
+        return y, tf.add_n(model.losses)
+
+    assert_agrees(loss, UP, DOWN, UP)
 
 
 def test_state_of_library_layers_under_a_condition(keras):

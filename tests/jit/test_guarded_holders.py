@@ -318,3 +318,8 @@ def test_a_global_that_is_found_by_its_text(read, monkeypatch):
 def test_a_library_draws_anew_in_each_call():
     staged = autocf.function(lambda x: x * keras.initializers.RandomNormal()(()))
     assert len({float(staged(T(1.0))) for _ in range(3)}) == 3
+
+
+def test_indexed_slices_of_lists():
+    slices = tf.IndexedSlices(values=[[1.0, 2.0]], indices=[1])
+    assert autocf.function(lambda x: x + tf.reduce_sum(slices.values))(T(1.0)) == 4

@@ -86,3 +86,19 @@ def test_a_sort_refuses_the_runs_that_meet_a_nan(key):
     assert staged([2.0, 1.0]).numpy().tolist() == [1, 2]
     with pytest.raises(autocf.AutocfError, match="NaN"):
         staged([3.0, float("nan"), 1.0])
+
+
+def test_a_message_that_cannot_be_made_is_refused_only_on_its_path():
+    class TooLarge(Exception):
+        def __init__(self, size):
+            super().__init__(hash(str(size)))
+
+    @autocf.function
+    def checked(x):
+        if x > 3:
+            raise TooLarge(int(x))
+        return x + 1
+
+    assert checked(tf.constant(1)) == 2
+    with pytest.raises(autocf.AutocfError, match="needs-value"):
+        checked(tf.constant(5))

@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType
 
 from autocf.loader import is_library, is_opted_out
-from autocf.objects.classes import SCALARS, functions_in, is_model, is_own
+from autocf.objects.classes import functions_in, is_long_data, is_model, is_own
 from autocf.objects.protocol import Links, held_by, no_links, per_class, walk
 from autocf.staging.conversion import convert_class, convert_function
 from autocf.staging.trace import TraceLocal, active
 from autocf.tf_private import GraphFunction, keras_calls, structures
 
-_LONG = 256
 # The functions and the library's objects that have been searched.
 _searched: TraceLocal[dict[int, object]] = TraceLocal(dict)
 
@@ -29,8 +28,10 @@ def _search_for(kind: type) -> Links:
     """What converts a value of this class, and gives the values that it leads to."""
     if kind is FunctionType:
         return _function
-    if issubclass(kind, (MethodType, functools.partial, list, tuple, dict)):
+    if issubclass(kind, (MethodType, functools.partial)):
         return held_by
+    if issubclass(kind, (list, tuple, dict)):
+        return lambda container: () if is_long_data(container) else held_by(container)
     if issubclass(kind, GraphFunction):
         # `strategy.run` takes the Python function out of ours.
         return lambda staged: [staged.python_function] if getattr(staged, "converts", False) else ()
@@ -65,14 +66,4 @@ def _holder(holder: object) -> Iterable[object]:
     convert_class(type(holder))
     # A layer's nodes lead to every model that it was ever part of.
     fields = (value for name, value in vars(holder).items() if not name.endswith(("_nodes", "_nodes_value")))
-    return [value for value in fields if _search_for(type(value)) is not no_links and not _holds_data(value)]
-
-
-def _holds_data(value: object) -> bool:
-    """Whether it is a container of only constants, or a long one whose first item is no function or layer."""
-    if not isinstance(value, (list, tuple, dict)):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    if len(value) < _LONG:
-        return SCALARS.issuperset(map(type, items))
-    return not callable(first := next(iter(items))) and not is_model(type(first))
+    return [value for value in fields if _search_for(type(value)) is not no_links]

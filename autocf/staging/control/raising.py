@@ -233,7 +233,9 @@ def _is_on_the_way_to_a_raise(error: BaseException) -> bool:
         or _is_handled()
     ):
         return False
-    return any(is_users(step.tb_frame) and always_raises(step.tb_frame.f_code) for step in traceback_steps(error))
+    called = [step.tb_frame for step in traceback_steps(error) if is_users(step.tb_frame)]
+    constructed = [frame.f_locals.get("self") for frame in called if frame.f_code.co_name == "__init__"]
+    return any(always_raises(frame.f_code) for frame in called) or any(isinstance(x, Exception) for x in constructed)
 
 
 @contextlib.contextmanager

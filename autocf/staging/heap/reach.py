@@ -28,6 +28,7 @@ from autocf.objects.classes import (
     is_consumable,
     is_dispatcher,
     is_framework,
+    is_long_data,
     is_model,
     is_own,
     is_plain_class,
@@ -42,6 +43,7 @@ from autocf.objects.protocol import (
     Hidden,
     ObjectType,
     Storage,
+    held_by,
     object_type,
     per_class,
     read,
@@ -262,10 +264,15 @@ def _layout(kind: type, names: tuple[str, ...]) -> tuple[list[str], bool]:
 def inner_models(model: object) -> list[object]:
     """The layers and modules inside a model, which Keras calls under no name of the user's."""
     fields = attributes_of(model)
-    listed = (each for name in keras_calls.LAYER_LISTS for each in fields.get(name, ()))
+    # `tf_keras` lists the container that holds a layer, and not the layer.
+    listed = walk([fields.get(name) for name in keras_calls.LAYER_LISTS], _items_unless_data)
     return [
         each for each in (*fields.values(), *listed) if is_model(type(each)) or is_own(type(each)) and callable(each)
     ]
+
+
+def _items_unless_data(value: object) -> Iterable[object]:
+    return held_by(value) if isinstance(value, (list, tuple, dict)) and not is_long_data(value) else ()
 
 
 def links_of_generator(generator: Any) -> list[object]:
