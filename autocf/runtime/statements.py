@@ -79,11 +79,15 @@ def try_(
         except BaseException as error:
             if (handler := handler_for(error, handlers)) is None:
                 raise
-            return handler(error)
-        return orelse() if orelse and signal is None else signal
-    finally:
+            signal = handler(error)
+        else:
+            signal = orelse() if orelse and signal is None else signal
+    except BaseException:
+        # A `finally` that returns, breaks or continues drops the exception.
         if final and (override := final()) is not None:
-            return override  # noqa: B012 (the user's own `finally` left this way)
+            return override
+        raise
+    return override if final and (override := final()) is not None else signal
 
 
 def with_(manager: Any, body: Statements, dead: Names = ()) -> Signal:

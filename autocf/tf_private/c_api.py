@@ -60,8 +60,10 @@ def eager_context() -> tuple[object, int]:
     """An object that keeps the `TFE_Context` alive, and its address."""
     context.ensure_initialized()
     capsule = context.context()._handle
+    # TensorFlow 2.20 gives the capsule no name.
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return capsule, signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"TFE_Context")
+    return capsule, signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
 
 
 def host_constant(content: object, dtype: tf.DType) -> tf.Tensor:

@@ -6,6 +6,7 @@ import contextlib
 import dis
 import functools
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from types import CodeType, TracebackType
 from typing import NoReturn, cast
 
@@ -18,7 +19,7 @@ from autocf.runtime.statements import catches, handler_for
 from autocf.signals import Clauses
 from autocf.staging.conversion import is_prelude, obstacles
 from autocf.staging.heap.snapshot import root_snapshot
-from autocf.staging.trace import TraceLocal, active, here, is_users, refusal
+from autocf.staging.trace import TraceLocal, active, frames, here, is_users, refusal
 from autocf.staging.values.staged import Staged
 from autocf.staging.values.weak import Weak
 from autocf.tf_private import execution, tracing
@@ -225,17 +226,15 @@ def always_raises(code: CodeType) -> bool:
 
 
 def _is_on_the_way_to_a_raise(error: BaseException) -> bool:
-    """Whether only the making of an exception is refused. That can wait for an input that gets there."""
-    if (
-        not isinstance(error, AutocfError)
-        or error.name != NEEDS_VALUE.name
-        or error is active().failure
-        or _is_handled()
-    ):
+    """Whether only the making of an exception that nothing catches is refused. That can wait for its input."""
+    if not isinstance(error, AutocfError) or error.name != NEEDS_VALUE.name or error is active().failure:
         return False
-    called = [step.tb_frame for step in traceback_steps(error) if is_users(step.tb_frame)]
-    constructed = [frame.f_locals.get("self") for frame in called if frame.f_code.co_name == "__init__"]
-    return any(always_raises(frame.f_code) for frame in called) or any(isinstance(x, Exception) for x in constructed)
+    inner = [step.tb_frame for step in traceback_steps(error) if is_users(step.tb_frame)]
+    if not _is_handled() and any(always_raises(frame.f_code) for frame in inner):
+        return True
+    outer = filter(is_users, takewhile(lambda frame: frame is not active().root, frames()))
+    made = (frame.f_locals.get("self") for frame in (*outer, *inner) if frame.f_code.co_name == "__init__")
+    return any(isinstance(each, Exception) and not is_caught(each) for each in made)
 
 
 @contextlib.contextmanager
