@@ -142,6 +142,7 @@ class GuardWriter(InputWriter):
     def any_of_its_class(self, value: object, name: str, origin: Origin) -> None:
         """For a file or its like, which each call gets anew and uses only through further impure calls."""
         self._variables[id(value)] = self._typed(value, name, origin)
+        self._options(value, name, origin)
 
     def _child(
         self, parent: object, value: object, expression: str, origin: Origin, site: Site | None, step: Access
@@ -380,6 +381,8 @@ class GuardWriter(InputWriter):
             return
         if (self._usage.loaded | self._usage.stored) & vars(function).keys():
             self._instance(function, name, origin)
+        elif self._usage.stored:
+            self.require(f"len({name}.__dict__) == {len(vars(function))}", origin, "has no new attribute", False)
         if not self._has_run(function):
             return
         # IPython's autoreload gives a function new code. While any thread traces, it has its converted code.

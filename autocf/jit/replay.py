@@ -12,6 +12,7 @@ from autocf.jit.call_log import CallLog, NoCalls, Raised
 from autocf.jit.guards import GuardWriter
 from autocf.jit.origins import Access
 from autocf.jit.substitution import Site
+from autocf.loader import is_users_function
 from autocf.objects.classes import is_consumable, is_own
 from autocf.objects.protocol import held_by, read, same_contents, walk
 from autocf.overloads.boundary.arguments import name_of
@@ -59,6 +60,9 @@ class Replay:
 
     def _is_repeatable(self, value: object) -> bool:
         """Whether a later call can be given the same: it is a constant, or is older than the call."""
+        if is_users_function(value):
+            # What it does to the heap is written back, and would happen twice.
+            return False
         if self._is_known(value) or isinstance(value, (list, tuple, dict, np.ndarray, type)):
             return True
         is_made_here = (

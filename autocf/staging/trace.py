@@ -65,6 +65,8 @@ class Trace:
     moved: dict[int, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
     # The values that have another Python type on some paths.
     mixed: dict[int, object] = field(default_factory=dict)
+    # The standard streams as the trace found them.
+    streams: tuple[object, ...] = field(default_factory=lambda: (sys.stdout, sys.stderr))
     locals: dict[object, Any] = field(default_factory=dict)
 
     @property

@@ -112,6 +112,8 @@ _ON_FLOATS: dict[str, Legalization] = {
     **dict.fromkeys(("ReciprocalGrad", "RsqrtGrad", "SqrtGrad"), _gradient_at_pole),
     "Maximum": _formula(maximum),
     "Minimum": _formula(lambda a, b: tf.where((a <= b) | tf.math.is_nan(a), a, b)),
+    # The XLA of TensorFlow 2.20 makes 0 of NaN.
+    "Relu6": _formula(lambda x: tf.where(tf.math.is_nan(x), x, tf.clip_by_value(x, 0, 6))),
     "EluGrad": _formula(lambda gradient, y: tf.where(y < 0, gradient * (y + 1), gradient)),
     "ReluGrad": _formula(lambda gradient, x: tf.where(x > 0, gradient, gradient * 0)),
     "Relu6Grad": _formula(lambda gradient, x: tf.where((x > 0) & (x < 6), gradient, gradient * 0)),

@@ -28,7 +28,7 @@ from autocf.staging.control.sources import Source
 from autocf.staging.control.splitting import splitting
 from autocf.staging.control.truth import truth
 from autocf.staging.trace import refusal
-from autocf.staging.values.arrays import Array, NumpyValue, Scalar, numpy_value
+from autocf.staging.values.arrays import Array, NumpyValue, Scalar, numpy_value, refuse_raising_mode
 from autocf.staging.values.dynamic_list import SEQUENCES
 from autocf.staging.values.shape import LiveShape
 from autocf.staging.values.staged import install, is_staged
@@ -166,6 +166,7 @@ def _apply(ufunc: np.ufunc, *operands: object, out: Any = None) -> object:
     out = out[0] if isinstance(out, tuple) else out
     if ufunc.__name__ not in _KERNELS:
         raise refusal(NEEDS_VALUE, f"`np.{ufunc.__name__}` is not staged", remedy="use TensorFlow's operation.")
+    refuse_raising_mode()
     try:
         dtype = result_dtype(ufunc, *operands) if ufunc is not np.matmul else result_dtype(np.multiply, *operands)
         if out is not None:

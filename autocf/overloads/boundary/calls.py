@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
-from autocf.loader import is_library, is_opted_out
+from autocf.loader import is_library, is_opted_out, is_users_function
 from autocf.lowering.regions import is_symbolic
 from autocf.objects.classes import RANDOM_SOURCES, is_consumable, is_plain_class, package_of
 from autocf.objects.protocol import NO_KEY, Missing, held_by, same_contents, storage_of, walk
@@ -35,7 +35,7 @@ from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, obstacles
 from autocf.staging.heap.access import expose, use_module
 from autocf.staging.heap.names import usage
-from autocf.staging.heap.reach import is_opaque
+from autocf.staging.heap.reach import Reach, is_opaque
 from autocf.staging.speculation import note_allocation
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.array_argument import ArrayArgument
@@ -77,6 +77,8 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
         raise refusal(
             NEEDS_VALUE, f"`{arguments.name_of(function)}` is given a tensor whose value only the run will know"
         )
+    if effect is Effect.UNKNOWN and any(map(is_users_function, reached)):
+        _hand_over(function, given)
     if effect in (Effect.UNKNOWN, Effect.READ):
         return call_impure(effect, function, args, kwargs, functools.partial(_invoke, function, args, kwargs))
     for each in used:
@@ -101,6 +103,15 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
     elif used and is_consumable(type(result)):
         iterator_feeds()[id(result)] = result, [each for each in used if each is not result]
     return result
+
+
+def _hand_over(function: object, given: list[object]) -> None:
+    """Before a call that may run the user's functions outside the trace, as another thread would."""
+    expose(given, unconverted=True)
+    held = (value for holder in Reach(given).seen.values() for value in held_by(holder))
+    if any(_is_staged(each) or is_symbolic(each) for each in held):
+        cause = f"`{arguments.name_of(function)}` is given a function that reaches a value which only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="call the function directly, or hand it over outside the staged code.")
 
 
 def _invoke(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:

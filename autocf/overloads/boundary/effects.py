@@ -41,15 +41,17 @@ _EFFECTS = _table(
     itertools json keyword math numbers operator pickle platform posixpath ntpath pprint re reprlib shlex statistics
     string struct textwrap traceback types typing unicodedata urllib.parse weakref weakrefset zlib
     os.fspath posix.fspath pathlib.PurePath pathlib.__init__ uuid.UUID uuid.uuid5 argparse.Namespace
-    sys._getframe sys.getrecursionlimit sys.getsizeof sys.intern threading.current_thread thread.get_ident
+    sys._getframe sys.getrecursionlimit sys.getsizeof sys.intern
     posix.cpu_count unittest.case numpy.random.SeedSequence""",
     TRACE_TIME="""absl.logging warnings logging.getLogger pprint.pprint pytest
     logging.debug logging.info logging.warning logging.warn logging.error logging.exception logging.critical
-    logging.log logging.isEnabledFor logging.getEffectiveLevel logging.getChild""",
+    logging.log logging.getChild""",
     LOCAL="""io.StringIO io.BytesIO hashlib blake2 sha3 queue thread.allocate_lock threading.RLock threading.Event
     thread._local xml contextvars google.protobuf""",
     READ="""time datetime.now datetime.utcnow datetime.today os.getenv os.get os.__getitem__ os.__contains__
-    genericpath posix.getcwd posix.getpid posix.listdir posix.stat pathlib.exists pathlib.is_file pathlib.is_dir""",
+    genericpath posix.getcwd posix.getpid posix.listdir posix.stat pathlib.exists pathlib.is_file pathlib.is_dir
+    logging.isEnabledFor logging.getEffectiveLevel threading.current_thread thread.get_ident builtins.__subclasses__
+    functools.cache_info""",
     UNKNOWN="""builtins.input builtins.breakpoint builtins.exec time.sleep decimal.getcontext decimal.setcontext
     decimal.Context importlib.reload contextlib.chdir matplotlib IPython ipykernel
     numpy.random numpy.save numpy.savez numpy.savetxt numpy.savez_compressed numpy.tofile numpy.load numpy.loadtxt

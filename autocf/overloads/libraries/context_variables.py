@@ -44,7 +44,7 @@ def _or_else(held: object, otherwise: Callable[[], object]) -> object:
 
 def _get(variable: _Variable, *default: object) -> object:
     # In an empty context, `get` gives the default or raises.
-    unset = partial(contextvars.Context().run, variable.get, *default)
+    unset = partial(contextvars.Context().run, partial(variable.get, *default))
     return _or_else(read_fields(variable).get("", NO_ATTRIBUTE), unset)
 
 

@@ -17,6 +17,7 @@ from autocf.overloads.strings.formatting import formatted
 from autocf.overloads.strings.printing import printable
 from autocf.overloads.syntax.text import Shown, is_unknown, text
 from autocf.overloads.table import overload
+from autocf.staging.heap.snapshot import open_snapshots
 from autocf.staging.trace import TraceLocal, active, here, observe, refusal
 from autocf.staging.values.text import has_mark
 from autocf.staging.values.union import narrow
@@ -31,13 +32,17 @@ printed_lines: TraceLocal[list[Location | None]] = TraceLocal(list, is_inherited
 def print_(
     *values: object, sep: str | None = " ", end: str | None = "\n", file: TextIO | None = None, flush: bool = False
 ) -> None:
-    trace, is_standard = active(), file in (None, sys.stdout, sys.stderr)
+    trace, file = active(), sys.stdout if file is None else file
+    is_standard = file in trace.streams
     if trace.is_probe:
         return
     texts = [x if isinstance(x, str) else str(Shown(x) if is_unknown(x) else x) for x in map(narrow, values)]
     line = (" " if sep is None else sep).join(texts) + ("\n" if end is None else end)
     if not has_mark(line) and not is_standard:
-        call_foreign(file.write, line)  # type: ignore[union-attr]
+        # A stream that `sys.stdout` is redirected to goes by no name here.
+        for snapshot in open_snapshots() if file is sys.stdout else ():
+            snapshot.extend([file])
+        call_foreign(file.write, line)
     elif not has_mark(line) and (trace.compiles_whole or not trace.is_conditional):
         if trace.is_conditional:
             warnings.warn("XLA cannot print, so this `print` runs while tracing", stacklevel=2)

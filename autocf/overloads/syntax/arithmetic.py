@@ -21,7 +21,7 @@ from autocf.staging.checks import insist
 from autocf.staging.control.branches import branch, raise_if, require
 from autocf.staging.conversion import converted
 from autocf.staging.trace import active, frames
-from autocf.staging.values.arrays import staged_array
+from autocf.staging.values.arrays import refuse_raising_mode, staged_array
 from autocf.staging.values.staged import COMPARISONS
 from autocf.staging.values.string import String
 from autocf.staging.values.weak import (
@@ -115,6 +115,7 @@ def _of_numbers(name: str, left: Number, right: Number) -> object:
 
 def _as_numpy_does(name: str, left: Number, right: Number, is_real: bool) -> object:
     """NumPy warns where Python raises."""
+    refuse_raising_mode()
     if is_real and name in ("truediv", "pow"):
         return Weak(operator_named(name)(tensor_of(left, tf.float64), tensor_of(right, tf.float64)), float)
     if name in ("floordiv", "mod") and least_of(right) != 1:

@@ -118,6 +118,13 @@ def has_row_major_axes(array: object) -> bool:
     return type(array) is not Array or array.is_row_major is True
 
 
+def refuse_raising_mode() -> None:
+    """Before NumPy's arithmetic on a value of the run's."""
+    if "raise" in np.geterr().values():
+        cause = "NumPy is set to raise floating-point errors, which a graph does not notice"
+        raise refusal(NEEDS_VALUE, cause, remedy="leave `np.errstate` out, and test the result with `np.isfinite`.")
+
+
 def numpy_value(tensor: tf.Tensor) -> object:
     """What `tensor.numpy()` gives in eager."""
     if tensor.shape.rank is None:

@@ -1,0 +1,104 @@
+"""What a call reads of the interpreter round it, or hands to it."""
+
+import contextlib
+import functools
+import io
+import logging
+import threading
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import autocf
+
+T = tf.constant
+
+
+def function_attribute():
+    def count():
+        count.calls = getattr(count, "calls", 0) + 1
+        return count.calls
+
+    return lambda x: x + count() if x > 0 else x, lambda: getattr(count, "calls", 0)
+
+
+def level_of_a_logger():
+    (logger := logging.getLogger("surroundings")).setLevel(logging.ERROR)
+    return lambda x: x + logger.isEnabledFor(logging.DEBUG), lambda: logger.setLevel(logging.DEBUG)
+
+
+def subclasses():
+    class Base:
+        pass
+
+    made = []
+    return lambda x: x + len(Base.__subclasses__()), lambda: made.append(type("Derived", (Base,), {}))
+
+
+def size_of_a_cache():
+    cached = functools.cache(abs)
+    return lambda x: x + cached.cache_info().currsize, lambda: cached(cached.cache_info().currsize)
+
+
+def work_in_a_thread():
+    done, state = [], {"count": 0}
+
+    def work():
+        done.append(len(done))
+        state["count"] += 1
+
+    def call(x):
+        (thread := threading.Thread(target=work)).start()
+        thread.join()
+        return x + state["count"]
+
+    return call, done.copy
+
+
+@pytest.mark.parametrize("make", [function_attribute, level_of_a_logger, subclasses, size_of_a_cache, work_in_a_thread])
+def test_as_in_eager(make):
+    def history(stage):
+        function, between_calls = make()
+        staged = stage(function)
+        return [(int(staged(T(x))), between_calls()) for x in (1, -1, 2, 2, -3)]
+
+    assert history(autocf.function) == history(lambda function: function)
+
+
+def test_the_calling_thread_is_read_in_each_call():
+    staged, names = autocf.function(lambda: threading.current_thread().name), []
+    for name in ("first", "second"):
+        (thread := threading.Thread(target=lambda: names.append(staged().numpy()), name=name)).start()
+        thread.join()
+    assert names == [b"first", b"second"]
+
+
+def tensor_in_a_thread(x):
+    results = []
+    threading.Thread(target=lambda: results.append(x + 1)).start()
+
+
+def redirected_print(x):
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        if x > 0:
+            print("positive")
+    return len(text.getvalue())
+
+
+def floating_point_errors(x):
+    with np.errstate(divide="raise"):
+        return 1 / np.float64(float(x))
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (tensor_in_a_thread, "is given a function"),
+        (redirected_print, "StringIO"),
+        (floating_point_errors, "set to raise"),
+    ],
+)
+def test_refused(program, cause):
+    with pytest.raises(autocf.AutocfError, match=cause):
+        autocf.function(program)(T(0))
