@@ -25,6 +25,7 @@ from autocf.passes import Passes, Query, split
 from autocf.progress import progress
 from autocf.run import Executable, xla_function
 from autocf.runtime.statements import staging
+from autocf.staging.control.raising import as_refusal
 from autocf.staging.trace import enclosing_traces
 from autocf.tf_private import tracing
 from autocf.tf_private.execution import Concrete
@@ -152,7 +153,10 @@ class Function(Polymorphic):
     @young_collections_only()
     def _get_concrete_function_garbage_collected(self, /, *args: object, **kwargs: object) -> Concrete:
         self.drop_traces(is_outdated)
-        return super()._get_concrete_function_garbage_collected(*args, **kwargs)
+        try:
+            return super()._get_concrete_function_garbage_collected(*args, **kwargs)
+        except tracing.UnliftableError as error:
+            raise as_refusal(error) or error from error
 
     def _list_all_concrete_functions(self) -> list[Concrete]:
         """A SavedModel holds a trace for each kind of call that was made."""

@@ -24,12 +24,12 @@ def pytest_collectreport(report):
 
 
 def pytest_runtest_logreport(report):
-    if report.failed or (report.passed and report.when == "call"):
+    if report.failed or report.skipped or report.when == "call":
         crash = getattr(report.longrepr, "reprcrash", None)
         failure = (
             " ".join((crash.message if crash else report.longreprtext.rpartition("\n")[2]).split())[:300]
             if report.failed
-            else ""
+            else "it skips itself" * report.skipped
         )
         with open(os.environ["OUTCOME_LOG"], "a", encoding="utf-8") as log:
             print(report.nodeid, failure, sep="\t", file=log)
