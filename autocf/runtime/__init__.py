@@ -21,6 +21,7 @@ from autocf.runtime.values import (
     iter_,
     key,
     merge,
+    percent,
     raised,
     set_of,
     shown,
@@ -38,5 +39,5 @@ __all__ = [
     "if_exp", "and_", "or_", "both", "either", "not_", "is_", "in_", "eq", "ne", "bound", "check",
     "call", "tail", "at", "attr", "into", "into_attr", "into_item", "key", "iter_", "unpack", "spread", "text", "shown",
     "raised", "merge", "used", "match_class", "match_mapping", "match_sequence", "matched",
-    "class_body", "dict_of", "entries", "set_of", "formatted",
+    "class_body", "dict_of", "entries", "set_of", "formatted", "percent",
 ]

@@ -38,7 +38,7 @@ def unpack(items: object, pattern: object) -> Any:
 
 
 def spread(items: object, callee: object = None) -> Any:
-    """The operand of `*` or `**`. `callee` is given where no count is needed: `zip`, or `()` for a display."""
+    """The operand of `*` or `**`. `callee` is given where no count is needed: `zip`, `min`, `max`, or `()`."""
     return staged.spread(items, callee) if traces and (staged := current.staged) else items
 
 
@@ -55,6 +55,11 @@ def text(value: object) -> Any:
 def shown(value: object) -> object:
     """A value about to be formatted for `print` or an exception."""
     return staged.shown(value) if traces and (staged := current.staged) else value
+
+
+def percent(template: str, values: Any) -> str:
+    """`template % values`, for `print`, an exception or `formatted`."""
+    return staged.percent(template, values) if traces and (staged := current.staged) else template % values
 
 
 def formatted(text: str) -> object:

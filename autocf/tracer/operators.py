@@ -5,6 +5,7 @@ from autocf.overloads.callees import class_body, unconverted, with_
 from autocf.overloads.libraries.mappings import dict_of, entries, set_of
 from autocf.overloads.libraries.methods import addend, united
 from autocf.overloads.strings.formatting import formatted
+from autocf.overloads.strings.percent import percent
 from autocf.overloads.syntax.comparisons import eq, in_, is_, ne, ordered
 from autocf.overloads.syntax.items import getitem
 from autocf.overloads.syntax.names import attr, bound, delattr_, spread, unpack
@@ -57,6 +58,7 @@ class _Operators:
     spread = staticmethod(spread)
     text = staticmethod(text)
     shown = staticmethod(shown)
+    percent = staticmethod(percent)
     formatted = staticmethod(formatted)
     dict_of = staticmethod(dict_of)
     entries = staticmethod(entries)

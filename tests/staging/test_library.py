@@ -136,6 +136,14 @@ def test_numpy(function):
     lambda text: f"{text:>12}|{text:.2}|{text:-^13}|{text:5}|",
     lambda n: (bin(n - 1), oct(n * 9), int(hex(n - 200), 16)),
     lambda text: int(text, 16),
+    lambda ints: ["%+05d|%#x|%-4i|% d|%%|%s" % (v - 2, v * 77 - 99, v, v, v) for v in ints],  # noqa: UP031
+    lambda floats: ["%8.2f|%+.1e|%08.3f|%d|%s" % (v, v, v, v, "known") for v in floats],  # noqa: UP031
+    lambda text, n: ("%12s|%.2s|%-13s|%05s" % (text, text, text, n), "%(n)03d" % {"n": n}, "%s" % n),  # noqa: UP031
+    lambda ints: (max(0, *ints), min(*ints, key=lambda v: -v), max(*ints, *ints)),
+    lambda ints: sorted(dict.fromkeys(ints).keys() & {1, 2}) + sorted({3, 9} - dict.fromkeys(ints).keys()),
+    lambda ints: (
+        sorted(dict.fromkeys(ints).keys() ^ dict.fromkeys(ints[1:]).keys()) + sorted(dict.fromkeys(ints).keys() | [7])
+    ),
     lambda text: ((text + "\r\n\nq\n").splitlines(), text.center(12), text.swapcase(), text.rsplit(" ", 1)),
     lambda n: (n in {"a": 1, "b": 2}.values(), (n, 2) in {1: 2}.items()),
     lambda ints: list(itertools.permutations(ints[:3])),

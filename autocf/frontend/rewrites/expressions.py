@@ -291,6 +291,10 @@ class _Rewriter:
         )
         formats = getattr(node.func, "attr", None) == "format" and _is_literal(node.func.value, str)
         self.showing |= callee == "print"
+        if (has_star := gast.Starred in map(type, node.args)) and callee in ("min", "max"):
+            # These can take their arguments as one list, of any length.
+            whole = nodes.placed(gast.List(node.args[:], LOAD), node)
+            node.args[:] = [nodes.placed(gast.Starred(whole, LOAD), node)]
         nodes.replace_children(node, self.visit)
         self.showing = was_showing
         if self.showing and (formats or callee in ("str", "repr")):
@@ -298,6 +302,8 @@ class _Rewriter:
         # `zip(*rows)` can be staged without knowing how many rows there are, so `spread` is told its callee.
         if type(node.func) is gast.Name and node.func.id == "zip" and list(map(type, node.args)) == [gast.Starred]:
             node.args[0].value.args.append(nodes.name("zip"))
+        if has_star and callee in ("min", "max"):
+            node.args[0].value.args.append(nodes.name(callee))
         if own:
             self.changes += 1
         else:
@@ -393,7 +399,8 @@ class _Rewriter:
         if may_merge:
             node.left = self.operator("at", node.left, node.left)
         if type(node.op) is gast.Mod and _is_literal(node.left, str):
-            node.right = self.formatted(node.right)
+            marked = self.operator("percent", node, node.left, node.right)
+            return marked if self.showing else self.operator("formatted", node, marked)
         return node
 
     def formatted(self, value: gast.AST) -> gast.AST:

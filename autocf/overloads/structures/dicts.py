@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autocf.overloads.prelude.iterators import NOTHING
-from autocf.overloads.structures import tables
+from autocf.overloads.structures import sets, tables
 from autocf.signals import Thunk
 
 CONVERTED_AS_USER_CODE = True
@@ -148,7 +148,7 @@ def walk_set(box: Any) -> Iterator[object]:
 
 
 class DictView:
-    """`part` is the name of the dict's method. As a set, it is refused."""
+    """`part` is the name of the dict's method."""
 
     autocf_is_own = True
 
@@ -167,5 +167,28 @@ class DictView:
     def __contains__(self, item: object) -> bool:
         return item in self.table if self.part == "keys" else any(each == item for each in self)
 
-    __eq__ = __le__ = __lt__ = __ge__ = __gt__ = __repr__ = isdisjoint = tables.refuse_view
-    __and__ = __or__ = __sub__ = __xor__ = __rand__ = __ror__ = __rsub__ = __rxor__ = tables.refuse_view
+    def _as_set(self) -> sets.DynamicSet:
+        if self.part == "values":
+            raise TypeError("the values of a dict are not a set")
+        return sets.new_set(self)
+
+    def __and__(self, other: object) -> object:
+        return sets.unordered(self._as_set().intersection(other))
+
+    def __or__(self, other: object) -> object:
+        return sets.unordered(self._as_set().union(other))
+
+    def __xor__(self, other: object) -> object:
+        return self._as_set().symmetric_difference(other)
+
+    def __sub__(self, other: object) -> object:
+        return sets.unordered(self._as_set().difference(other))
+
+    def __rsub__(self, other: object) -> object:
+        return sets.unordered(sets.new_set(other).difference(self._as_set()))
+
+    def isdisjoint(self, other: object) -> bool:
+        return self._as_set().isdisjoint(other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __eq__ = __le__ = __lt__ = __ge__ = __gt__ = __repr__ = tables.refuse_view

@@ -123,8 +123,7 @@ class DynamicSet:
         other = as_set(other)
         made = _chosen(self, other, False)
         made.update(_chosen(other, self, False))
-        made.table = set_tables.ordered_like(made.table)
-        return made
+        return unordered(made)
 
     def symmetric_difference_update(self, other: object) -> None:
         self.table = self.symmetric_difference(other).table
@@ -164,6 +163,12 @@ def as_set(items: Any) -> DynamicSet:
 def new_set(items: object = ()) -> DynamicSet:
     made = DynamicSet(set_tables.empty())
     made.update(items)
+    return made
+
+
+def unordered(made: DynamicSet) -> DynamicSet:
+    """For a set that CPython fills in another order."""
+    made.table = set_tables.ordered_like(made.table)
     return made
 
 

@@ -126,6 +126,9 @@ def spread(items: object, callee: object = None) -> Any:
     items = _listed(items)
     if callee is zip and is_dynamic(items):
         return [iteration.Transposed(items)]
+    if (callee is min or callee is max) and is_dynamic(items):
+        insist(tf.convert_to_tensor(truth(iteration.len_(items) > 1)), "`*` spreads fewer than two arguments here")
+        return [items]
     if type(callee) is tuple and (is_dynamic(items) or _has_unknown_count(items)):
         return iteration.list_of(items)
     if (
