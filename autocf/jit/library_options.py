@@ -102,7 +102,9 @@ class LibraryOptions:
         """Gives the objects in the options, which are checked by identity."""
         self._records.append(_Record(owner, options, absent))
         if id(owner) not in self._inner and type(owner).__weakrefoffset__:
-            self._deaths.append(weakref.ref(owner, lambda dead: _witnesses.clear()))
+            # A model may die after the interpreter has emptied this module.
+            clear = _witnesses.clear
+            self._deaths.append(weakref.ref(owner, lambda dead: clear()))
         held = [each for option in options.values() if type(option) not in SCALARS for each in _objects_in(option)]
         self._inner.update(map(id, held))
         return held
