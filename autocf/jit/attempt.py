@@ -143,6 +143,8 @@ class Attempt:
                     undo(heap)
             finally:
                 substitution.undo(sharing().changes)
+            if substitution.has_lost_a_stand_in:
+                self._single_use = self._single_use or "its one-time setup replaces a value that keeps changing"
             self._write_guard(replay)
         return outputs
 

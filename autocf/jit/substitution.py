@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import re
@@ -51,6 +52,8 @@ class Substitution:
         # For a stand-in, a copy or a rebuilt tuple, by its id: itself and the caller's value.
         self.originals: dict[int, tuple[object, object]] = {}
         self.has_repeated_tensor = self.has_repeated_container = False
+        # Whether one-time setup has put something in the place of a stand-in.
+        self.has_lost_a_stand_in = False
         self._graph, self._in_place = tracing.default_graph(), in_place
         self._stand_ins: dict[int, object] = {}
         self._undo: list[Callable[[], None]] = []
@@ -91,12 +94,19 @@ class Substitution:
                 _put(made := copy.copy(parent), step, new)
             else:
                 if id(parent) not in self.originals:
-                    self._undo.append(partial(_put, parent, step, child(parent, step)))
+                    self._undo.append(partial(self._put_back, parent, step, child(parent, step), new))
                 _put(parent, step, new)
                 return
             self.originals[id(made)] = made, self.original(parent)
             new = made
         holder[0] = new
+
+    def _put_back(self, parent: object, step: Access, old: object, stand_in: object) -> None:
+        with contextlib.suppress(LookupError):
+            if child(parent, step) is stand_in:
+                return _put(parent, step, old)
+        self.has_lost_a_stand_in = True
+        return None
 
     def copies(self) -> list[object]:
         """The caller's mutable objects for which the trace was given others."""

@@ -5,6 +5,7 @@ import functools
 import io
 import logging
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -102,3 +103,45 @@ def floating_point_errors(x):
 def test_refused(program, cause):
     with pytest.raises(autocf.AutocfError, match=cause):
         autocf.function(program)(T(0))
+
+
+@pytest.mark.filterwarnings("ignore:autocf has traced")
+@pytest.mark.parametrize("is_lifted", [True, False])
+def test_setup_is_kept_where_the_attribute_differs_from_call_to_call(is_lifted):
+    class Block:
+        def __init__(self, step):
+            self.step, self.offsets = step, None
+
+        def __call__(self, x):
+            with tf.init_scope() if is_lifted else contextlib.nullcontext():
+                if self.offsets is None:
+                    self.offsets = tf.Variable([0, self.step])
+            return x + self.offsets
+
+    class Flagged(Block):
+        is_built = False
+
+        def __call__(self, x):
+            with tf.init_scope():
+                if not self.is_built:
+                    self.offsets, self.is_built = tf.range(2) * self.step, True
+            return x + self.offsets
+
+    for kind in (Block, Flagged):
+        staged = autocf.function(lambda block, x: block(x))
+        for step in range(1, 7):
+            block = kind(step)
+            assert [staged(block, T(1)).numpy().tolist() for _ in range(2)] == [[1, 1 + step]] * 2
+            assert block.offsets.numpy().tolist() == [0, step]
+
+
+def test_setup_stores_the_callers_own_values():
+    def remember(settings, x):
+        with tf.init_scope():
+            settings.first = getattr(settings, "first", settings.rate)
+        return x * settings.rate
+
+    staged = autocf.function(remember)
+    for rate in range(5):
+        assert staged(settings := types.SimpleNamespace(rate=rate), T(2)) == 2 * rate
+        assert type(settings.first) is int and settings.first == rate

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 import tensorflow as tf
 
 from autocf.errors import AutocfError
-from autocf.errors.staging import UNCATCHABLE
+from autocf.errors.staging import NEEDS_VALUE, UNCATCHABLE
 from autocf.loader import is_library
 from autocf.objects.classes import is_framework
+from autocf.objects.protocol import values_in
 from autocf.runtime.statements import handler_for
 from autocf.signals import Branch, Clauses, Hint, Signal, Thunk, current
 from autocf.staging.balancer.arms import open_tapes
@@ -30,6 +31,7 @@ from autocf.staging.conversion import convert_class
 from autocf.staging.heap.access import expose
 from autocf.staging.heap.snapshot import Snapshot
 from autocf.staging.trace import active, refusal
+from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
 from autocf.tf_private import tracing
 
@@ -210,6 +212,10 @@ def _as_setup(body: Branch, value: object) -> Outcome:
             if raising.is_caught(error):
                 throw(error)
             raise
+        for key, (_, now) in before.changes().items():
+            old = set(map(id, values_in(before.places[key][1])))
+            if is_staged([each for each in values_in(now) if id(each) not in old]):
+                raise refusal(NEEDS_VALUE, "`tf.init_scope()` stores a value that only the run will know")
         before.commit_all()
     return outcome_of(signal)
 
