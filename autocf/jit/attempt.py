@@ -25,7 +25,7 @@ from autocf.jit.replay import Replay
 from autocf.jit.result_tensors import CONVERTIBLE, can_stack, integers, may_outgrow_int32, stacked
 from autocf.jit.specialization import Options, Specialization
 from autocf.jit.substitution import Site, Substitution
-from autocf.jit.templates import Constant, Fill, Filling, Template, holds_tensors
+from autocf.jit.templates import Constant, Fill, Filling, Template
 from autocf.jit.write_back import Store, stores_for
 from autocf.objects.classes import is_model, is_variable
 from autocf.objects.instances import LOCATION
@@ -43,6 +43,7 @@ from autocf.staging.control import raising
 from autocf.staging.control.blocks import Block
 from autocf.staging.control.raising import Catcher, open_catchers, unwatched_raises
 from autocf.staging.control.stack_chunk import call_in_large_chunk
+from autocf.staging.heap.escapes import staged_in
 from autocf.staging.heap.names import names_in, usage
 from autocf.staging.heap.reach import Uses, use_counts
 from autocf.staging.heap.snapshot import Snapshot, owner_of
@@ -153,6 +154,7 @@ class Attempt:
         if self.mode.guesses:
             found = (self.history.guesses(root, value, self.call.inputs) for root, value in roots.items())
             self.guesses = self.history.limited({origin: each for plan in found for origin, each in plan.items()})
+        active().has_guesses = bool(self.guesses)
         covered = (x for x in self.call.inputs if not any(x[:end] in self.guesses for end in range(1, len(x))))
         plan = {origin: self.call.inputs[origin] for origin in covered} | self.guesses
         holders = {root: [value] for root, value in roots.items()}
@@ -163,6 +165,7 @@ class Attempt:
     def _promote_result(self, root: Access, result: object) -> object:
         plan, holder = self.history.guesses(root, result, {}) if self.mode.guesses else {}, [result]
         self.guesses |= plan
+        active().has_guesses |= bool(plan)
         self._substitution.apply(plan, root, holder)
         return holder[0]
 
@@ -253,7 +256,7 @@ class Attempt:
             return Constant(None)
         fill = template.of(value)
         # A model that the call has built may keep tensors that nothing reads.
-        if type(fill) is Constant and not is_staged(fill.value) and not is_model(type(value)) and holds_tensors(value):
+        if type(fill) is Constant and not is_staged(fill.value) and not is_model(type(value)) and _holds_tensors(value):
             cause = f"the result holds a {type(value).__name__} with tensors in it, which a graph cannot make again"
             raise refusal(NEEDS_VALUE, cause, remedy="return its parts, in a list, a dict or a plain object.")
         return fill
@@ -350,6 +353,10 @@ class Attempt:
         self.lines = usage().lines
         for origin, value in writer.watched.items():
             self.history.note(origin, value)
+
+
+def _holds_tensors(value: object) -> bool:
+    return any(True for _ in staged_in(value))
 
 
 def _is_convertible(value: object) -> bool:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import collections
 import copy
-import gc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,22 +16,11 @@ import tensorflow as tf
 from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE
 from autocf.lowering.regions import encloses_here, is_symbolic
-from autocf.objects.classes import is_consumable, is_own, is_variable
+from autocf.objects.classes import is_consumable, is_variable
 from autocf.objects.containers import holds_objects
-from autocf.objects.instances import chained_errors, is_only_attributes
-from autocf.objects.protocol import (
-    Contents,
-    Hidden,
-    Missing,
-    blank_like,
-    maker_of,
-    read,
-    storage,
-    storage_of,
-    walk,
-    write,
-)
-from autocf.objects.records import function_maker, function_parts
+from autocf.objects.instances import chained_errors, has_private_state, is_only_attributes
+from autocf.objects.protocol import Contents, Hidden, Missing, blank_like, maker_of, read, storage, storage_of, write
+from autocf.objects.records import function_maker
 from autocf.overloads.boundary.effects import local_objects
 from autocf.overloads.structures.arenas import Arena, restore_row
 from autocf.overloads.structures.sets import DynamicSet
@@ -42,10 +30,10 @@ from autocf.staging.balancer.abstract import AbstractTensor
 from autocf.staging.balancer.annotated import ANNOTATIONS, annotations_of
 from autocf.staging.control.graph_loop import mapped
 from autocf.staging.control.sources import Numbers
-from autocf.staging.heap.names import usage
+from autocf.staging.heap.escapes import escapes
 from autocf.staging.heap.reach import Places
 from autocf.staging.registry import Predicate
-from autocf.staging.trace import active, here
+from autocf.staging.trace import active, here, refusal
 from autocf.staging.values.dynamic_list import DynamicList
 from autocf.staging.values.mixed import where_number
 from autocf.staging.values.shape import LiveShape
@@ -145,6 +133,11 @@ class Template:
             if isinstance(value, (set, np.ndarray, bytearray)) and not holds_objects(value):
                 return lambda filling: filling.made.setdefault(id(value), copy.copy(value))
         has_state = is_consumable(kind) or id(value) in local_objects() or storage_of(kind) is not None
+        if (has_state or has_private_state(kind)) and not is_staged(value) and escapes(value):
+            cause = (
+                f"the call keeps a {kind.__name__} that holds a value of the run's, and a graph cannot make it again"
+            )
+            raise refusal(NEEDS_VALUE, cause, remedy="keep its parts, in a list, a dict or a plain object.")
         self.is_single_use |= kind is object or (has_state and not isinstance(value, type))
         return Constant(value)
 
@@ -309,15 +302,3 @@ class Template:
         causes = {name: getattr(model, name) for name in chained_errors(model)}
         links = {name: self.of(None if isinstance(x, AutocfError) else x) for name, x in causes.items()}
         return fill
-
-
-def holds_tensors(value: object) -> bool:
-    """Whether an object that the call has made leads to a tensor of the trace."""
-
-    def links(each: object) -> list[object]:
-        if id(each) in usage().lasting or isinstance(each, (ModuleType, tf.Graph, tf.Variable)) or is_staged(each):
-            return []
-        is_leaf = isinstance(each, type) and not is_own(each)
-        return function_parts(each) if type(each) is FunctionType else [] if is_leaf else gc.get_referents(each)
-
-    return any(map(is_staged, walk([value], links)))

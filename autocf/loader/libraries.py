@@ -11,6 +11,8 @@ _LIBRARIES = {
     *"autocf tensorflow keras tf_keras tensorflow_probability tensorflow_datasets tensorboard numpy scipy".split(),
     *"pandas matplotlib jax jaxlib optree tree wrapt absl attr attrs google.protobuf ml_dtypes six".split(),
     *"typing_extensions IPython ipykernel pytest _pytest hypothesis".split(),
+    # It checks static shapes. Converted, it would trace its whole error report for each size that only the run knows.
+    "check_shapes",
 }
 _VOUCHED: set[str] = set()
 KERAS_PACKAGES = "keras", "tf_keras"

@@ -36,6 +36,7 @@ from autocf.staging.control.raising import location_of
 from autocf.staging.control.splitting import split, splitting
 from autocf.staging.conversion import obstacles
 from autocf.staging.heap.access import expose
+from autocf.staging.heap.escapes import refuse_guesses_in
 from autocf.staging.trace import active, observe, refusal
 from autocf.staging.values.dynamic_list import SEQUENCES, DynamicList
 from autocf.staging.values.staged import Poison, Staged
@@ -135,6 +136,7 @@ def unconverted(target: Callable[..., object], args: tuple[object, ...], kwargs:
     """Runs a function under `do_not_convert`."""
     trace, staged = active(), current.staged
     expose([target, args, kwargs], unconverted=True)
+    refuse_guesses_in([target, args, kwargs])
     before = trace.opted_out, trace.in_library
     trace.opted_out, trace.in_library, current.staged = True, True, None
     try:

@@ -55,6 +55,8 @@ class Trace:
     opted_out: bool = False
     # In a trace that is thrown away, where nothing is to be printed.
     is_probe: bool = False
+    # Whether Python values have been promoted to inputs on trial.
+    has_guesses: bool = False
     variables_made: int = 0
     staged_values_made: int = 0
     # In a loop: the errors that a later trace of its body may do away with.

@@ -95,7 +95,7 @@ def floating_point_errors(x):
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
-        (tensor_in_a_thread, "is given a function"),
+        (tensor_in_a_thread, "is given what leads"),
         (redirected_print, "StringIO"),
         (floating_point_errors, "set to raise"),
     ],

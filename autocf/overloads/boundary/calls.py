@@ -17,7 +17,7 @@ from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, RUN_TIME_LENGTH
 from autocf.loader import is_library, is_opted_out, is_users_function
 from autocf.lowering.regions import is_symbolic
-from autocf.objects.classes import RANDOM_SOURCES, is_consumable, is_plain_class, package_of
+from autocf.objects.classes import RANDOM_SOURCES, is_consumable, is_framework, is_plain_class, package_of
 from autocf.objects.protocol import NO_KEY, Missing, held_by, same_contents, storage_of, walk
 from autocf.overloads.boundary import arguments, static_shapes
 from autocf.overloads.boundary.callbacks import convert_callbacks
@@ -34,6 +34,7 @@ from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class, obstacles
 from autocf.staging.heap.access import expose, use_module
+from autocf.staging.heap.escapes import escapes, refuse_guesses_in
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Reach, is_opaque
 from autocf.staging.speculation import note_allocation
@@ -51,6 +52,7 @@ from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
 
 # NumPy's functions that take a symbolic tensor for what it is. Others may swallow the error, as `array_equal` does.
+_RUN_PYTHON = "eager_py_func", "numpy_function", "py_func", "from_generator"
 _NUMPY_PREDICATES = (np.isscalar, np.result_type, np.issubdtype)
 
 
@@ -61,12 +63,17 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
         args = tuple(tuple(each.sizes()) if is_live(each) else each for each in args)
     given = [*args, *kwargs.values(), owner if isinstance(owner, (*SEQUENCES, dict, str)) else None]
     reached = _reached([*given, *[function] * _is_unconverted(getattr(function, "__func__", function))])
+    if any(map(_is_unconverted, reached)):
+        refuse_guesses_in([*given, function])
     if staged := [each for each in reached if _is_staged(each)]:
         return _call_without(staged, function, args, kwargs)
     if any(map(has_mark, reached)) and not isinstance(owner, BaseException):
         raise refusal(NEEDS_VALUE, "a library is given text that shows a value which only the run will know")
     if any(_is_unconverted(each) or is_plain_class(type(each)) for each in (*reached, owner) if each is not None):
         expose([*given, function], unconverted=any(map(_is_unconverted, reached)))
+    if _runs_python_later(function) and escapes([each for each in given if callable(each)]):
+        cause = f"`{arguments.name_of(function)}` is given a function that holds a value which only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="pass the value to it as an argument.")
     convert_callbacks(function)
     effect = effect_of(function, args, kwargs)
     used = [each for each in (*reached, owner) if is_consumable(type(each)) or id(each) in local_objects()]
@@ -77,7 +84,7 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
         raise refusal(
             NEEDS_VALUE, f"`{arguments.name_of(function)}` is given a tensor whose value only the run will know"
         )
-    if effect is Effect.UNKNOWN and any(map(is_users_function, reached)):
+    if effect is Effect.UNKNOWN and any(is_users_function(x) or is_plain_class(type(x)) for x in reached):
         _hand_over(function, given)
     if effect in (Effect.UNKNOWN, Effect.READ):
         return call_impure(effect, function, args, kwargs, functools.partial(_invoke, function, args, kwargs))
@@ -105,13 +112,17 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
     return result
 
 
+def _runs_python_later(function: object) -> bool:
+    return is_framework(function) and getattr(function, "__name__", None) in _RUN_PYTHON
+
+
 def _hand_over(function: object, given: list[object]) -> None:
-    """Before a call that may run the user's functions outside the trace, as another thread would."""
+    """Before a call that may keep objects, or run the user's functions outside the trace as another thread would."""
     expose(given, unconverted=True)
     held = (value for holder in Reach(given).seen.values() for value in held_by(holder))
     if any(_is_staged(each) or is_symbolic(each) for each in held):
-        cause = f"`{arguments.name_of(function)}` is given a function that reaches a value which only the run will know"
-        raise refusal(NEEDS_VALUE, cause, remedy="call the function directly, or hand it over outside the staged code.")
+        cause = f"`{arguments.name_of(function)}` is given what leads to a value which only the run will know"
+        raise refusal(NEEDS_VALUE, cause, remedy="return the value, and hand it over outside the function.")
 
 
 def _invoke(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:

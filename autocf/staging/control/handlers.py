@@ -14,7 +14,6 @@ from autocf.errors import AutocfError
 from autocf.errors.staging import NEEDS_VALUE, UNCATCHABLE
 from autocf.loader import is_library
 from autocf.objects.classes import is_framework
-from autocf.objects.protocol import values_in
 from autocf.runtime.statements import handler_for
 from autocf.signals import Branch, Clauses, Hint, Signal, Thunk, current
 from autocf.staging.balancer.arms import open_tapes
@@ -29,7 +28,8 @@ from autocf.staging.control.splitting import split
 from autocf.staging.control.truth import truth
 from autocf.staging.conversion import convert_class
 from autocf.staging.heap.access import expose
-from autocf.staging.heap.snapshot import Snapshot
+from autocf.staging.heap.escapes import escapes, refuse_guesses_in
+from autocf.staging.heap.snapshot import Snapshot, added_values
 from autocf.staging.trace import active, refusal
 from autocf.staging.values.staged import is_staged
 from autocf.staging.values.union import GuardedUnion, choose, narrow, options_of, where
@@ -204,6 +204,7 @@ def _with_scope(scope: Any, body: Branch, dead: Collection[str]) -> Outcome:
 def _as_setup(body: Branch, value: object) -> Outcome:
     """What stands in `tf.init_scope()` happens once, while tracing, and is never undone."""
     expose([body], unconverted=True)
+    refuse_guesses_in([body])
     with Snapshot([body]) as before:
         try:
             signal = run_through(body, value)
@@ -212,10 +213,9 @@ def _as_setup(body: Branch, value: object) -> Outcome:
             if raising.is_caught(error):
                 throw(error)
             raise
-        for key, (_, now) in before.changes().items():
-            old = set(map(id, values_in(before.places[key][1])))
-            if is_staged([each for each in values_in(now) if id(each) not in old]):
-                raise refusal(NEEDS_VALUE, "`tf.init_scope()` stores a value that only the run will know")
+        stored = [added_values(before.places[key][1], now) for key, (_, now) in before.changes().items()]
+        if is_staged(stored) or escapes(stored):
+            raise refusal(NEEDS_VALUE, "`tf.init_scope()` stores a value that only the run will know")
         before.commit_all()
     return outcome_of(signal)
 

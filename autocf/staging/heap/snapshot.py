@@ -23,6 +23,7 @@ from autocf.objects.protocol import (
     values_in,
 )
 from autocf.staging.conversion import is_prelude
+from autocf.staging.heap.escapes import escapes, has_guesses
 from autocf.staging.heap.frozen import frozen_objects, put_back
 from autocf.staging.heap.names import usage
 from autocf.staging.heap.reach import Places, Reach, Uses
@@ -105,7 +106,8 @@ class Snapshot(Reach):
         for key, (container, now) in list(changed.items()):
             before = self.places[key][1]
             kept = self._with_setup(key, before, now, id(owner_of(container)) in built)
-            if kept is not before:
+            # What holds a stand-in is no setup: it would be kept after the guess is taken back.
+            if kept is not before and not (has_guesses() and escapes(added_values(before, kept))):
                 for snapshot in {self, *open_snapshots()}:
                     snapshot._commit(key, before, kept)
                 if same_contents(now, kept):
@@ -194,6 +196,11 @@ class Snapshot(Reach):
 def owner_of(place: object) -> object:
     """The object whose state a place is."""
     return place.owner if isinstance(place, (Attributes, Property, Uses)) else place
+
+
+def added_values(before: Contents, now: Contents) -> list[object]:
+    old = set(map(id, values_in(before)))
+    return [value for value in values_in(now) if id(value) not in old]
 
 
 def _becomes_built(owner: object, before: Contents, now: Fields) -> bool:
