@@ -108,3 +108,13 @@ def test_unconverted_code_leaves_other_numbers_promoted():
     staged = autocf.function((trainer := Trainer()).step)
     assert [staged(T(1)) for _ in range(8)] == [2] * 8 and trainer.steps == 8
     assert staged.experimental_get_tracing_count() < 6
+
+
+@pytest.mark.parametrize("make", [lambda n: [n] * n, lambda n: dict.fromkeys(range(n), n)])
+def test_the_caller_finds_its_own_container(make):
+    state = types.SimpleNamespace()
+    staged = autocf.function(lambda: iterator(state, state.data))
+    for n in range(1, 5):
+        state.data = make(n)
+        staged()
+        assert next(state.kept) is state.data

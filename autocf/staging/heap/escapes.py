@@ -6,6 +6,7 @@ A promoted value is only a guess, which a refusal takes back. So under guesses t
 from __future__ import annotations
 
 import gc
+from collections import deque
 from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 
@@ -31,7 +32,10 @@ def staged_in(value: object) -> Iterator[object]:
     """The staged values and symbolic tensors to which an object that the call has made leads."""
 
     def links(each: object) -> list[object]:
-        if id(each) in usage().lasting or isinstance(each, (ModuleType, tf.Graph, tf.Variable)) or _is_of_the_run(each):
+        if id(each) in usage().lasting:
+            # A list or dict of the caller's may itself be a stand-in.
+            return held_by(each) if isinstance(each, (list, dict, deque)) and has_guesses() else []
+        if isinstance(each, (ModuleType, tf.Graph, tf.Variable)) or _is_of_the_run(each):
             return []
         is_leaf = isinstance(each, type) and not is_own(each)
         return function_parts(each) if type(each) is FunctionType else [] if is_leaf else gc.get_referents(each)
