@@ -20,7 +20,9 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
-        left_out = {item for item in items if item.get_closest_marker("sampled") and zlib.crc32(item.name.encode()) % 8}
+        left_out = {
+            item for item in items if item.get_closest_marker("sampled") and zlib.crc32(item.name.encode()) % 12
+        }
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
 

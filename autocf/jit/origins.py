@@ -87,9 +87,10 @@ def describe(origin: Origin, function: Callable[..., object]) -> tuple[str, str]
     elif kind == "object" and type(owner := key.get()) is dict and steps:
         text = last = steps.pop(0).key
     elif kind == "object" and type(owner) is FunctionType and steps:
-        cells = owner.__code__.co_freevars
-        if steps[0].kind == "part" and (position := steps[0].key - len(function_parts(owner)) + len(cells)) >= 0:
-            text = last = cells[position]
+        code, defaults = owner.__code__, len(owner.__defaults__ or ())
+        with_defaults = code.co_varnames[code.co_argcount - defaults : code.co_argcount]
+        if steps[0].kind == "part":
+            text = last = (*with_defaults, *(owner.__kwdefaults__ or ()), *code.co_freevars)[steps[0].key]
     for kind, key in steps:
         if kind == "item":
             text += f"[{key!r}]"

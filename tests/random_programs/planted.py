@@ -45,7 +45,7 @@ FAULTS = {
         "sequences", "jit/guards.py", "{self.constant(is_equal)}({name}, {saved})", "type({name}) is type({saved})"),
     "a guard forgets an attribute that is also written": (
         "sequences", "jit/attempt.py", "if pair[1] not in usage().loaded and pair[0]", "if pair[0]"),
-    "a guard forgets aliases": ("sequences", "jit/guards.py", "if len(names) > 1:", "if False:"),
+    "a guard forgets aliases": ("sequences", "jit/guard_inputs.py", "if len(names) > 1:", "if False:"),
     "write-back drops an append": (
         "sequences", "jit/write_back.py", "extend(target(filling), added(filling))", "extend(target(filling), [])"),
     "write-back drops what precedes a raise": (

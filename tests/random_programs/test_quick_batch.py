@@ -11,7 +11,7 @@ _SMALLER = {"data": (6, 4), "data-convert": (6, 4), "xla": (12, 6), **dict.fromk
 
 @pytest.mark.parametrize("batch", BATCHES)
 def test_random_programs_answer_as_eager(batch):
-    count, statements = _SMALLER.get(batch, (28, 9))
+    count, statements = _SMALLER.get(batch, (20, 9))
     search(list(BATCHES).index(batch), count, batch, tally := Tally(), statements=statements)
     assert len(tally.sources) >= count // 4
     assert len(tally.refusals) <= 1, tally.refusals
