@@ -52,8 +52,9 @@ from autocf.staging.values.weak import Weak
 from autocf.tf_private import tracing
 
 # NumPy's functions that take a symbolic tensor for what it is. Others may swallow the error, as `array_equal` does.
-_RUN_PYTHON = "eager_py_func", "numpy_function", "py_func", "from_generator"
 _NUMPY_PREDICATES = (np.isscalar, np.result_type, np.issubdtype)
+# TensorFlow's functions that call Python back in each run, by `__name__`. That of `tf.py_function` is the first.
+_RUN_PYTHON = "eager_py_func", "numpy_function", "py_func", "from_generator"
 
 
 def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: object) -> Any:
@@ -63,14 +64,14 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
         args = tuple(tuple(each.sizes()) if is_live(each) else each for each in args)
     given = [*args, *kwargs.values(), owner if isinstance(owner, (*SEQUENCES, dict, str)) else None]
     reached = _reached([*given, *[function] * _is_unconverted(getattr(function, "__func__", function))])
-    if any(map(_is_unconverted, reached)):
+    if has_unconverted := any(map(_is_unconverted, reached)):
         refuse_guesses_in([*given, function])
     if staged := [each for each in reached if _is_staged(each)]:
         return _call_without(staged, function, args, kwargs)
     if any(map(has_mark, reached)) and not isinstance(owner, BaseException):
         raise refusal(NEEDS_VALUE, "a library is given text that shows a value which only the run will know")
     if any(_is_unconverted(each) or is_plain_class(type(each)) for each in (*reached, owner) if each is not None):
-        expose([*given, function], unconverted=any(map(_is_unconverted, reached)))
+        expose([*given, function], unconverted=has_unconverted)
     if _runs_python_later(function) and escapes([each for each in given if callable(each)]):
         cause = f"`{arguments.name_of(function)}` is given a function that holds a value which only the run will know"
         raise refusal(NEEDS_VALUE, cause, remedy="pass the value to it as an argument.")
@@ -94,7 +95,7 @@ def call_foreign(function: Callable[..., object], /, *args: Any, **kwargs: objec
         with watching_draws(function):
             result = _invoke(function, args, kwargs)
     except TypeError as error:
-        if has_tensor or (any(map(is_symbolic, reached)) and any(map(_is_unconverted, reached))):
+        if has_tensor or (any(map(is_symbolic, reached)) and has_unconverted):
             vars(error)[SYMBOLIC_OPERAND] = True
         raise
     use_module(result)
