@@ -68,7 +68,25 @@ def old_value(x):
     return x + (1 if token.old_value is contextvars.Token.MISSING else token.old_value)
 
 
-PROGRAMS = [scoped_in_a_branch, scoped_in_a_loop, set_on_one_path, left_by_an_error, unset_on_one_path, old_value]
+def reset_in_both_arms(x):
+    token = SHIFT.set(x)
+    if x > 1:
+        x = x + SHIFT.get()
+        SHIFT.reset(token)
+    else:
+        SHIFT.reset(token)
+    return x + SHIFT.get()
+
+
+PROGRAMS = [
+    reset_in_both_arms,
+    scoped_in_a_branch,
+    scoped_in_a_loop,
+    set_on_one_path,
+    left_by_an_error,
+    unset_on_one_path,
+    old_value,
+]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

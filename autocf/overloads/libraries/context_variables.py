@@ -20,6 +20,8 @@ _Variable = contextvars.ContextVar[object]
 class Token:
     """Stands for Python's token, which could be used on only one of the paths that are traced."""
 
+    # So that snapshots track it: each path may use the token once.
+    autocf_is_own = True
     MISSING = contextvars.Token.MISSING
 
     def __init__(self, var: _Variable, held: object) -> None:
